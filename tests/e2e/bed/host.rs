@@ -1,0 +1,224 @@
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, Stdio};
+use std::sync::Mutex;
+
+use super::network::{unused_address, unused_ipv6_address};
+use super::{Call, GUARD, PATH};
+
+/// A throwaway machine with a real sshd, powered off when dropped.
+///
+/// Its `/run`, `/tmp`, `/var/lib`, home folders, Nix profiles, boot id and processes are its own.
+/// The rest, `/etc` and the Nix store included, is shared with every other test.
+pub struct Host {
+    address: String,
+    port: u16,
+    sshd_config: Vec<String>,
+    power: Mutex<Child>,
+}
+
+/// A host with more than the defaults.
+#[derive(Default)]
+#[must_use]
+pub struct HostBuilder {
+    ipv6: bool,
+    port: Option<u16>,
+    sshd_config: Vec<String>,
+}
+
+impl HostBuilder {
+    pub fn ipv6(mut self) -> Self {
+        self.ipv6 = true;
+        self
+    }
+
+    pub fn port(mut self, port: u16) -> Self {
+        self.port = Some(port);
+        self
+    }
+
+    /// Adds a line of sshd_config that beats the bed's, such as `MaxStartups 2`.
+    pub fn sshd(mut self, line: impl Into<String>) -> Self {
+        self.sshd_config.push(line.into());
+        self
+    }
+
+    pub fn start(mut self) -> Host {
+        let address = if self.ipv6 {
+            unused_ipv6_address()
+        } else {
+            unused_address()
+        };
+        let port = self.port.unwrap_or(22);
+        self.sshd_config
+            .insert(0, format!("ListenAddress [{address}]:{port}"));
+        Host {
+            power: Mutex::new(power_on(&address, &self.sshd_config)),
+            address,
+            port,
+            sshd_config: self.sshd_config,
+        }
+    }
+}
+
+impl Host {
+    pub fn start() -> Self {
+        Self::builder().start()
+    }
+
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// `ACCOUNT@ADDRESS`, for ssh or `--host`.
+    pub fn login(&self, account: &str) -> String {
+        format!("{account}@{}", self.address)
+    }
+
+    /// A node in Nix that deploys a system of this generation here, as root.
+    pub fn node(&self, generation: &str) -> String {
+        self.node_with(&format!(r#"generation = "{generation}";"#), "")
+    }
+
+    /// A node in Nix, from the arguments of `system` in `profiles.nix` and from node settings,
+    /// which beat the defaults: `node_with(r#"generation = "a";"#, r#"sshUser = "bob";"#)`.
+    pub fn node_with(&self, system: &str, settings: &str) -> String {
+        let address = &self.address;
+        let port = match self.port {
+            22 => String::new(),
+            port => format!(r#"sshOpts = [ "-p" "{port}" ];"#),
+        };
+        format!(
+            r#"({{
+              hostname = "{address}"; sshUser = "root"; user = "root"; {port}
+              profiles.system.path = system {{ {system} }};
+            }} // {{ {settings} }})"#
+        )
+    }
+
+    /// A program on this host, as root and without SSH.
+    pub fn call(&self, program: impl AsRef<OsStr>) -> Call {
+        let namespaces = format!("/proc/{}/ns", self.power.lock().unwrap().id());
+        Call::new(program)
+            .env("PATH", format!("/run/current-system/sw/bin:{PATH}"))
+            .through([
+                "/usr/bin/nsenter".into(),
+                format!("--mount={namespaces}/mnt"),
+                format!("--uts={namespaces}/uts"),
+                format!("--pid={namespaces}/pid_for_children"),
+            ])
+    }
+
+    /// The guard on this host, for `--local`.
+    pub fn guard(&self, args: impl AsRef<str>) -> Call {
+        self.call(GUARD).args(args)
+    }
+
+    /// Runs bash here as root, requires success, and returns stdout without its last newlines.
+    #[track_caller]
+    pub fn sh(&self, script: impl AsRef<str>) -> String {
+        let call = self.call("bash").arg("-ec").arg(script.as_ref());
+        call.succeeds().stdout.trim_end_matches('\n').into()
+    }
+
+    /// A real login from the laptop, running `command` in the account's login shell.
+    pub fn ssh(&self, account: &str, command: &str) -> Call {
+        Call::new("ssh")
+            .args(format!("-p {} {}", self.port, self.login(account)))
+            .arg(command)
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        self.call("cat").arg(path).succeeds().stdout
+    }
+
+    /// Writes a file as root, making its folders.
+    #[track_caller]
+    pub fn write(&self, path: &str, content: impl Into<Vec<u8>>) {
+        self.call("sh")
+            .args(r#"-c 'mkdir -p "${0%/*}" && cat >"$0"'"#)
+            .arg(path)
+            .stdin(content)
+            .succeeds();
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        !self
+            .sh(format!("ls -d {} || true", shlex::try_quote(path).unwrap()))
+            .is_empty()
+    }
+
+    /// The generation that the host really runs; "nothing" before its first deploy.
+    pub fn generation(&self) -> String {
+        self.generation_of("/run/current-system")
+    }
+
+    /// The generation at a profile, such as `/nix/var/nix/profiles/system`, or "nothing".
+    pub fn generation_of(&self, profile: &str) -> String {
+        self.sh(format!("cat {profile}/generation || echo nothing"))
+    }
+
+    /// How many logins sshd has accepted, over all boots.
+    pub fn logins(&self) -> usize {
+        let log = std::fs::read_to_string(format!("/bed/hosts/{}/sshd.log", self.address));
+        log.unwrap().matches("Accepted ").count()
+    }
+
+    /// Refuses new connections; open ones stay. An activation can do the same, with
+    /// `/bed/scripts/sshd-service stop`.
+    pub fn stop_sshd(&self) {
+        self.sh("/bed/scripts/sshd-service stop");
+    }
+
+    pub fn start_sshd(&self) {
+        self.sh("/bed/scripts/sshd-service start");
+    }
+
+    pub fn drop_connections(&self) {
+        self.sh("/bed/scripts/sshd-service drop-connections");
+    }
+
+    /// Ends every process, and starts the boot default with a new `/run`, `/tmp` and boot id.
+    pub fn reboot(&self) {
+        let mut power = self.power.lock().unwrap();
+        power_off(&mut power);
+        *power = power_on(&self.address, &self.sshd_config);
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        if let Ok(power) = self.power.get_mut() {
+            power_off(power);
+        }
+    }
+}
+
+fn power_on(name: &str, sshd_config: &[String]) -> Child {
+    let mut command = Call::new("/bed/scripts/host").arg(name).command();
+    let mut child = command
+        .args(sshd_config)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    // Taken, so that a running host costs one descriptor.
+    let (stdout, mut stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
+    if BufReader::new(stdout).lines().next().is_none() {
+        let mut reason = String::new();
+        stderr.read_to_string(&mut reason).unwrap();
+        panic!("the host did not start: {reason}");
+    }
+    child
+}
+
+/// Waiting closes stdin, which is the host's power switch.
+fn power_off(power: &mut Child) {
+    power.wait().unwrap();
+}
