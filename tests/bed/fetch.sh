@@ -107,8 +107,10 @@ fetch_jj() {
     if program=$(jj_on_path); then
         install -D "$program" "$staging/jj/bin/jj"
     elif type -P micromamba >/dev/null; then
-        MAMBA_ROOT_PREFIX=$staging/mamba CONDA_PKGS_DIRS=$staging/mamba/pkgs MAMBA_REGISTER_ENVS=false \
-            micromamba create --quiet --yes --prefix "$staging/jj" --channel conda-forge jujutsu
+        # Another home, or micromamba lists this folder in the user's environments.
+        ln -s ~/.condarc ~/.mambarc "$staging"
+        env HOME="$staging" MAMBA_ROOT_PREFIX="$staging/mamba" \
+            micromamba create --yes --prefix "$staging/jj" --channel conda-forge jujutsu >/dev/null
     else
         cargo_install jj-cli --bin jj --root "$staging/jj"
     fi
