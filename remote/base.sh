@@ -1,0 +1,85 @@
+# Text, time and files, the same on every system.
+
+# Text travels and is stored as the inside of a JSON string, so it is copied and never decoded.
+is_text() {
+  local pattern='^([^"\\[:cntrl:]]|\\["\\/bfnrt]|\\u00[0-9a-f][0-9a-f])*$'
+  [[ $1 =~ $pattern ]]
+}
+
+# Bash runs what it finds in arithmetic, so nothing stored gets there without passing this.
+is_number() {
+  local pattern='^(0|[1-9][0-9]{0,14})$'
+  [[ $1 =~ $pattern ]]
+}
+
+# Sets `text` to $1 in that form.
+to_text() {
+  local backslash=$'\\'
+  text=${1:0:2000}
+  text=${text//"$backslash"//}
+  text=${text//\"/$backslash\"}
+  text=${text//[[:cntrl:]]/ }
+}
+
+# Sets `now`, in milliseconds.
+read_clock() {
+  if [[ -n $EPOCHREALTIME ]]; then
+    now=$((${EPOCHREALTIME/[.,]/} / 1000))
+  else
+    now=$(($(date +%s) * 1000))
+  fi
+}
+
+read_boot_id() {
+  local file=/proc/sys/kernel/random/boot_id
+  if [[ -r $file ]]; then
+    read -r boot <"$file"
+  else
+    boot=$(PATH=$PATH:/usr/sbin:/sbin sysctl -n kern.bootsessionuuid 2>/dev/null)
+  fi
+  is_text "$boot" || boot=
+}
+
+is_plain_file() { [[ -f $1 && ! -L $1 ]]; }
+
+# Sets `line` to the first line of the plain file $1, reading no more than any of ours holds.
+read_first_line() {
+  line=
+  is_plain_file "$1" && { IFS= read -r -n 16384 line <"$1"; } 2>/dev/null
+}
+
+# Runs a command, leaving its complaint in `error`.
+attempt() { error=$("$@" 2>&1); }
+
+write_file() { printf '%s\n' "$2" >"$1"; }
+
+# Creates directory $1 if need be, and arranges that whoever may write there may also replace
+# what we put there. `share` finishes that where the directory is not setgid.
+open_directory() {
+  local listing
+  umask 022
+  [[ -d $1 ]] || attempt mkdir -p "$1" || return
+  # shellcheck disable=SC2207 # only the mode and the numeric group are used
+  listing=($(ls -ldn "$1"))
+  share_group=
+  case ${listing[0]} in
+    ????????w*) umask 000 ;;
+    ?????ws*) umask 002 ;;
+    ?????w*) umask 002 && share_group=${listing[3]} ;;
+  esac
+}
+
+share() { [[ -z $share_group ]] || chgrp "$share_group" "$1" 2>/dev/null || true; }
+
+# Sets `error` to why `may_write $1` fails.
+explain_unwritable() {
+  if [[ -L $1 || (-e $1 && ! -d $1) ]]; then
+    error="$1 is not a directory"
+  elif [[ ! -d ${1%/*} ]]; then
+    error="${1%/*} does not exist"
+  elif ((EUID == 0)); then
+    error="$1: Read-only file system"
+  else
+    error="$1: Permission denied${sudo_error:+ ($sudo_error)}"
+  fi
+}

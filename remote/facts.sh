@@ -1,0 +1,80 @@
+# What the host really runs.
+
+running_system=/run/current-system
+profiles_dir=/nix/var/nix/profiles
+
+# Sets `facts`: the profiles asked for, the system, and every profile that has a note.
+gather_facts() {
+  local profile file revision='' links='' places=''
+  for profile in "${ask_profiles[@]}"; do
+    locate_profile "$profile"
+    describe_link "$path"
+    to_text "$path"
+    places+=${places:+,}'"'$text'"'
+  done
+  describe_link "$running_system"
+  describe_link "$profiles_dir/system"
+  for file in "$state_dir"/profile.%*; do
+    path=${file##*/profile.}
+    if is_plain_file "$file"; then describe_link "${path//\%//}"; fi
+  done
+  if [[ -n $ask_revision && -e $running_system ]]; then
+    to_text "$(PATH=$running_system/sw/bin:$PATH nixos-version --json 2>/dev/null </dev/null)"
+    revision=$text
+  fi
+  facts='{"boot":"'$boot'","paths":['$places'],"links":{'$links'},"nixos_version":"'$revision'"}'
+}
+
+# Sets `path` to where deploy-rs keeps $1, which is a path already or else USER/NAME.
+locate_profile() {
+  local user=${1%%/*} name=${1#*/} home=/nonexistent
+  if [[ -z $user ]]; then
+    path=$1
+  elif [[ $1 == root/system ]]; then
+    path=$profiles_dir/system
+  elif [[ $user == root || -d $profiles_dir/per-user/$user ]]; then
+    path=$profiles_dir/per-user/$user/$name
+  else
+    # Only eval expands ~USER. It sees nothing but a plain account name.
+    [[ $user == *[!A-Za-z0-9._-]* ]] || eval "home=~$user"
+    home=$home/.local/state
+    [[ $user != "$USER" ]] || home=${XDG_STATE_HOME:-$home}
+    path=$home/nix/profiles/$name
+  fi
+}
+
+# Adds path $1 to `links`, unless this account cannot see whether it exists.
+describe_link() {
+  local target='' system='' label='' line json
+  to_text "$1"
+  json='"'$text'":'
+  [[ $links != *"$json"* ]] || return 0
+  if [[ $1 == /* ]] && cd -P "$1" 2>/dev/null; then
+    target=$PWD system=$PWD
+    if [[ -f nixos-version ]]; then
+      { read -r -n 200 label <nixos-version; } 2>/dev/null
+      # deploy-rs wraps a system in a tree of links; what boots is the system inside.
+      [[ ! -L nixos-version ]] || system=$(readlink nixos-version)
+    fi
+    cd / || return
+  elif [[ ! -x ${1%/*} ]]; then
+    return 0
+  fi
+  find_note "$1"
+  if ! { is_plain_file "$journal" && read_first_line "$note_file" && is_text "$line"; }; then line=; fi
+  to_text "$target" && json+='{"target":"'$text'"'
+  to_text "${system%/nixos-version}" && json+=',"system":"'$text'"'
+  to_text "$label" && json+=',"label":"'$text'","note":"'$line'"}'
+  links+=${links:+,}$json
+}
+
+# A full file system shows in no permission, so `status` looks for it.
+check_room() {
+  local usage dir=$run_dir
+  [[ -d $dir ]] || dir=${dir%/*}
+  # shellcheck disable=SC2207 # only the free blocks are used
+  usage=($(df -Pk "$dir" 2>/dev/null | tail -n 1))
+  if [[ ${usage[1]} != 0 && ${usage[3]} == 0 ]]; then
+    cannot_lock="$dir: No space left on device"
+  fi
+}

@@ -1,0 +1,134 @@
+# The lease as it is stored: read into `lease_*`, and written back in one rename.
+
+lease_dir=$run_dir/lease
+lease_fields=(version id holder workspace reason ttl acquired renewed boot phase call outcome pulse
+  interrupted baseline)
+
+clear_lease() {
+  lease_version=1 lease_id='' lease_holder='' lease_workspace='' lease_reason='' lease_ttl=''
+  lease_acquired='' lease_renewed='' lease_boot='' lease_phase=reserved lease_call=''
+  lease_outcome='' lease_pulse='' lease_interrupted='' lease_baseline='' lease_before=''
+}
+
+# Sets `state` to free, held or incomplete, and `expired`. An incomplete lease lasts $1 seconds.
+read_lease() {
+  clear_lease
+  state=free expired=false
+  if read_meta; then
+    [[ -n $lease_boot && -n $boot && $lease_boot != "$boot" ]] || state=held
+  elif [[ -e $lease_dir || -L $lease_dir ]]; then
+    read_incomplete_lease "$1"
+  fi
+  read_clock
+  if [[ $state == free ]]; then
+    clear_lease
+  elif [[ $lease_ttl != never ]] && ((now - lease_renewed > lease_ttl * 1000)); then
+    expired=true
+  fi
+}
+
+read_meta() {
+  local meta line IFS=$'\n' lines
+  [[ ! -L $lease_dir ]] && is_plain_file "$lease_dir/meta" || return
+  # `read` succeeds only when it stops early, at a NUL or at the size that no real one reaches.
+  if { read -r -d '' -n 65536 meta <"$lease_dir/meta"; } 2>/dev/null; then return 1; fi
+  set -f
+  # shellcheck disable=SC2206 # split at newlines, with globbing off
+  lines=($meta)
+  set +f
+  lease_version=
+  for line in "${lines[@]}"; do
+    if [[ $line == before.* ]]; then
+      lease_before+=${line#before.}$'\n'
+    elif [[ $line == [a-z]*=* && $IFS${lease_fields[*]}$IFS == *"$IFS${line%%=*}$IFS"* ]]; then
+      is_text "${line#*=}" || return
+      printf -v "lease_${line%%=*}" %s "${line#*=}"
+    fi
+  done
+  is_number "$lease_version" && is_number "$lease_acquired" && is_number "$lease_renewed" &&
+    is_number "${lease_pulse:-0}" && [[ -n $lease_holder ]] &&
+    { [[ $lease_ttl == never ]] || { is_number "$lease_ttl" && ((${#lease_ttl} < 12)); }; }
+}
+
+read_incomplete_lease() {
+  local changed
+  clear_lease
+  changed=$(stat -c %Y "$lease_dir" 2>/dev/null || stat -f %m "$lease_dir" 2>/dev/null)
+  [[ -e $lease_dir || -L $lease_dir ]] || return 0
+  is_number "$changed" || changed=0
+  state=incomplete lease_holder='unknown (incomplete lease)' lease_ttl=$1
+  # The second is rounded up, so that a lease is never thought older than it is.
+  read_clock
+  lease_renewed=$((changed * 1000 + 999))
+  if ((changed * 1000 <= now && now < lease_renewed)); then lease_renewed=$now; fi
+  lease_acquired=$lease_renewed
+}
+
+# Sets `meta` to the lease's own lines.
+format_lease() {
+  local field variable
+  meta=
+  for field in "${lease_fields[@]}"; do
+    variable=lease_$field
+    [[ -z ${!variable} ]] || meta+=$field=${!variable}$'\n'
+  done
+}
+
+# Sets `meta` to those lines and the ones that an undo would bring back.
+format_meta() {
+  local rest=$lease_before
+  format_lease
+  while [[ -n $rest ]]; do
+    meta+=before.${rest%%$'\n'*}$'\n'
+    rest=${rest#*$'\n'}
+  done
+}
+
+# Prepares $1 as the next `meta` inside the turn, for `commit_lease`.
+stage_lease() {
+  staged=$turn
+  if ! is_lease_dir_reusable; then
+    staged=$turn/lease
+    attempt mkdir "$staged" || return
+    share "$staged"
+  fi
+  attempt write_file "$staged/meta" "${1%$'\n'}"
+}
+
+is_lease_dir_reusable() {
+  [[ -d $lease_dir && ! -L $lease_dir && -w $lease_dir ]] &&
+    [[ ! -L $lease_dir/meta && ! -d $lease_dir/meta ]]
+}
+
+commit_lease() {
+  if [[ $staged == "$turn" ]]; then
+    attempt mv -f "$staged/meta" "$lease_dir/"
+  else
+    remove_lease && attempt mv "$staged" "$run_dir/"
+  fi
+}
+
+remove_lease() {
+  [[ -e $lease_dir || -L $lease_dir ]] || return 0
+  if [[ -d $lease_dir && ! -L $lease_dir && ! -w $lease_dir ]]; then
+    # Made before the directory was shared: it can be renamed where it is, but not moved.
+    [[ -d $turn ]] && discard "$lease_dir"
+  else
+    attempt mv -f "$lease_dir" "$turn/old"
+  fi
+}
+
+# Sets `json` to the lease, or to null.
+lease_to_json() {
+  local interrupted=${lease_interrupted:+true}
+  interrupted=${interrupted:-false}
+  json=null
+  [[ $state != free ]] || return 0
+  json='{"id":"'$lease_id'","holder":"'$lease_holder'","workspace":"'$lease_workspace'"'
+  json+=',"reason":"'$lease_reason'","phase":"'$lease_phase'","call":"'$lease_call'"'
+  json+=',"ttl_s":'${lease_ttl/never/null}',"pulse_ms":'${lease_pulse:-null}
+  json+=',"age_ms":'$((now > lease_acquired ? now - lease_acquired : 0))
+  json+=',"idle_ms":'$((now > lease_renewed ? now - lease_renewed : 0))
+  json+=',"renewed_ms":'$lease_renewed',"expired":'$expired',"standing":"'$standing'"'
+  json+=',"interrupted":'$interrupted',"baseline":"'$lease_baseline'"}'
+}
