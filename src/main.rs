@@ -1,12 +1,33 @@
-//! Stands in for deploy-rs's `deploy`.
+//! deploy-guard stands in for deploy-rs's `deploy`. docs/architecture.md maps the folders.
 
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+mod checks;
+mod child;
+mod cli;
+mod commands;
+mod exit;
+mod fleet;
+mod host;
+mod journal;
+mod json;
+mod lease;
+mod notice;
+mod source;
+mod state;
+mod ui;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use exit::Stop;
 
 fn main() -> ExitCode {
-    let error = Command::new("deploy")
-        .args(std::env::args_os().skip(1))
-        .exec();
-    eprintln!("deploy-guard: cannot run deploy-rs: {error}");
-    ExitCode::from(127)
+    let args: Vec<OsString> = std::env::args_os().collect();
+    let ending = cli::parse(&args).map_err(Stop::Usage).and_then(run);
+    ending.unwrap_or_else(|stop| ui::report_stop(stop, cli::asks_for_json(&args))).conclude()
+}
+
+/// Everything that holds a process or a file is dropped here, before the guard ends by a signal.
+#[tokio::main(flavor = "current_thread")]
+async fn run(invocation: cli::Invocation) -> exit::Ending {
+    commands::dispatch(invocation).await
 }

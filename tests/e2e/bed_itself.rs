@@ -143,12 +143,9 @@ fn a_silent_host_times_out() {
 #[test]
 fn accounts_have_their_login_shells() {
     let host = Host::start();
-    for (account, shell) in [
-        ("root", "fish"),
-        (account::BASH, "bash"),
-        (account::ZSH, "zsh"),
-        (account::TCSH, "tcsh"),
-    ] {
+    for (account, shell) in
+        [("root", "fish"), (account::BASH, "bash"), (account::ZSH, "zsh"), (account::TCSH, "tcsh")]
+    {
         let parent = "sh -c 'cat /proc/$PPID/comm'; exit";
         let login = host.ssh(account, parent).succeeds();
         assert_eq!((login.stdout.trim(), &*login.stderr), (shell, ""));
@@ -228,11 +225,9 @@ fn clones_worktrees_and_jj_workspaces_can_deploy() {
     let jj = origin.jj_workspace("jj");
     assert!(!jj.path().join(".git").exists());
 
-    for (workspace, generation) in [
-        (origin.clone_as("clone"), "clone"),
-        (origin.worktree("worktree"), "worktree"),
-        (jj, "jj"),
-    ] {
+    for (workspace, generation) in
+        [(origin.clone_as("clone"), "clone"), (origin.worktree("worktree"), "worktree"), (jj, "jj")]
+    {
         workspace.set_deploy(format!("nodes.web = {};", host.node(generation)));
         assert_eq!(workspace.commit("Change the generation").len(), 40);
         workspace.deploy_rs("-s .#web").succeeds();

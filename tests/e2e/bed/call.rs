@@ -27,10 +27,7 @@ impl Call {
             folder: "/".into(),
             stdin: None,
         };
-        call.env("PATH", PATH)
-            .env("HOME", "/root")
-            .env("USER", "root")
-            .env("LANG", "C.UTF-8")
+        call.env("PATH", PATH).env("HOME", "/root").env("USER", "root").env("LANG", "C.UTF-8")
     }
 
     /// Adds one argument, byte for byte.

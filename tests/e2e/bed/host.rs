@@ -44,14 +44,9 @@ impl HostBuilder {
     }
 
     pub fn start(mut self) -> Host {
-        let address = if self.ipv6 {
-            unused_ipv6_address()
-        } else {
-            unused_address()
-        };
+        let address = if self.ipv6 { unused_ipv6_address() } else { unused_address() };
         let port = self.port.unwrap_or(22);
-        self.sshd_config
-            .insert(0, format!("ListenAddress [{address}]:{port}"));
+        self.sshd_config.insert(0, format!("ListenAddress [{address}]:{port}"));
         Host {
             power: Mutex::new(power_on(&address, &self.sshd_config)),
             address,
@@ -103,14 +98,12 @@ impl Host {
     /// A program on this host, as root and without SSH.
     pub fn call(&self, program: impl AsRef<OsStr>) -> Call {
         let namespaces = format!("/proc/{}/ns", self.power.lock().unwrap().id());
-        Call::new(program)
-            .env("PATH", format!("/run/current-system/sw/bin:{PATH}"))
-            .through([
-                "/usr/bin/nsenter".into(),
-                format!("--mount={namespaces}/mnt"),
-                format!("--uts={namespaces}/uts"),
-                format!("--pid={namespaces}/pid_for_children"),
-            ])
+        Call::new(program).env("PATH", format!("/run/current-system/sw/bin:{PATH}")).through([
+            "/usr/bin/nsenter".into(),
+            format!("--mount={namespaces}/mnt"),
+            format!("--uts={namespaces}/uts"),
+            format!("--pid={namespaces}/pid_for_children"),
+        ])
     }
 
     /// The guard on this host, for `--local`.
@@ -127,9 +120,7 @@ impl Host {
 
     /// A real login from the laptop, running `command` in the account's login shell.
     pub fn ssh(&self, account: &str, command: &str) -> Call {
-        Call::new("ssh")
-            .args(format!("-p {} {}", self.port, self.login(account)))
-            .arg(command)
+        Call::new("ssh").args(format!("-p {} {}", self.port, self.login(account))).arg(command)
     }
 
     #[track_caller]
@@ -148,9 +139,7 @@ impl Host {
     }
 
     pub fn exists(&self, path: &str) -> bool {
-        !self
-            .sh(format!("ls -d {} || true", shlex::try_quote(path).unwrap()))
-            .is_empty()
+        !self.sh(format!("ls -d {} || true", shlex::try_quote(path).unwrap())).is_empty()
     }
 
     /// The generation that the host really runs; "nothing" before its first deploy.

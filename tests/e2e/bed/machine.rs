@@ -14,9 +14,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn new() -> Self {
-        Self {
-            home: Arc::new(temp_folder()),
-        }
+        Self { home: Arc::new(temp_folder()) }
     }
 
     /// A new git checkout in a folder of this name, with no flake.nix and no commit yet.

@@ -18,9 +18,7 @@ pub fn unused_address() -> String {
 
 pub(super) fn unused_ipv6_address() -> String {
     let address = format!("fd00:bed::{:x}", next_number());
-    Call::new("ip")
-        .args(format!("address add {address}/128 dev lo nodad"))
-        .succeeds();
+    Call::new("ip").args(format!("address add {address}/128 dev lo nodad")).succeeds();
     address
 }
 

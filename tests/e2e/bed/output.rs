@@ -109,7 +109,5 @@ pub fn redact(text: &str) -> String {
         });
         format!("[host{}]", index + 1)
     });
-    RULES.iter().fold(text.into(), |text, (pattern, with)| {
-        pattern.replace_all(&text, *with).into()
-    })
+    RULES.iter().fold(text.into(), |text, (pattern, with)| pattern.replace_all(&text, *with).into())
 }

@@ -153,9 +153,7 @@ fn open_terminal() -> (File, File) {
         .custom_flags(OFlag::O_NOCTTY.bits())
         .open(&path)
         .unwrap();
-    Call::new("stty")
-        .args(format!("-F {path} cols 80 rows 24"))
-        .succeeds();
+    Call::new("stty").args(format!("-F {path} cols 80 rows 24")).succeeds();
     let master: OwnedFd = master.as_fd().try_clone_to_owned().unwrap();
     (master.into(), terminal)
 }
@@ -177,11 +175,7 @@ impl Capture {
                 sink.lock().unwrap().extend(&chunk[..length]);
             }
         });
-        Self {
-            bytes,
-            reader,
-            matched: 0,
-        }
+        Self { bytes, reader, matched: 0 }
     }
 
     fn text(&self) -> String {

@@ -37,11 +37,7 @@ impl Workspace {
 
     fn planned(machine: &Machine, name: &str) -> Self {
         let parent = temp_folder();
-        Self {
-            machine: machine.clone(),
-            path: parent.path().join(name),
-            _parent: parent,
-        }
+        Self { machine: machine.clone(), path: parent.path().join(name), _parent: parent }
     }
 
     pub fn path(&self) -> &Path {

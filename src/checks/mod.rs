@@ -1,0 +1,5 @@
+//! The reasons to refuse a deploy.
+
+pub mod downgrade;
+mod label;
+pub mod verification;

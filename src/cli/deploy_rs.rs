@@ -1,0 +1,203 @@
+//! Reads deploy-rs's arguments the way deploy-rs will. Older releases take a subset of these flags.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use clap::{ArgAction, CommandFactory, Parser};
+
+use crate::fleet::Selection;
+
+pub const SELECTION_HEADING: &str = "Selection";
+const PLACEHOLDER: &str = "--unknown-to-the-guard";
+
+#[derive(Parser, Debug)]
+#[command(name = "deploy", version, no_binary_name = true)]
+pub struct DeployRsFlags {
+    /// A flake, node or profile, such as .#web
+    #[arg(help_heading = SELECTION_HEADING, conflicts_with = "targets")]
+    target: Option<String>,
+    /// Several of them
+    #[arg(long, num_args = 1.., help_heading = SELECTION_HEADING)]
+    targets: Vec<String>,
+    /// Only the profiles in these groups
+    #[arg(long, num_args = 1.., help_heading = SELECTION_HEADING)]
+    groups: Vec<String>,
+    /// Read the nodes from a Nix file instead of a flake
+    #[arg(short, long, help_heading = SELECTION_HEADING)]
+    file: Option<String>,
+    /// Reach the selected nodes at this address
+    #[arg(long, help_heading = SELECTION_HEADING)]
+    hostname: Option<String>,
+    /// Log in as this account
+    #[arg(long, value_name = "USER", help_heading = SELECTION_HEADING)]
+    ssh_user: Option<String>,
+    /// Use these ssh options in place of the flake's
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    #[arg(help_heading = SELECTION_HEADING)]
+    ssh_opts: Option<String>,
+    #[arg(last = true)]
+    nix_args: Vec<String>,
+
+    /// deploy-rs: deploy the profiles as this account
+    #[arg(long)]
+    profile_user: Option<String>,
+    /// deploy-rs: sudo wants a password
+    #[arg(long)]
+    interactive_sudo: Option<bool>,
+    /// deploy-rs: only show what would be activated
+    #[arg(long, conflicts_with_all = ["boot", "test"])]
+    pub dry_activate: bool,
+    /// deploy-rs: activate at the next boot
+    #[arg(long, conflicts_with = "test")]
+    pub boot: bool,
+    /// deploy-rs: activate, and leave the boot loader alone
+    #[arg(long)]
+    pub test: bool,
+    /// deploy-rs: skip the flake's checks
+    #[arg(short, long)]
+    skip_checks: bool,
+    /// deploy-rs: ask before deploying
+    #[arg(short, long)]
+    interactive: bool,
+    /// deploy-rs: check signatures while copying
+    #[arg(short, long)]
+    checksigs: bool,
+    /// deploy-rs: log in detail
+    #[arg(short, long)]
+    debug_logs: bool,
+    /// deploy-rs: also log to this folder
+    #[arg(long)]
+    log_dir: Option<String>,
+    /// deploy-rs: no progress bars
+    #[arg(long)]
+    no_progress: bool,
+    /// deploy-rs: leave the host's output unmarked
+    #[arg(long)]
+    no_demarcate_output: bool,
+    /// deploy-rs: keep links to what was built
+    #[arg(short, long)]
+    keep_result: bool,
+    /// deploy-rs: where to keep those links
+    #[arg(short, long)]
+    result_path: Option<String>,
+    /// deploy-rs: build on the host
+    #[arg(long)]
+    remote_build: bool,
+    /// deploy-rs: copy everything instead of using the host's caches
+    #[arg(long)]
+    fast_connection: Option<bool>,
+    /// deploy-rs: roll back a failed activation
+    #[arg(long)]
+    auto_rollback: Option<bool>,
+    /// deploy-rs: roll back unless the host can still be reached
+    #[arg(long)]
+    magic_rollback: Option<bool>,
+    /// deploy-rs: after a failure, roll back the other profiles too
+    #[arg(long)]
+    rollback_succeeded: Option<bool>,
+    /// deploy-rs: seconds before a magic rollback
+    #[arg(long)]
+    confirm_timeout: Option<u16>,
+    /// deploy-rs: seconds that an activation may take
+    #[arg(long)]
+    activation_timeout: Option<u16>,
+    /// deploy-rs: the host's folder for temporary files
+    #[arg(long)]
+    temp_path: Option<PathBuf>,
+    /// deploy-rs: the command that becomes another account
+    #[arg(long)]
+    sudo: Option<String>,
+
+    /// Stands where an unknown flag stood, so that a list of values still ends there.
+    #[arg(long, hide = true, action = ArgAction::Count, help = None)]
+    unknown_to_the_guard: u8,
+}
+
+pub struct Reading {
+    pub flags: Result<DeployRsFlags, clap::Error>,
+    pub unknown: Vec<String>,
+    /// An unknown flag before a word that may be its value or the target.
+    pub doubt: Option<String>,
+}
+
+pub fn read(args: &[OsString]) -> Reading {
+    let reading = read_guessing(args, looks_like_flake);
+    match reading.flags {
+        Err(_) if reading.doubt.is_some() => read_guessing(args, |_| false),
+        _ => reading,
+    }
+}
+
+pub fn looks_like_flake(word: &OsStr) -> bool {
+    let word = word.to_string_lossy();
+    word.starts_with(['.', '/']) || word.contains(['#', ':'])
+}
+
+pub fn is_word(arg: &OsStr) -> bool {
+    arg == "-" || !arg.as_encoded_bytes().starts_with(b"-")
+}
+
+fn read_guessing(args: &[OsString], is_target: fn(&OsStr) -> bool) -> Reading {
+    let (mut known, mut unknown, mut doubt) = (Vec::new(), Vec::new(), None);
+    let definition = built_definition();
+    let mut args = args.iter().cloned().peekable();
+    while let Some(arg) = args.next() {
+        let text = arg.to_string_lossy().into_owned();
+        if is_word(&arg) || is_known(&definition, &text) {
+            known.push(arg);
+            match text.as_str() {
+                "--" => known.extend(args.by_ref()),
+                "--ssh-opts" => known.extend(args.next()),
+                _ => {}
+            }
+            continue;
+        }
+        known.push(PLACEHOLDER.into());
+        if !text.contains('=') && args.peek().is_some_and(|next| is_word(next)) {
+            args.next_if(|next| !is_target(next));
+            doubt = Some(text.clone());
+        }
+        unknown.push(text);
+    }
+    let flags = DeployRsFlags::try_parse_from(known);
+    Reading { flags, unknown, doubt }
+}
+
+pub fn built_definition() -> clap::Command {
+    let mut definition = DeployRsFlags::command();
+    definition.build();
+    definition
+}
+
+pub fn is_known(definition: &clap::Command, flag: &str) -> bool {
+    if let Some(long) = flag.strip_prefix("--") {
+        let name = long.split('=').next();
+        return long.is_empty() || definition.get_arguments().any(|arg| arg.get_long() == name);
+    }
+    for letter in flag.chars().skip(1) {
+        let mut arguments = definition.get_arguments();
+        match arguments.find(|arg| arg.get_short() == Some(letter)) {
+            Some(arg) if arg.get_action().takes_values() => break,
+            Some(_) => {}
+            None => return false,
+        }
+    }
+    flag.starts_with('-')
+}
+
+impl DeployRsFlags {
+    pub fn into_selection(self) -> Selection {
+        Selection {
+            targets: self.target.into_iter().chain(self.targets).collect(),
+            groups: self.groups,
+            file: self.file,
+            hostname: self.hostname,
+            ssh_user: self.ssh_user,
+            ssh_opts: self.ssh_opts,
+            profile_user: self.profile_user,
+            interactive_sudo: self.interactive_sudo,
+            nix_args: self.nix_args,
+            ..Selection::default()
+        }
+    }
+}

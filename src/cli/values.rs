@@ -1,0 +1,125 @@
+//! Values as people type them, in flags, variables and the flake alike.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use crate::lease::Ttl;
+
+const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+const DEFAULT_WAIT: Duration = Duration::from_secs(15 * 60);
+
+pub fn switch(text: &str) -> Result<bool> {
+    match text.to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => bail!("'{text}' is not one of 1, true, yes, on, 0, false, no, off"),
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration> {
+    // Lower case, because to a person 30M is minutes, and to humantime it is months.
+    let mut spelled = text.to_lowercase();
+    if spelled.chars().all(|c| c.is_ascii_digit() || c == '.') {
+        spelled.push('s');
+    }
+    let parsed = humantime::parse_duration(&spelled)
+        .map_err(|_| anyhow!("'{text}' is not a duration such as 90, 45m or 1h30m"))?;
+    ensure!(parsed <= LONGEST, "'{text}' is more than 100 years");
+    Ok(parsed)
+}
+
+pub fn timeout(text: &str) -> Result<Duration> {
+    let timeout = duration(text)?;
+    ensure!(!timeout.is_zero(), "no host can answer in '{text}'");
+    Ok(timeout)
+}
+
+pub fn ttl(text: &str) -> Result<Ttl> {
+    if text.eq_ignore_ascii_case("never") {
+        return Ok(Ttl::Never);
+    }
+    let seconds = duration(text)?.as_secs_f64().ceil() as u64;
+    ensure!(seconds > 0, "a TTL of 0 would protect nothing; for no timer, write 'never'");
+    Ok(Ttl::Seconds(seconds))
+}
+
+/// A duration, or a switch for the usual one. Zero means not to wait.
+pub fn wait(text: &str) -> Result<Duration> {
+    duration(text).or_else(|error| match switch(text) {
+        Ok(true) => Ok(DEFAULT_WAIT),
+        Ok(false) => Ok(Duration::ZERO),
+        Err(_) => Err(error),
+    })
+}
+
+pub fn moment(text: &str) -> Result<SystemTime> {
+    let ago = duration(text.strip_suffix(" ago").unwrap_or(text));
+    let completions = ["", ":00", " 00:00:00"].into_iter();
+    let mut times = completions.map(|rest| humantime::parse_rfc3339_weak(&format!("{text}{rest}")));
+    let ago = ago.ok().and_then(|ago| SystemTime::now().checked_sub(ago));
+    ago.or_else(|| times.find_map(Result::ok)).with_context(|| {
+        format!("'{text}' is not a duration, a date or a UTC time such as 2026-07-10T14:00:00Z")
+    })
+}
+
+pub fn holder(text: &str) -> Result<String> {
+    ensure!(!text.is_empty(), "a holder cannot be empty");
+    at_most(256, text)
+}
+
+pub fn reason(text: &str) -> Result<String> {
+    at_most(1024, text)
+}
+
+pub fn command(text: &str) -> Result<String> {
+    ensure!(!text.is_empty(), "a command cannot be empty");
+    Ok(text.to_owned())
+}
+
+fn at_most(limit: usize, text: &str) -> Result<String> {
+    let length = text.len();
+    ensure!(length <= limit, "it is {length} bytes long, and the limit is {limit}");
+    Ok(text.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_mean_the_obvious_thing() {
+        for (text, seconds) in [
+            ("90", 90),
+            ("90s", 90),
+            ("1h30m", 5400),
+            ("1h 30m", 5400),
+            ("2 hours", 7200),
+            ("1.5h", 5400),
+            ("90 min", 5400),
+            ("30M", 1800),
+            ("500ms", 1),
+        ] {
+            assert_eq!(ttl(text).unwrap(), Ttl::Seconds(seconds), "{text}");
+        }
+        assert_eq!(ttl("Never").unwrap(), Ttl::Never);
+    }
+
+    #[test]
+    fn anything_else_is_refused_by_name() {
+        for text in ["-5", "1,5h", "1h30", "soon", "1:30", "99999999999999999999", "."] {
+            assert!(ttl(text).unwrap_err().to_string().contains(text), "{text}");
+        }
+        for text in ["0", "0s", "0m"] {
+            assert!(ttl(text).unwrap_err().to_string().contains("'never'"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_moment_is_a_date_or_a_time() {
+        let show = |text| humantime::format_rfc3339(moment(text).unwrap()).to_string();
+        assert_eq!(show("2026-07-10"), "2026-07-10T00:00:00Z");
+        assert_eq!(show("2026-07-10 14:05"), "2026-07-10T14:05:00Z");
+        assert_eq!(show("2026-07-10T14:05:09Z"), "2026-07-10T14:05:09Z");
+    }
+}

@@ -1,0 +1,209 @@
+//! A deploy, or `run` with another command in deploy-rs's place.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+use super::inspect::{Depth, Inspection};
+use super::obtain::{Attempt, give_back, lacks_required, obtain};
+use super::session::{Hosts, Session};
+use super::{pass_through, record, validate};
+use crate::child::{DeployRs, Running, find_command};
+use crate::exit::{Ending, Exit, Stop};
+use crate::host::{Mode, Outcome};
+use crate::journal::{Activation, Start};
+use crate::lease::{Answered, Keeper, Place, RunLock, phase};
+use crate::notice::Notice;
+use crate::ui;
+
+const UNGUARDED: &str = "; going on WITHOUT a lease";
+
+pub async fn deploy(session: &Session, activation: Activation, doubt: Option<String>) -> Ending {
+    if DeployRs::is_relay(session.typed.passed_on()) {
+        return pass_through::deploy_rs(session).await;
+    }
+    if let Some(flag) = doubt {
+        let targets = session.selection.flake_targets().join(" ");
+        ui::warn(format!(
+            "{flag} is unknown to the guard, so the targets are uncertain; taking them to be {targets}"
+        ));
+    }
+    let command = pass_through::deploy_rs_command(session)?;
+    guard(session, command, Start { activation, ..Start::default() }).await
+}
+
+pub async fn run(session: &Session, words: &[OsString]) -> Ending {
+    let command = find_command(&words[0], &words[1..]).map_err(Stop::NotFound)?;
+    let program = Path::new(&words[0]).file_name().map(|name| name.display().to_string());
+    guard(
+        session,
+        command,
+        Start { command: Some(program.unwrap_or_default()), ..Start::default() },
+    )
+    .await
+}
+
+/// One deploy, top to bottom.
+async fn guard(session: &Session, command: Command, start: Start) -> Ending {
+    let (settings, is_deploy) = (&session.settings, start.command.is_none());
+    let hosts = session.hosts().await?;
+
+    let depth = if is_deploy { Depth::Checks } else { Depth::Revision };
+    let mode = if settings.dry_run || settings.no_lock { Mode::Read } else { Mode::Plan };
+    let (mut inspection, views) =
+        session.unless_stopped(Inspection::begin(&hosts.claims, depth, mode)).await?;
+    session.unless_stopped(session.tell_losses(&views, !settings.dry_run)).await?;
+    let passes = inspection.passes(session);
+    if settings.dry_run {
+        return Ok(forecast(session, &hosts, &views, passes, &command));
+    }
+    if !passes {
+        return Ok(Exit::REFUSED);
+    }
+
+    let _live =
+        RunLock::take(&session.call.id).inspect_err(|why| ui::tell(Notice::NotStored { why }));
+    let Attempt { views, denial } = match settings.no_lock {
+        true => bypass(views),
+        false => obtain(session, &hosts, views, Some(phase::DEPLOYING), &mut inspection).await?,
+    };
+    if let Some(exit) = denial {
+        let consequence = if exit == Exit::UNAVAILABLE {
+            "; a lease is required, so nothing was deployed"
+        } else {
+            ""
+        };
+        ui::leases::troubles(&hosts.unresolved, &views, consequence);
+        return Ok(exit);
+    }
+    if !settings.no_lock {
+        ui::leases::troubles(&hosts.unresolved, &views, UNGUARDED);
+    }
+
+    let keeper = Keeper::new(&views, !settings.no_lock);
+    keeper
+        .during(phase::DEPLOYING, record::started(session, &hosts, &views, &inspection, &start))
+        .await;
+    let end = watch(session, &keeper, command, is_deploy).await;
+    let mut closed = record::finished(&keeper, &inspection, &end, is_deploy).await;
+    if end.is_void {
+        give_back(closed.iter().filter(|view| view.outcome().is_grant())).await;
+        return end.ending;
+    }
+
+    let exit = match end.may_validate() {
+        true => validate::release_if(session, &keeper, &mut closed).await,
+        false => end.exit(),
+    };
+    tell_kept(session, &closed, exit);
+    Ok(if keeper.has_lost() { Exit::HELD } else { exit })
+}
+
+/// How the child ended.
+pub struct End {
+    pub ending: Ending,
+    pub was_interrupted: bool,
+    /// It never started, or deploy-rs rejected its arguments: the leases go back.
+    pub is_void: bool,
+}
+
+impl End {
+    pub fn exit(&self) -> Exit {
+        self.ending.as_ref().map_or_else(Stop::exit, |exit| *exit)
+    }
+
+    pub fn may_validate(&self) -> bool {
+        self.exit() == Exit::OK && !self.was_interrupted
+    }
+}
+
+async fn watch(
+    session: &Session,
+    keeper: &Keeper<'_>,
+    mut command: Command,
+    is_deploy: bool,
+) -> End {
+    session.call.adopt(&mut command);
+    let started = session.signals.check().await.and_then(|()| match keeper.has_lost() {
+        true => Ok(None),
+        false => Running::start(command).map(Some).map_err(Stop::NotFound),
+    });
+    let mut child = match started {
+        Ok(Some(child)) => child,
+        unstarted => {
+            return End {
+                ending: unstarted.map(|_| Exit::HELD),
+                was_interrupted: false,
+                is_void: true,
+            };
+        }
+    };
+    let wait = async {
+        tokio::select! {
+            exit = child.wait(&session.signals) => return exit,
+            () = keeper.loss() => {}
+        }
+        if is_deploy {
+            ui::say("interrupting deploy-rs; an activation that has begun may go on, or roll back");
+            child.interrupt().await;
+        } else {
+            ui::warn("the command is left to finish, but it no longer has the host to itself");
+        }
+        child.wait(&session.signals).await
+    };
+    let exit = keeper.during(phase::DEPLOYING, wait).await;
+    End {
+        ending: Ok(exit),
+        was_interrupted: child.stopped_by.is_some()
+            || keeper.has_lost()
+            || matches!(exit, Exit::Signal(_)),
+        is_void: is_deploy && exit == Exit::USAGE,
+    }
+}
+
+fn bypass(views: Vec<Answered>) -> Attempt {
+    ui::warn("--no-lock: no lease is taken or obeyed, and that is recorded");
+    views.iter().for_each(|view| ui::leases::held_by_another(view, "deploying over it"));
+    Attempt { views, denial: None }
+}
+
+fn tell_kept(session: &Session, closed: &[Answered], exit: Exit) {
+    let occasion =
+        if exit == Exit::OK { "once you have validated" } else { "once the host is sound" };
+    ui::leases::kept(
+        &closed.iter().filter(|view| view.own_lease().is_some()).collect::<Vec<_>>(),
+        &session.typed,
+        occasion,
+    );
+}
+
+fn forecast(
+    session: &Session,
+    hosts: &Hosts,
+    views: &[Answered],
+    passes: bool,
+    command: &Command,
+) -> Exit {
+    let settings = &session.settings;
+    ui::leases::troubles(&hosts.unresolved, &[], "");
+    let place = Place::new(views);
+    let is_blocked = !settings.no_lock && !place.blocked(views).is_empty();
+    for view in views {
+        ui::print(ui::leases::forecast(
+            view,
+            if settings.no_lock { Outcome::Skipped } else { view.outcome() },
+        ));
+    }
+    let decision = match () {
+        () if !passes => "refuse (77)",
+        () if is_blocked && settings.wait.is_zero() => "stop, blocked (75)",
+        () if is_blocked => "wait",
+        () if !settings.no_lock && lacks_required(session, hosts, views, false) => {
+            "stop, a lease is required (69)"
+        }
+        () => "go ahead",
+    };
+    ui::print(format!("decision: {decision}"));
+    ui::print(format!("command: {}", ui::text::command_of(command)));
+    Exit::OK
+}

@@ -1,0 +1,37 @@
+//! The user's `verify` and `releaseIf` commands.
+
+use std::process::Command;
+
+use super::session::Session;
+use crate::child::Running;
+use crate::exit::{Exit, Stop};
+use crate::fleet::Node;
+use crate::source::Workspace;
+use crate::ui;
+
+/// Returns whether it passed.
+pub async fn run(session: &Session, script: &str, node: &Node) -> Result<bool, Stop> {
+    session.signals.check().await?;
+    let mut sh = Command::new("sh");
+    sh.args(["-c", script]).current_dir(Workspace::of(node.flake.as_deref()).root);
+    sh.env("DEPLOY_GUARD_NODE", &node.name).env("DEPLOY_GUARD_HOST", node.destination.host());
+    session.call.adopt(sh.stdout(std::io::stderr()));
+    let Ok(mut child) = Running::start(sh).inspect_err(|error| ui::warn(format!("{error:#}")))
+    else {
+        return Ok(false);
+    };
+    let exit = child.wait(&session.signals).await;
+    child.stopped_by.map_or(Ok(exit == Exit::OK), |signal| Err(Stop::Interrupted(signal)))
+}
+
+/// A node that is reached in several ways stands in `nodes` several times, and is still one node.
+pub fn by_node<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<Vec<&'a Node>> {
+    let mut groups: Vec<Vec<&Node>> = Vec::new();
+    for node in nodes {
+        match groups.iter_mut().find(|group| group[0].is_same(node)) {
+            Some(group) => group.push(node),
+            None => groups.push(vec![node]),
+        }
+    }
+    groups
+}

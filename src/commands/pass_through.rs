@@ -1,0 +1,75 @@
+//! What deploys nothing, and so takes no lease and is never blocked.
+
+use std::process::Command;
+
+use clap_complete::Shell;
+
+use super::session::Session;
+use crate::child::{DeployRs, Running};
+use crate::cli::definition;
+use crate::exit::{Ending, Exit, Stop};
+use crate::lease::ask_each;
+use crate::ui;
+
+pub fn deploy_rs_command(session: &Session) -> Result<Command, Stop> {
+    let deploy_rs =
+        DeployRs::find(session.settings.deploy_rs.as_deref()).map_err(Stop::NotFound)?;
+    Ok(deploy_rs.command(session.typed.passed_on()))
+}
+
+pub async fn deploy_rs(session: &Session) -> Ending {
+    let command = deploy_rs_command(session)?;
+    if session.settings.dry_run {
+        ui::print("decision: go ahead with no lease, since nothing is deployed");
+        ui::print(format!("command: {}", ui::text::command_of(&command)));
+        return Ok(Exit::OK);
+    }
+    session.signals.check().await?;
+    Ok(Running::start(command).map_err(Stop::NotFound)?.wait(&session.signals).await)
+}
+
+pub async fn dry_activate(session: &Session) -> Ending {
+    deploy_rs_command(session)?;
+    if !DeployRs::is_relay(session.typed.passed_on()) {
+        let hosts = session.hosts().await?;
+        let looks = hosts.claims.iter().map(|claim| (claim, claim.ask(claim.look())));
+        for view in session.unless_stopped(ask_each("contacting hosts", looks)).await? {
+            ui::leases::held_by_another(&view, "a dry activation changes nothing, so it goes on");
+        }
+    }
+    deploy_rs(session).await
+}
+
+pub async fn help(session: &Session, subcommand: Option<&str>) -> Ending {
+    let mut command = definition(false);
+    command.build();
+    match subcommand.and_then(|name| command.find_subcommand_mut(name)) {
+        Some(subcommand) => {
+            ui::print_raw(&subcommand.render_help().ansi().to_string());
+            Ok(Exit::OK)
+        }
+        None => ours_then_theirs(session, &format!("{}\n", command.render_help().ansi())).await,
+    }
+}
+
+pub async fn version(session: &Session) -> Ending {
+    ours_then_theirs(session, &definition(false).render_version()).await
+}
+
+async fn ours_then_theirs(session: &Session, ours: &str) -> Ending {
+    if !DeployRs::is_relay(session.typed.passed_on()) {
+        ui::print_raw(ours);
+    }
+    match deploy_rs(session).await {
+        Err(Stop::NotFound(error)) => ui::warn(format!("{error:#}")),
+        ending => drop(ending?),
+    }
+    Ok(Exit::OK)
+}
+
+pub fn completions(shell: Shell) -> Ending {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut definition(true), "deploy-guard", &mut script);
+    ui::print_raw(&String::from_utf8_lossy(&script));
+    Ok(Exit::OK)
+}

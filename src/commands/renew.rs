@@ -1,0 +1,26 @@
+//! `renew`: restart the clock of leases that are still ours.
+
+use super::session::Session;
+use crate::exit::{Ending, Exit};
+use crate::host::{Action, Mode, Outcome};
+use crate::lease::ask_each;
+use crate::ui;
+
+pub async fn renew(session: &Session) -> Ending {
+    let hosts = session.leased_hosts().await?;
+    let mode = if session.settings.dry_run { Mode::Read } else { Mode::Apply };
+    let renewals =
+        hosts.claims.iter().map(|claim| (claim, claim.ask(claim.request(Action::Renew, mode))));
+    let views = session.unless_stopped(ask_each("renewing", renewals)).await?;
+    session.unless_stopped(session.tell_losses(&views, false)).await?;
+    if mode == Mode::Apply {
+        ui::leases::outcomes(&views);
+    }
+    let exit =
+        session.conclude(&hosts, &views, &[Outcome::NotYours, Outcome::NotHeld, Outcome::Held]);
+    if views.is_empty() && session.selection.is_empty() {
+        ui::say(format!("'{}' has no lease from this machine to renew", session.holder(None).name));
+        return Ok(Exit::HELD);
+    }
+    Ok(exit)
+}

@@ -1,0 +1,77 @@
+//! Where a host is reached.
+
+use std::fmt;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Destination {
+    Local,
+    Ssh(Login),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Login {
+    /// With none, ssh's own configuration decides.
+    pub user: Option<String>,
+    pub host: String,
+    /// May hold secrets, such as a proxy's password: never shown, and never sent to a host.
+    pub options: Vec<String>,
+}
+
+impl Destination {
+    /// From `[USER@]HOST`.
+    pub fn from_address(address: &str, default_user: Option<&str>, options: Vec<String>) -> Self {
+        let (user, host) = match address.rsplit_once('@') {
+            Some((user, host)) if !address.contains("://") => (Some(user), host),
+            _ => (default_user, address),
+        };
+        let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
+        Self::Ssh(Login { user: user.map(str::to_owned), host: host.to_owned(), options })
+    }
+
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Local => Ok(()),
+            Self::Ssh(login) => login.check(),
+        }
+    }
+
+    pub fn host(&self) -> &str {
+        match self {
+            Self::Local => "local",
+            Self::Ssh(login) => &login.host,
+        }
+    }
+}
+
+impl Login {
+    /// Refuses what ssh, or a proxy command that it runs, could take for an option.
+    pub fn check(&self) -> Result<()> {
+        for name in self.user.iter().chain([&self.host]) {
+            let is_sound = !name.is_empty() && !name.starts_with('-');
+            ensure!(is_sound, "'{self}' is not a host: a name cannot be empty or start with '-'");
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Login {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.user {
+            Some(user) => write!(f, "{user}@{}", self.host),
+            None => f.write_str(&self.host),
+        }
+    }
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Local => f.write_str("this machine"),
+            Self::Ssh(login) => login.fmt(f),
+        }
+    }
+}

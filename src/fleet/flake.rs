@@ -1,0 +1,130 @@
+//! A flake, or the file that `--file` names, and evaluating its `deploy`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::process::Command;
+
+use super::target::Target;
+use crate::child::output_of;
+
+const READ_DEPLOY: &str = include_str!("../../nix/read-deploy.nix");
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Flake {
+    pub reference: String,
+    pub is_file: bool,
+    /// What followed `--`.
+    pub nix_args: Vec<String>,
+}
+
+/// What to read of a profile's `path`. Either costs seconds on a real system.
+#[derive(Clone, Copy)]
+pub enum Detail {
+    Name,
+    Derivation,
+}
+
+/// By node, then by profile.
+pub type Details = BTreeMap<String, BTreeMap<String, String>>;
+
+impl Flake {
+    /// Where it is on this machine, if it is.
+    pub fn folder(&self) -> Option<PathBuf> {
+        let schemes = ["git+file://", "git+file:", "path://", "path:"];
+        let url = schemes.iter().find_map(|scheme| self.reference.strip_prefix(scheme));
+        let text = match url {
+            _ if self.is_file => &self.reference,
+            Some(url) => url,
+            // A bare word is a name in the registry, even where a folder has that name.
+            None if self.reference.starts_with(['.', '/']) => &self.reference,
+            None if self.reference.is_empty() => ".",
+            None if self.reference.contains('/') && !self.reference.contains(':') => {
+                &self.reference
+            }
+            None => return None,
+        };
+        let path = std::fs::canonicalize(text.split('?').next()?.replace("%20", " ")).ok()?;
+        if path.is_dir() { Some(path) } else { path.parent().map(Into::into) }
+    }
+
+    /// Whether it is a folder's files as they stand, and not some commit or download.
+    pub fn is_working_copy(&self) -> bool {
+        let query = self.reference.split_once('?').unwrap_or_default().1;
+        let is_pinned =
+            query.split('&').any(|part| part.starts_with("rev=") || part.starts_with("ref="));
+        self.is_file || (self.folder().is_some() && !is_pinned)
+    }
+
+    /// The same however it is spelled, and from whichever folder.
+    pub fn identity(&self) -> String {
+        self.folder().map_or(self.reference.clone(), |path| path.display().to_string())
+    }
+
+    pub(super) async fn read_settings<T: DeserializeOwned>(&self, targets: &[Target]) -> Result<T> {
+        self.evaluate(targets, "settings").await
+    }
+
+    pub(super) async fn read_profiles(
+        &self,
+        targets: &[Target],
+        detail: Detail,
+    ) -> Result<Details> {
+        #[derive(Deserialize)]
+        struct Deploy {
+            nodes: BTreeMap<String, Node>,
+        }
+        #[derive(Deserialize)]
+        struct Node {
+            profiles: BTreeMap<String, String>,
+        }
+        let detail = match detail {
+            Detail::Name => "name",
+            Detail::Derivation => "derivation",
+        };
+        let deploy: Deploy = self.evaluate(targets, detail).await?;
+        Ok(deploy.nodes.into_iter().map(|(name, node)| (name, node.profiles)).collect())
+    }
+
+    async fn evaluate<T: DeserializeOwned>(&self, targets: &[Target], detail: &str) -> Result<T> {
+        let request = json!({ "targets": targets, "detail": detail }).to_string();
+        let reader = format!("({READ_DEPLOY}) (builtins.fromJSON {})", nix_string(&request));
+        let json = match self.is_file {
+            true => self.evaluate_file(&reader).await?,
+            false => match self.evaluate_flake(&reader).await {
+                // Where Nix has no flakes, deploy-rs imports the folder instead.
+                Err(error) if error.to_string().contains("experimental Nix feature") => {
+                    self.evaluate_file(&reader).await?
+                }
+                result => result?,
+            },
+        };
+        serde_json::from_str(&json).context("`deploy` is not as deploy-rs expects")
+    }
+
+    async fn evaluate_flake(&self, reader: &str) -> Result<String> {
+        let mut nix = Command::new("nix");
+        nix.args(["eval", "--json", "--no-write-lock-file", "--apply", reader]);
+        output_of(nix.arg(format!("{}#deploy", self.reference)).args(&self.nix_args)).await
+    }
+
+    async fn evaluate_file(&self, reader: &str) -> Result<String> {
+        let path = nix_string(&std::path::absolute(&self.reference)?.to_string_lossy());
+        let expression = format!(
+            "let file = import (/. + {path}); in
+            {reader} (if builtins.isFunction file then file {{ }} else file).deploy"
+        );
+        let mut nix = Command::new("nix-instantiate");
+        nix.args(["--eval", "--strict", "--json", "--read-write-mode", "--expr", &expression]);
+        output_of(nix.args(&self.nix_args)).await
+    }
+}
+
+fn nix_string(text: &str) -> String {
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
+    format!("\"{escaped}\"")
+}

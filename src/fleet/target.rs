@@ -1,0 +1,74 @@
+//! deploy-rs's target syntax: `FLAKE#NODE.PROFILE`.
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+/// Part of one flake. `None` means all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Target {
+    pub node: Option<String>,
+    pub profile: Option<String>,
+}
+
+impl Target {
+    /// Reads what follows the `#`, or a whole target under `--file`.
+    pub fn parse(fragment: &str) -> Result<Self> {
+        let complaint = || format!("deploy-rs does not read '{fragment}' as NODE or NODE.PROFILE");
+        let (node, rest) = name(fragment.trim()).with_context(complaint)?;
+        let (profile, end) = match rest.strip_prefix('.') {
+            Some(rest) => name(rest).with_context(complaint)?,
+            None => (None, rest),
+        };
+        // deploy-rs reads the fragment as Nix, where # starts a comment.
+        let is_over = |rest: &str| rest.is_empty() || rest.starts_with('#');
+        ensure!(is_over(end) && (node.is_some() || profile.is_none()), complaint());
+        ensure!(
+            !(fragment.starts_with('"') && is_over(rest)),
+            "deploy-rs needs a dot after a quoted node: {fragment}."
+        );
+        Ok(Self { node, profile })
+    }
+}
+
+/// A Nix identifier, a quoted name or nothing, and the text after it.
+fn name(text: &str) -> Option<(Option<String>, &str)> {
+    if let Some(quoted) = text.strip_prefix('"') {
+        let (name, rest) = quoted.split_once('"')?;
+        return Some((Some(name.to_owned()), rest));
+    }
+    if !text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        return Some((None, text));
+    }
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && !"_-'".contains(c));
+    let (name, rest) = text.split_at(end.unwrap_or(text.len()));
+    Some((Some(name.to_owned()), rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_what_deploy_rs_reads() {
+        for (fragment, node, profile) in [
+            ("", None, None),
+            (".", None, None),
+            (".#web", None, None),
+            ("web-1", Some("web-1"), None),
+            ("web.", Some("web"), None),
+            ("web.system", Some("web"), Some("system")),
+            (r#""a.b"."#, Some("a.b"), None),
+            (r#""a.b"."c d""#, Some("a.b"), Some("c d")),
+        ] {
+            let target = Target::parse(fragment).unwrap();
+            assert_eq!((target.node.as_deref(), target.profile.as_deref()), (node, profile));
+        }
+    }
+
+    #[test]
+    fn rejects_what_deploy_rs_rejects() {
+        for fragment in [r#""a.b""#, "a.b.c", ".system", "1web", "a b", "\"a"] {
+            assert!(Target::parse(fragment).is_err(), "{fragment}");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What all connections share: the file limit, each sshd's patience, and the terminal.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::{getpgrp, tcgetpgrp};
+use tokio::sync::{Mutex, Semaphore};
+
+use super::reaper::Reaper;
+use super::unreachable::{Cause, Unreachable};
+use crate::notice::Tell;
+
+const MOST_AT_ONCE: usize = 128;
+const FILES_FOR_THE_REST: usize = 32;
+const FILES_TO_OPEN_A_SESSION: usize = 5;
+const FILES_TO_KEEP_A_SESSION: usize = 2;
+/// sshd starts to turn logins away at ten.
+const MOST_AT_ONE_SSHD: usize = 8;
+
+pub struct Pool {
+    pub(super) tell: Tell,
+    pub(super) timeout: Option<Duration>,
+    /// One for each host that is being talked to.
+    pub(super) active: Semaphore,
+    /// One for each session that stays open between requests.
+    pub(super) kept: Arc<Semaphore>,
+    pub(super) has_terminal: bool,
+    pub(super) terminal: Mutex<()>,
+    first_hops: RefCell<HashMap<String, Rc<Semaphore>>>,
+    sockets: Cell<usize>,
+    reaper: OnceCell<io::Result<Reaper>>,
+}
+
+impl Pool {
+    pub fn new(timeout: Option<Duration>, tell: Tell) -> Self {
+        let files = file_limit().saturating_sub(FILES_FOR_THE_REST);
+        let active = (files / 8).clamp(1, MOST_AT_ONCE);
+        let kept = files.saturating_sub(active * FILES_TO_OPEN_A_SESSION) / FILES_TO_KEEP_A_SESSION;
+        Self {
+            tell,
+            timeout,
+            active: Semaphore::new(active),
+            kept: Arc::new(Semaphore::new(kept)),
+            has_terminal: has_terminal(),
+            terminal: Mutex::new(()),
+            first_hops: RefCell::default(),
+            sockets: Cell::new(0),
+            reaper: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn new_socket(&self) -> Result<PathBuf, Unreachable> {
+        let reaper = self.reaper.get_or_init(Reaper::start).as_ref().map_err(|error| {
+            Cause::NoConnection.because(format!("no folder for ssh's socket: {error}"))
+        })?;
+        Ok(reaper.folder().join(self.sockets.replace(self.sockets.get() + 1).to_string()))
+    }
+
+    /// The turns at one sshd that logins share.
+    pub(super) fn first_hop(&self, name: String) -> Rc<Semaphore> {
+        let mut hops = self.first_hops.borrow_mut();
+        hops.entry(name).or_insert_with(|| Rc::new(Semaphore::new(MOST_AT_ONE_SSHD))).clone()
+    }
+}
+
+/// Raises macOS's 256 to the 1,024 that is usual elsewhere.
+fn file_limit() -> usize {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((256, 256));
+    let usual = hard.min(1024);
+    let is_raised = soft < usual && setrlimit(Resource::RLIMIT_NOFILE, usual, hard).is_ok();
+    (if is_raised { usual } else { soft }).min(1 << 16) as usize
+}
+
+/// Whether a prompt would reach a person: a terminal that is in use, with us in its foreground.
+fn has_terminal() -> bool {
+    let is_foreground = |tty| tcgetpgrp(tty) == Ok(getpgrp());
+    (io::stdin().is_terminal() || io::stderr().is_terminal())
+        && std::fs::File::open("/dev/tty").is_ok_and(is_foreground)
+}

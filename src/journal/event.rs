@@ -1,0 +1,96 @@
+//! The events. The helper writes the first four itself, in the same step as the change.
+
+use serde::{Deserialize, Serialize};
+
+use super::Snapshot;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    Acquired,
+    Released {
+        #[serde(default)]
+        undone: bool,
+    },
+    Forced(Loser),
+    Expired(Loser),
+    /// `--no-lock`, with the holder whose lease was ignored.
+    Bypassed {
+        previous_holder: Option<String>,
+    },
+    Unguarded {
+        cause: String,
+    },
+    Lost {
+        to: String,
+    },
+    DeployStarted(Start),
+    DeployFinished(Finish),
+    Verified {
+        passed: bool,
+    },
+    Validated {
+        passed: bool,
+    },
+    /// With what the check would have said.
+    Override {
+        flag: String,
+        detail: Option<String>,
+    },
+    Reconciled {
+        state: Snapshot,
+        findings: Vec<String>,
+    },
+    /// From a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loser {
+    pub previous_holder: String,
+    pub previous_lease: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Start {
+    pub activation: Activation,
+    /// The program that `run` ran. Its arguments may hold secrets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    pub revision: Option<String>,
+    pub dirty: Option<bool>,
+    pub profiles: Vec<DeployedProfile>,
+    pub state: Option<Snapshot>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finish {
+    pub exit: i32,
+    pub profiles: Vec<DeployedProfile>,
+    /// Unknown if the host could not be reached afterwards.
+    pub state: Option<Snapshot>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeployedProfile {
+    pub name: String,
+    pub path: String,
+    pub target: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Activation {
+    Switch,
+    Boot,
+    Test,
+    /// A command in deploy-rs's place, which may do any of these.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}

@@ -1,0 +1,162 @@
+//! Holding what a host runs against what its journal leads one to expect.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Activation, Entry, Event, Finish, Snapshot, Start};
+use crate::host::{RUNNING_SYSTEM, SYSTEM_PROFILE};
+
+#[derive(Debug)]
+pub enum Finding<'a> {
+    Unfinished { started: &'a Entry, now: Vec<(String, String)> },
+    Drift { path: String, recorded: Vec<String>, actual: String },
+}
+
+#[derive(Default)]
+struct Expectation<'a> {
+    /// What each path may point to. After a failure there are two: its rollback may come later.
+    targets: BTreeMap<String, BTreeSet<String>>,
+    boot: String,
+    /// What the host may run after its next reboot.
+    bootable: BTreeSet<String>,
+    open: Vec<(&'a Entry, &'a Start)>,
+}
+
+/// `journal` is the host's. `local` may hold the end of a deploy that could not reach it afterwards.
+pub fn reconcile<'a>(
+    journal: &'a [Entry],
+    local: &'a [Entry],
+    actual: &Snapshot,
+    is_live: impl Fn(&str) -> bool,
+) -> Vec<Finding<'a>> {
+    let mut expected = Expectation::default();
+    for entry in journal {
+        expected.follow(entry);
+    }
+    for entry in local.iter().filter(|entry| matches!(entry.event, Event::DeployFinished(_))) {
+        if expected.open.iter().any(|(started, _)| is_same_deploy(started, entry)) {
+            expected.follow(entry);
+        }
+    }
+    expected.notice_boot(&actual.boot);
+
+    let mut findings = Vec::new();
+    for (started, start) in expected.open {
+        // What an open deploy may have changed is no drift as well.
+        let touches =
+            |path: &str| start.command.is_some() || start.sets(path) || path == RUNNING_SYSTEM;
+        expected.targets.retain(|path, _| !touches(path));
+        if !is_live(&started.stamp.call) {
+            let now = actual
+                .targets
+                .clone()
+                .into_iter()
+                .filter(|(path, to)| touches(path) && !to.is_empty());
+            findings.push(Finding::Unfinished { started, now: now.collect() });
+        }
+    }
+    for (path, recorded) in expected.targets {
+        if let Some(target) = actual.targets.get(&path).filter(|target| !recorded.contains(*target))
+            && !(path == RUNNING_SYSTEM && target.is_empty())
+        {
+            findings.push(Finding::Drift {
+                path,
+                recorded: recorded.into_iter().collect(),
+                actual: target.clone(),
+            });
+        }
+    }
+    findings
+}
+
+fn is_same_deploy(started: &Entry, other: &Entry) -> bool {
+    let (a, b) = (&started.stamp, &other.stamp);
+    (&a.call, &a.node, &a.host) == (&b.call, &b.node, &b.host)
+}
+
+impl Start {
+    fn sets(&self, path: &str) -> bool {
+        let switches = self.activation != Activation::Boot && path == RUNNING_SYSTEM;
+        self.profiles
+            .iter()
+            .any(|profile| profile.path == path || (switches && profile.path == SYSTEM_PROFILE))
+    }
+}
+
+impl<'a> Expectation<'a> {
+    fn follow(&mut self, entry: &'a Entry) {
+        match &entry.event {
+            Event::DeployStarted(start) => {
+                if let Some(before) = &start.state {
+                    self.begin_with(before);
+                }
+                // A request that was repeated may have been written twice.
+                self.open.retain(|(started, _)| started.stamp.id != entry.stamp.id);
+                self.open.push((entry, start));
+            }
+            Event::DeployFinished(finish) => self.finish(entry, finish),
+            Event::Reconciled { state, .. } => {
+                *self = Self::default();
+                self.begin_with(state);
+            }
+            _ => {}
+        }
+    }
+
+    /// What is seen for the first time is taken as it is.
+    fn begin_with(&mut self, state: &Snapshot) {
+        if self.bootable.is_empty() {
+            self.bootable = state.store_paths(None);
+        }
+        self.notice_boot(&state.boot);
+        for (path, target) in &state.targets {
+            self.targets.entry(path.clone()).or_insert_with(|| [target.clone()].into());
+        }
+    }
+
+    fn notice_boot(&mut self, boot: &str) {
+        if self.boot != boot
+            && let Some(running) = self.targets.get_mut(RUNNING_SYSTEM)
+        {
+            running.clone_from(&self.bootable);
+        }
+        boot.clone_into(&mut self.boot);
+    }
+
+    fn finish(&mut self, entry: &Entry, finish: &Finish) {
+        // The start is missing where the host was only reached during the deploy.
+        let unknown = Start { profiles: finish.profiles.clone(), ..Start::default() };
+        let place = self.open.iter().position(|(started, _)| is_same_deploy(started, entry));
+        let start = place.map_or(&unknown, |place| self.open.remove(place).1);
+        let has_succeeded = finish.exit == 0;
+        if has_succeeded {
+            // Doing a deploy again settles it.
+            self.open.retain(|(started, earlier)| {
+                let is_redone = earlier.profiles.iter().all(|profile| start.sets(&profile.path));
+                started.stamp.call == entry.stamp.call || !is_redone
+            });
+        }
+        let Some(after) = &finish.state else {
+            self.targets.retain(|path, _| {
+                !(has_succeeded && (start.command.is_some() || start.sets(path)))
+            });
+            return;
+        };
+
+        self.notice_boot(&after.boot);
+        for (path, target) in &after.targets {
+            let before = start.state.as_ref().and_then(|state| state.targets.get(path));
+            if start.sets(path) || before != Some(target) {
+                let rolled_back = before.filter(|_| !has_succeeded);
+                self.targets.insert(
+                    path.clone(),
+                    [target].into_iter().chain(rolled_back).cloned().collect(),
+                );
+            }
+        }
+        match (has_succeeded && start.sets(SYSTEM_PROFILE), start.activation) {
+            (true, Activation::Switch) => self.bootable = after.store_paths(None),
+            (true, Activation::Boot) => self.bootable = after.store_paths(Some(RUNNING_SYSTEM)),
+            _ => self.bootable.extend(after.store_paths(None)),
+        }
+    }
+}

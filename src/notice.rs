@@ -1,0 +1,39 @@
+//! What the lower layers have to tell while they work. Only `ui` puts it into words.
+
+pub enum Notice<'a> {
+    /// ssh is about to have the terminal.
+    Prompting {
+        host: &'a str,
+    },
+    PromptOver,
+    /// The host has answered, and the login is waiting for something, perhaps a person.
+    SlowLogin {
+        host: &'a str,
+    },
+    Progress {
+        doing: &'a str,
+        done: usize,
+        of: usize,
+    },
+    NotJournalled {
+        node: &'a str,
+        why: &'a str,
+    },
+    NotStored {
+        why: &'a std::io::Error,
+    },
+    OutOfTouch {
+        node: &'a str,
+        why: &'a str,
+    },
+    Lost {
+        node: &'a str,
+        holder: &'a str,
+    },
+    /// The lease was gone, or the host could not be locked before.
+    TakenLate {
+        node: &'a str,
+    },
+}
+
+pub type Tell = fn(Notice);

@@ -1,0 +1,122 @@
+//! The journal as a history, and what `reconcile` found in it.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
+
+use super::print_raw;
+use super::text::printable;
+use crate::journal::{Activation, Entry, Event, Finding, Finish, Start};
+
+pub fn print_json(entries: &[Entry]) {
+    let stored = entries.iter().filter_map(|entry| serde_json::from_str::<Value>(&entry.line).ok());
+    print_raw(&stored.map(|entry| crate::json::line(&entry) + "\n").collect::<String>());
+}
+
+pub fn print_history(entries: &[Entry]) {
+    let place = |entry: &Entry| {
+        printable(if entry.stamp.node.is_empty() { &entry.stamp.host } else { &entry.stamp.node })
+    };
+    let width = entries.iter().map(|entry| place(entry).width()).max().unwrap_or(0).min(24);
+    let line = |entry: &Entry| {
+        let story = printable(&format!("{} {}", entry.stamp.holder, story(entry)));
+        format!("{}  {:width$}  {story}\n", time_of(entry), place(entry))
+    };
+    print_raw(&entries.iter().map(line).collect::<String>());
+}
+
+pub(super) fn time_of(entry: &Entry) -> String {
+    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(entry.ms));
+    time.to_string().replace('T', " ")
+}
+
+fn story(entry: &Entry) -> String {
+    let because =
+        entry.stamp.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let verdict = |passed: &bool| if *passed { "passed" } else { "FAILED" };
+    match &entry.event {
+        Event::Acquired => format!("acquired the lease{because}"),
+        Event::Released { undone: false } => "released the lease".to_owned(),
+        Event::Released { undone: true } => "released the lease, unused".to_owned(),
+        Event::Forced(loser) => format!("FORCED the lease of {}{because}", loser.previous_holder),
+        Event::Expired(loser) => {
+            format!("took over the expired lease of {}", loser.previous_holder)
+        }
+        Event::Bypassed { previous_holder: Some(holder) } => {
+            format!("BYPASSED the lease of {holder}{because}")
+        }
+        Event::Bypassed { .. } => format!("BYPASSED the lease{because}"),
+        Event::Unguarded { cause } => format!("went on UNGUARDED: {cause}"),
+        Event::Lost { to } => format!("LOST the lease to {to}"),
+        Event::DeployStarted(start) => format!("started {}{because}", what_started(start)),
+        Event::DeployFinished(finish) => finished(finish),
+        Event::Verified { passed } => format!("verified: {}", verdict(passed)),
+        Event::Validated { passed } => format!("validated: {}", verdict(passed)),
+        Event::Override { flag, detail: Some(detail) } => {
+            format!("OVERRODE a check with {flag}: {detail}")
+        }
+        Event::Override { flag, .. } => format!("gave {flag}, which was not needed"),
+        Event::Reconciled { findings, .. } => {
+            format!("reconciled: accepted {}", findings.join("; "))
+        }
+        Event::Unknown => {
+            let stored: Value = serde_json::from_str(&entry.line).unwrap_or_default();
+            stored["event"].as_str().unwrap_or_default().to_owned()
+        }
+    }
+}
+
+fn what_started(start: &Start) -> String {
+    let what = match (&start.command, start.activation) {
+        (Some(program), _) => format!("`{program}`"),
+        (_, Activation::Boot) => "a --boot deploy".to_owned(),
+        (_, Activation::Test) => "a --test deploy".to_owned(),
+        _ => "a deploy".to_owned(),
+    };
+    let dirty = if start.dirty == Some(true) { "-dirty" } else { "" };
+    start
+        .revision
+        .as_ref()
+        .map_or(what.clone(), |revision| format!("{what} from {revision:.12}{dirty}"))
+}
+
+fn finished(finish: &Finish) -> String {
+    let targets = finish.profiles.iter().filter_map(|profile| {
+        let name = profile.target.as_ref()?.trim_start_matches("/nix/store/");
+        let (hash, rest) = name.split_once('-').unwrap_or((name, ""));
+        Some(format!(", {} is {hash:.7}-{rest}", profile.name))
+    });
+    let how = if finish.exit == 0 {
+        "finished".to_owned()
+    } else {
+        format!("FAILED with exit {}", finish.exit)
+    };
+    [how].into_iter().chain(targets).collect()
+}
+
+/// Its kind, and its detail.
+pub fn describe(finding: &Finding) -> (&'static str, String) {
+    let or_nothing = |target: &str| if target.is_empty() { "nothing" } else { target }.to_owned();
+    match finding {
+        Finding::Unfinished { started, now } => {
+            let now: Vec<_> =
+                now.iter().map(|(path, target)| format!("{path} is {target}")).collect();
+            let (who, what, when) = (&started.stamp.holder, story(started), time_of(started));
+            let now =
+                if now.is_empty() { "nothing is deployed".to_owned() } else { now.join(", ") };
+            ("unfinished", format!("at {when} {who} {what}, and it never finished; now {now}"))
+        }
+        Finding::Drift { path, recorded, actual } => {
+            let recorded: Vec<_> = recorded.iter().map(|target| or_nothing(target)).collect();
+            (
+                "drift",
+                format!(
+                    "{path} is {}, but the journal has {}",
+                    or_nothing(actual),
+                    recorded.join(" or ")
+                ),
+            )
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! All that people and scripts read. Text is made printable here, on its way out.
+
+pub mod banner;
+pub mod checks;
+pub mod journal;
+pub mod leases;
+pub mod report;
+pub mod status;
+mod terminal;
+pub mod text;
+
+use std::ffi::OsString;
+
+pub use terminal::{clear_status, print, print_raw, say, say_block, warn, warn_block};
+
+use crate::exit::{Exit, Stop};
+use crate::notice::Notice;
+
+pub fn tell(notice: Notice) {
+    match notice {
+        Notice::Prompting { host } => {
+            say(format!("logging in to {host}, which may need you"));
+            terminal::lend(true);
+        }
+        Notice::PromptOver => terminal::lend(false),
+        Notice::SlowLogin { host } => {
+            say(format!("{host} has not let us in yet; is a key or an agent waiting for you?"));
+        }
+        Notice::Progress { doing, done, of } => terminal::show_progress(doing, done, of),
+        Notice::NotJournalled { node, why } => {
+            warn(format!(
+                "'{node}' journal not written, so it is kept on this machine only: {why}"
+            ));
+        }
+        Notice::NotStored { why } => {
+            warn(format!("this machine's records cannot be written: {why}"))
+        }
+        Notice::OutOfTouch { node, why } => {
+            warn(format!("'{node}' lease not renewed, trying on: {why}"))
+        }
+        Notice::Lost { node, holder } => say(format!("'{node}' LEASE LOST: '{holder}' has it now")),
+        Notice::TakenLate { node } => {
+            say(format!("'{node}' had no lease of ours; it is taken now"))
+        }
+    }
+}
+
+pub fn report_stop(stop: Stop, as_json: bool) -> Exit {
+    clear_status();
+    if let Stop::Usage(error) | Stop::NotFound(error) = &stop {
+        say(format!("error: {error:#}"));
+        if as_json {
+            report::print_error(&format!("{error:#}"));
+        }
+    }
+    stop.exit()
+}
+
+pub fn suggest(purpose: &str, command: &[OsString]) {
+    let [headline, command] = suggestion(purpose, command);
+    say_block(headline, [command]);
+}
+
+/// A line to paste, under the line that says what it does.
+fn suggestion(purpose: &str, command: &[OsString]) -> [String; 2] {
+    [format!("{purpose}:"), format!("  {}", text::command_line(command))]
+}
