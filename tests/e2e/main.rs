@@ -4,3 +4,10 @@
 mod bed;
 
 mod bed_itself;
+mod downgrade;
+mod everyday;
+mod fleet;
+mod hardship;
+mod packaging;
+mod reach;
+mod record;

@@ -1,0 +1,1 @@
+//! Never moving a host backward unknowingly.

@@ -1,0 +1,1 @@
+//! The flake, the NixOS module, help and completions.

@@ -1,0 +1,1 @@
+//! Reaching every host that deploy-rs reaches, in the same way.
