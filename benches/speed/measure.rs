@@ -1,0 +1,89 @@
+//! Timing things in turn, so that whatever else the machine does falls on all of them alike.
+
+use std::process::Stdio;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::bed::{Call, Host, Workspace};
+
+const LOGINS_AT_ONCE: usize = 32;
+
+/// The median time of each contender. One round goes first, untimed, to warm the caches.
+pub fn in_turn<const N: usize>(
+    rounds: usize,
+    contenders: [&dyn Fn() -> Duration; N],
+) -> [Duration; N] {
+    let times: Vec<_> = (0..=rounds).map(|_| contenders.map(|run| run())).skip(1).collect();
+    std::array::from_fn(|index| median(times.iter().map(|round| round[index]).collect()))
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+pub fn time(call: Call) -> Duration {
+    time_exiting(0, call)
+}
+
+pub fn time_exiting(code: i32, call: Call) -> Duration {
+    let mut command = call.command();
+    let start = Instant::now();
+    let output = command.stdout(Stdio::null()).output().unwrap();
+    let time = start.elapsed();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(code), "{call}: {said}");
+    assert!(code != 0 || !said.contains("deploy-guard: warning"), "{call}: {said}");
+    time
+}
+
+/// One `nix eval` of the nodes, and one login to each address that runs an empty `bash -s`.
+pub fn floor(workspace: &Workspace, addresses: &[&str]) -> Duration {
+    let start = Instant::now();
+    let hostnames = "nodes: builtins.mapAttrs (_: node: node.hostname) nodes";
+    time(workspace.call("nix").args("eval --json .#deploy.nodes --apply").arg(hostnames));
+    each_at_once(LOGINS_AT_ONCE, addresses.len(), |index| {
+        time(workspace.call("ssh").arg(format!("root@{}", addresses[index])).arg("bash -s"));
+    });
+    start.elapsed()
+}
+
+pub fn each_at_once<T: Send>(
+    threads: usize,
+    count: usize,
+    work: impl Fn(usize) -> T + Sync,
+) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        indices.take_while(|&index| index < count).map(&work).collect::<Vec<T>>()
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads.min(count)).map(|_| scope.spawn(worker)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    })
+}
+
+/// A committed flake with nodes `n0`, `n1` and so on.
+pub fn workspace_for(addresses: &[&str]) -> Workspace {
+    let nodes = addresses.iter().enumerate().map(|(index, address)| {
+        format!(
+            r#"nodes.n{index} = {{
+              hostname = "{address}"; profiles.system.path = system {{ generation = "a"; }};
+            }};"#
+        )
+    });
+    let workspace = Workspace::new("speed");
+    workspace.set_deploy(format!(r#"sshUser = "root"; {}"#, nodes.collect::<String>()));
+    workspace.commit("Add the nodes");
+    workspace
+}
+
+pub fn addresses(hosts: &[Host]) -> Vec<&str> {
+    hosts.iter().map(Host::address).collect()
+}
+
+pub fn report(work: &str, guard: Duration, floor: Duration) {
+    let ratio = guard.as_secs_f64() / floor.as_secs_f64();
+    println!("{work:46} {guard:>9.1?}  floor {floor:>9.1?}  {ratio:.2} x");
+}
