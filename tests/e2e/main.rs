@@ -10,4 +10,5 @@ mod fleet;
 mod hardship;
 mod packaging;
 mod reach;
+mod recipes;
 mod record;
