@@ -88,14 +88,19 @@ replace_journal() {
 # Prints the last $1 lines of both generations, or all of them.
 print_journal() {
   local file
-  [[ ! -L $state_dir ]] || return 0
+  if [[ -L $state_dir || (-e $state_dir && ! -x $state_dir) ]]; then
+    journal_error="$state_dir cannot be read"
+    return
+  fi
   for file in "$old_journal" "$journal"; do
-    is_plain_file "$file" || continue
+    [[ -e $file || -L $file ]] || continue
     echo
-    if [[ $1 == all ]]; then cat "$file"; else tail -n "$1" "$file"; fi 2>/dev/null ||
+    is_plain_file "$file" && print_lines "$1" "$file" 2>/dev/null ||
       journal_error="$file cannot be read"
   done
 }
+
+print_lines() { if [[ $1 == all ]]; then cat "$2"; else tail -n "$1" "$2"; fi; }
 
 # Sets `note_file` for the profile at path $1.
 find_note() { note_file=$state_dir/profile.${1//\//%}; }

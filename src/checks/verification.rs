@@ -1,11 +1,11 @@
 //! This machine's record of how each verification ended: one file for each profile derivation.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::fleet::{Node, Profile, ProfileDetails};
+use crate::fleet::{Detail, Node, ProfileDetails};
 use crate::state::{self, FORMAT_VERSION};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub enum Verification {
     Started,
 }
 
-#[derive(Clone, Debug)]
+#[derive(PartialEq, Eq)]
 pub enum Unverified {
     Never,
     /// Only another derivation, or another command, was verified.
@@ -31,6 +31,7 @@ pub enum Unverified {
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u32,
+    /// The run that started last.
     call: String,
     result: Verification,
 }
@@ -39,20 +40,38 @@ struct Record {
 #[derive(PartialEq, Eq)]
 pub struct Subject(Vec<PathBuf>);
 
+/// The nodes that have a `verify` command and no pass, from one evaluation.
+pub async fn lacking<'a>(nodes: &[&'a Node]) -> Vec<(&'a Node, Unverified)> {
+    let checked: Vec<_> = nodes.iter().copied().filter(|n| n.policy.verify.is_some()).collect();
+    let derivations = derivations_of(&checked).await;
+    let why_not = |node: &'a Node| match Subject::of(&[node], &derivations) {
+        Ok(subject) => Some((node, subject.check().err()?)),
+        Err(why) => Some((node, Unverified::Unreadable(why))),
+    };
+    checked.into_iter().filter_map(why_not).collect()
+}
+
+async fn derivations_of(nodes: &[&Node]) -> ProfileDetails {
+    let profiles: Vec<_> = nodes.iter().flat_map(|node| node.with_profiles()).collect();
+    ProfileDetails::read(&profiles, Detail::Derivation).await
+}
+
 impl Subject {
-    pub fn of<'a>(
-        profiles: impl Iterator<Item = (&'a Node, &'a Profile)>,
-        command: &str,
-        derivations: &ProfileDetails,
-    ) -> Result<Self, String> {
-        let files = profiles.map(|(node, profile)| {
+    /// `ways` are one node, in each way that it is reached.
+    pub async fn evaluate(ways: &[&Node]) -> Result<Self, String> {
+        Self::of(ways, &derivations_of(ways).await)
+    }
+
+    fn of(ways: &[&Node], derivations: &ProfileDetails) -> Result<Self, String> {
+        let files = ways.iter().flat_map(|node| node.with_profiles()).map(|(node, profile)| {
+            let command = node.policy.verify.as_deref().unwrap_or_default();
             let folder = state::path("verified").join(state::key([&node.name, &profile.name]));
             Ok(folder.join(state::key([derivations.of(node, profile)?, command])))
         });
         files.collect::<Result<_, String>>().map(Self)
     }
 
-    pub fn check(&self) -> Result<(), Unverified> {
+    fn check(&self) -> Result<(), Unverified> {
         self.0.iter().try_for_each(|file| match state::read::<Record>(file) {
             Some(Record { result: Verification::Passed, .. }) => Ok(()),
             Some(record) => Err(Unverified::Latest(record.result)),
@@ -61,18 +80,22 @@ impl Subject {
         })
     }
 
-    pub fn record(&self, call: &str, result: Verification) -> io::Result<()> {
+    pub fn begin(&self, call: &str) -> io::Result<()> {
+        self.0.iter().try_for_each(|file| write(file, call, Verification::Started))
+    }
+
+    /// Of runs that overlap, any can fail, but only the one that started last can pass.
+    pub fn end(&self, call: &str, result: Verification) -> io::Result<()> {
         for file in &self.0 {
-            // A pass does not overwrite what a run that started later has to say.
-            let is_overtaken =
-                state::read::<Record>(file).is_some_and(|record| record.call != call);
-            if !(result == Verification::Passed && is_overtaken) {
-                state::write(
-                    file,
-                    &Record { version: FORMAT_VERSION, call: call.to_owned(), result },
-                )?;
+            let latest = state::read(file).map_or(call.to_owned(), |record: Record| record.call);
+            if latest == call || result != Verification::Passed {
+                write(file, &latest, result)?;
             }
         }
         Ok(())
     }
+}
+
+fn write(file: &Path, call: &str, result: Verification) -> io::Result<()> {
+    state::write(file, &Record { version: FORMAT_VERSION, call: call.to_owned(), result })
 }

@@ -4,8 +4,9 @@ use std::time::SystemTime;
 
 use super::session::{Hosts, Session};
 use crate::exit::{Ending, Exit};
+use crate::fleet::{Flake, Node};
 use crate::host::{Answer, Request};
-use crate::journal::{self, Entry};
+use crate::journal::{self, Stamp};
 use crate::lease::{Answered, Claim, ask_each};
 use crate::ui;
 
@@ -20,7 +21,7 @@ pub async fn log(session: &Session, since: Option<SystemTime>, lines: Option<usi
 
     let remote =
         views.iter().filter_map(Answered::reply).flat_map(|reply| journal::parse(&reply.history));
-    let local = journal::read_local().into_iter().filter(|entry| is_about(&hosts, entry));
+    let local = journal::read_local().into_iter().filter(|entry| is_selected(&hosts, &entry.stamp));
     let mut entries = journal::merge(remote.chain(local));
     entries.retain(|entry| since.is_none_or(|since| entry.ms >= journal::to_ms(since)));
     let shown = &entries[lines.map_or(0, |lines| entries.len().saturating_sub(lines))..];
@@ -44,11 +45,7 @@ pub async fn read_journals(hosts: &Hosts, tail: Option<usize>) -> (Vec<Answered<
     ui::leases::troubles(&hosts.unresolved, &[], "");
     let mut exit = hosts.exit_for_reading(&views);
     for view in &views {
-        let why = match &view.answer {
-            Ok(reply) => reply.journal_error.clone(),
-            Err(failure) => Some(failure.to_string()),
-        };
-        if let Some(why) = why {
+        if let Some(why) = why_unread(view) {
             ui::warn(format!("'{}' journal not read: {why}", view.claim.name));
             exit = Exit::UNAVAILABLE;
         }
@@ -56,25 +53,38 @@ pub async fn read_journals(hosts: &Hosts, tail: Option<usize>) -> (Vec<Answered<
     (views, exit)
 }
 
+pub fn why_unread(view: &Answered) -> Option<String> {
+    match &view.answer {
+        Ok(reply) => reply.journal_error.clone(),
+        Err(failure) => Some(failure.to_string()),
+    }
+}
+
 /// This machine's journal covers every host that it ever deployed to.
-fn is_about(hosts: &Hosts, Entry { stamp, .. }: &Entry) -> bool {
-    let names = |name: &str| stamp.node.split(", ").any(|named| named == name);
-    let mut nodes =
-        hosts.claims.iter().flat_map(|claim| claim.nodes.iter().map(move |node| (claim, node)));
-    let is_of_flake = |flake: &crate::fleet::Flake| {
-        stamp.host.contains(['/', ':']) && stamp.host == flake.identity()
-    };
-    hosts.unresolved.iter().any(|unresolved| {
-        is_of_flake(&unresolved.flake) || unresolved.nodes.iter().any(|name| names(name))
-    }) || nodes.any(|(claim, node)| {
-        let is_same_host = stamp.host == node.destination.host();
-        match &node.flake {
-            None => is_same_host,
-            // The same host name on another port is another node; --hostname is the same node.
-            Some(_) if is_same_host => names(&node.name) || stamp.node == stamp.host,
-            Some(flake) => {
-                (names(&node.name) && stamp.holder == claim.holder.name) || is_of_flake(flake)
-            }
-        }
-    })
+fn is_selected(hosts: &Hosts, stamp: &Stamp) -> bool {
+    let is_of_claim = |claim: &Claim| claim.nodes.iter().any(|node| is_of(node, claim, stamp));
+    hosts.claims.iter().any(is_of_claim)
+        || hosts.unresolved.iter().any(|unresolved| {
+            is_of_unresolved(&unresolved.flake, stamp)
+                || unresolved.nodes.iter().any(|name| stamp.names(name))
+        })
+}
+
+fn is_of(node: &Node, claim: &Claim, stamp: &Stamp) -> bool {
+    let is_same_host = stamp.host == node.destination.host();
+    let Some(flake) = &node.flake else { return is_same_host };
+    match (is_same_host, stamp.names(&node.name)) {
+        (true, true) => true,
+        // Made with --host, or else for another node, such as one on another port.
+        (true, false) => stamp.node == stamp.host,
+        // Made with --hostname, or else for another flake's node of the same name.
+        (false, true) if stamp.holder == claim.holder.name => true,
+        (false, is_named) => is_of_unresolved(flake, stamp) && (is_named || stamp.node.is_empty()),
+    }
+}
+
+/// While a flake does not evaluate, it stands in for its hosts.
+fn is_of_unresolved(flake: &Flake, stamp: &Stamp) -> bool {
+    // Only a path or a URL is worth the look at the file system.
+    stamp.host.contains(['/', ':']) && stamp.host == flake.identity()
 }

@@ -8,7 +8,8 @@ use super::deploy::End;
 use super::inspect::Inspection;
 use super::session::{Hosts, Session};
 use crate::exit::Exit;
-use crate::host::{Answer, Facts, Outcome, Request};
+use crate::fleet::{Flake, Unresolved};
+use crate::host::{Answer, Facts, Link, Outcome, Request};
 use crate::journal::{self, DeployedProfile, Event, Finish, Note, Snapshot, Stamp, Start};
 use crate::lease::{Answered, Claim, Keeper, Tenure, ask_each, phase};
 use crate::notice::Notice;
@@ -17,6 +18,16 @@ use crate::ui;
 /// An activation may leave sshd restarting as deploy-rs exits.
 const TIME_TO_COME_BACK: Duration = Duration::from_secs(3);
 
+/// Journals on this machine what involves no connection to a host.
+pub fn locally(session: &Session, flake: Option<&Flake>, host: &str, node: &str, events: &[Event]) {
+    let (holder, reason) = (session.holder(flake).name, &session.settings.terms.reason);
+    let stamp = || Stamp::new(&session.call.id, host, node, &holder, reason.clone());
+    let entries = events.iter().map(|event| journal::entry(&stamp(), event));
+    if let Err(why) = &journal::append_locally(entries) {
+        ui::tell(Notice::NotStored { why });
+    }
+}
+
 pub async fn started(
     session: &Session,
     hosts: &Hosts,
@@ -24,59 +35,45 @@ pub async fn started(
     inspection: &Inspection<'_>,
     start: &Start,
 ) {
-    for unresolved in &hosts.unresolved {
-        let holder = session.holder(Some(&unresolved.flake)).name;
-        let (flake, nodes) = (unresolved.flake.identity(), unresolved.nodes.join(", "));
-        let stamp = Stamp::new(
-            &session.call.id,
-            &flake,
-            &nodes,
-            &holder,
-            session.settings.terms.reason.clone(),
-        );
-        let event = match session.settings.no_lock {
+    inspection.warn();
+    for Unresolved { flake, nodes, .. } in &hosts.unresolved {
+        let mut events = vec![match session.settings.no_lock {
             true => Event::Bypassed { previous_holder: None },
             false => Event::Unguarded { cause: "the flake did not evaluate".to_owned() },
-        };
-        if let Err(why) = &journal::append_locally([journal::entry(&stamp, &event)]) {
-            ui::tell(Notice::NotStored { why });
+        }];
+        events.extend(inspection.overrides(session, &[]));
+        locally(session, Some(flake), &flake.identity(), &nodes.join(", "), &events);
+    }
+    join_all(views.iter().map(|view| started_on(session, view, inspection, start))).await;
+}
+
+async fn started_on(
+    session: &Session,
+    view: &Answered<'_>,
+    inspection: &Inspection<'_>,
+    start: &Start,
+) {
+    let claim = view.claim;
+    let revision = inspection.revision_of(&claim.nodes[0]);
+    let mut events = Vec::from_iter(without_lease(session, view));
+    events.extend(inspection.overrides(session, &claim.nodes));
+    events.push(Event::DeployStarted(Start {
+        revision: revision.map(|revision| revision.commit.clone()),
+        dirty: revision.map(|revision| revision.dirty),
+        profiles: profiles(claim, view.facts()),
+        state: view.facts().map(Snapshot::of),
+        ..start.clone()
+    }));
+    match &view.answer {
+        Ok(_) => drop(claim.record(&events, claim.look()).await),
+        Err(failure) => {
+            // Any other deploy has already said that the host is out of reach.
+            if session.settings.no_lock {
+                ui::tell(Notice::NotJournalled { node: &claim.name, why: &failure.to_string() });
+            }
+            claim.record_locally(&events);
         }
     }
-    join_all(views.iter().map(async |view| {
-        let claim = view.claim;
-        let overrides = inspection.overrides(session, claim);
-        for event in &overrides {
-            if let Event::Override { flag, detail: Some(detail) } = event {
-                ui::warn(format!(
-                    "'{}' is deployed by {flag}, on the record: {detail}",
-                    claim.name
-                ));
-            }
-        }
-        let revision = inspection.revision_of(&claim.nodes[0]);
-        let start = Event::DeployStarted(Start {
-            revision: revision.map(|revision| revision.commit.clone()),
-            dirty: revision.map(|revision| revision.dirty),
-            profiles: profiles(claim, view.facts()),
-            state: view.facts().map(Snapshot::of),
-            ..start.clone()
-        });
-        let events: Vec<_> =
-            without_lease(session, view).into_iter().chain(overrides).chain([start]).collect();
-        match &view.answer {
-            Ok(_) => drop(claim.record(&events, claim.look()).await),
-            Err(failure) => {
-                if session.settings.no_lock {
-                    ui::tell(Notice::NotJournalled {
-                        node: &claim.name,
-                        why: &failure.to_string(),
-                    });
-                }
-                claim.record_locally(&events);
-            }
-        }
-    }))
-    .await;
 }
 
 fn without_lease(session: &Session, view: &Answered) -> Option<Event> {
@@ -102,53 +99,31 @@ pub async fn finished<'a>(
     end: &End,
     is_deploy: bool,
 ) -> Vec<Answered<'a>> {
-    let unseen = |tenure: &Tenure| {
-        let finish =
-            Finish { exit: end.exit().code(), profiles: profiles(tenure.claim, None), state: None };
-        tenure.record_locally(&[Event::DeployFinished(finish)]);
-    };
     let (reached, unreached) = keeper.by_reach();
-    unreached.into_iter().for_each(unseen);
-
+    for tenure in unreached {
+        tenure.record_locally(&[finish(tenure.claim, end, None)]);
+    }
+    let phase = if end.exit() == Exit::OK { phase::VALIDATING } else { phase::FAILED };
+    let goes_on = end.is_void || (end.may_validate() && keeper.will_validate());
     let close = async |tenure: &Tenure| -> Answer {
         let claim = tenure.claim;
-        let seen = look_afterwards(claim).await.inspect_err(|failure| {
-            ui::warn(format!(
-                "'{}' could not be told that the deploy ended: {failure}",
-                claim.name
-            ));
-            unseen(tenure);
+        let seen = look_afterwards(claim).await.inspect_err(|why| {
+            ui::warn(format!("'{}' could not be told that the deploy ended: {why}", claim.name));
+            tenure.record_locally(&[finish(claim, end, None)]);
         })?;
         let facts = seen.facts.unwrap_or_default();
-        let has_succeeded = end.exit() == Exit::OK;
-        let is_ours = has_succeeded && !tenure.is_lost();
-        let notes = claim.profiles().zip(&facts.paths).filter(|_| is_deploy).filter_map(
-            |((node, _), path)| {
-                let revision = inspection.revision_of(node).filter(|_| is_ours);
-                Some((path.clone(), Note::updated(facts.links.get(path)?, revision)))
-            },
-        );
-        let state = Snapshot::of(&facts);
-        let goes_on = end.is_void || (end.may_validate() && keeper.will_validate());
+        let is_our_work = is_deploy && !tenure.is_lost();
         let request = Request {
             interrupted: end.was_interrupted,
             r#final: !end.is_void,
-            baseline: Some(state.encode()),
-            notes: notes.collect(),
-            ..tenure.hold(if has_succeeded { phase::VALIDATING } else { phase::FAILED }, goes_on)
+            baseline: Some(Snapshot::of(&facts).encode()),
+            notes: if is_our_work { notes(claim, &facts, inspection, end) } else { Vec::new() },
+            ..tenure.hold(phase, goes_on)
         };
-        let finish = Finish {
-            exit: end.exit().code(),
-            profiles: profiles(claim, Some(&facts)),
-            state: Some(state),
-        };
-        tenure.record(&[Event::DeployFinished(finish)], request).await
+        tenure.record(&[finish(claim, end, Some(&facts))], request).await
     };
-    ask_each(
-        "recording the result",
-        reached.into_iter().map(|tenure| (tenure.claim, close(tenure))),
-    )
-    .await
+    let exchanges = reached.into_iter().map(|tenure| (tenure.claim, close(tenure)));
+    ask_each("recording the result", exchanges).await
 }
 
 async fn look_afterwards(claim: &Claim) -> Answer {
@@ -162,15 +137,33 @@ async fn look_afterwards(claim: &Claim) -> Answer {
     }
 }
 
-fn profiles(claim: &Claim, facts: Option<&Facts>) -> Vec<DeployedProfile> {
-    let describe = |(index, (_, profile)): (usize, (_, &crate::fleet::Profile))| {
-        let path = facts.and_then(|facts| facts.paths.get(index)).cloned().unwrap_or_default();
-        let target = facts.and_then(|facts| facts.links.get(&path)).map(|link| link.target.clone());
-        DeployedProfile {
-            name: profile.name.clone(),
-            path,
-            target: target.filter(|target| !target.is_empty()),
-        }
+fn finish(claim: &Claim, end: &End, facts: Option<&Facts>) -> Event {
+    let (profiles, state) = (profiles(claim, facts), facts.map(Snapshot::of));
+    Event::DeployFinished(Finish { exit: end.exit().code(), profiles, state })
+}
+
+/// Each profile's path and its new note.
+fn notes(claim: &Claim, now: &Facts, inspection: &Inspection, end: &End) -> Vec<(String, String)> {
+    // A failure may be another host's, or not be rolled back: what is new here is still ours.
+    let is_new = |path: &str, link: &Link| {
+        let before = inspection.facts_of(claim).and_then(|facts| facts.links.get(path));
+        before.is_some_and(|old| old.target != link.target) && Note::revision_of(link).is_none()
     };
-    claim.profiles().enumerate().map(describe).collect()
+    let notes = claim.profiles().zip(&now.paths).filter_map(|((node, _), path)| {
+        let link = now.links.get(path)?;
+        let is_deployed = end.exit() == Exit::OK || is_new(path, link);
+        let revision = inspection.revision_of(node).filter(|_| is_deployed);
+        Some((path.clone(), Note::updated(link, revision)))
+    });
+    notes.collect()
+}
+
+fn profiles(claim: &Claim, facts: Option<&Facts>) -> Vec<DeployedProfile> {
+    let profiles = claim.profiles().enumerate().map(|(index, (_, profile))| {
+        let path = facts.and_then(|facts| facts.paths.get(index)).cloned().unwrap_or_default();
+        let link = facts.and_then(|facts| facts.links.get(&path));
+        let target = link.map(|link| link.target.clone()).filter(|target| !target.is_empty());
+        DeployedProfile { name: profile.name.clone(), path, target }
+    });
+    profiles.collect()
 }

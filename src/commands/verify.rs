@@ -2,15 +2,22 @@
 
 use serde_json::json;
 
-use super::hook;
 use super::session::Session;
+use super::{hook, record};
 use crate::checks::verification::{Subject, Verification};
 use crate::exit::{Ending, Exit, Stop};
-use crate::fleet::{Detail, Node, ProfileDetails};
-use crate::journal::{self, Event, Stamp};
-use crate::notice::Notice;
+use crate::fleet::Node;
+use crate::journal::Event;
 use crate::ui;
 use crate::ui::report::Report;
+
+enum Outcome {
+    Skipped,
+    Passed,
+    Failed,
+    /// Why no result could be had, or kept.
+    Impossible(String),
+}
 
 pub async fn verify(session: &Session) -> Ending {
     let fleet = session.fleet().await?;
@@ -20,26 +27,17 @@ pub async fn verify(session: &Session) -> Ending {
     let mut exits = Vec::from_iter(fleet.unresolved.first().map(|_| Exit::UNAVAILABLE));
 
     for ways in hook::by_node(&fleet.nodes) {
-        let node = ways[0];
-        let fields = match &node.policy.verify {
-            None => json!({ "passed": null }),
-            Some(script) if session.settings.dry_run => {
-                ui::say(format!("'{}' would be verified by: {script}", node.name));
-                json!({ "passed": null })
+        let (exit, fields) = match verify_node(session, &ways).await? {
+            Outcome::Skipped => (Exit::OK, json!({ "passed": null })),
+            Outcome::Passed => (Exit::OK, json!({ "passed": true })),
+            Outcome::Failed => (Exit::CHECK_FAILED, json!({ "passed": false })),
+            Outcome::Impossible(why) => {
+                ui::warn(format!("'{}' could not be verified: {why}", ways[0].name));
+                (Exit::UNAVAILABLE, json!({ "passed": false, "error": why }))
             }
-            Some(script) => match verify_node(session, script, &ways).await? {
-                Ok(passed) => {
-                    exits.push(if passed { Exit::OK } else { Exit::CHECK_FAILED });
-                    json!({ "passed": passed })
-                }
-                Err(why) => {
-                    ui::warn(format!("'{}' could not be verified: {why}", node.name));
-                    exits.push(Exit::UNAVAILABLE);
-                    json!({ "passed": false, "error": why })
-                }
-            },
         };
-        report.add([node], &fields);
+        exits.push(exit);
+        report.add([ways[0]], &fields);
     }
     if !fleet.nodes.is_empty() && fleet.nodes.iter().all(|node| node.policy.verify.is_none()) {
         ui::say("no selected node has a guard.verify command; nothing to verify");
@@ -50,58 +48,46 @@ pub async fn verify(session: &Session) -> Ending {
     Ok(Exit::worst(exits))
 }
 
-/// The inner error is why no result could be had or kept.
-async fn verify_node(
-    session: &Session,
-    script: &str,
-    ways: &[&Node],
-) -> Result<Result<bool, String>, Stop> {
+async fn verify_node(session: &Session, ways: &[&Node]) -> Result<Outcome, Stop> {
     let (node, call) = (ways[0], &session.call.id);
-    let subject = match session.unless_stopped(subject_of(ways, script)).await? {
-        Ok(subject) => subject,
-        Err(why) => return Ok(Err(why)),
-    };
-    if let Err(error) = subject.record(call, Verification::Started) {
-        return Ok(Err(error.to_string()));
+    let Some(script) = &node.policy.verify else { return Ok(Outcome::Skipped) };
+    if session.settings.dry_run {
+        ui::say(format!("'{}' would be verified by: {script}", node.name));
+        return Ok(Outcome::Skipped);
     }
 
     ui::say(format!("'{}' verifying: {script}", node.name));
-    let passed = hook::run(session, script, node).await;
-    let result = match passed {
-        Ok(true)
-            if session.unless_stopped(subject_of(ways, script)).await?.as_ref() == Ok(&subject) =>
-        {
-            Verification::Passed
-        }
-        Ok(true) => Verification::ChangedMeanwhile,
-        Ok(false) => Verification::Failed,
-        Err(_) => Verification::Started,
+    let subject = match session.unless_stopped(Subject::evaluate(ways)).await? {
+        Ok(subject) => subject,
+        Err(why) => return Ok(Outcome::Impossible(why)),
     };
-    let holder = session.holder(node.flake.as_deref()).name;
-    let stamp = Stamp::new(
-        call,
-        node.destination.host(),
-        &node.name,
-        &holder,
-        session.settings.terms.reason.clone(),
-    );
-    let event = Event::Verified { passed: result == Verification::Passed };
-    if let Err(why) = &journal::append_locally([journal::entry(&stamp, &event)]) {
-        ui::tell(Notice::NotStored { why });
+    if let Err(why) = subject.begin(call) {
+        return Ok(Outcome::Impossible(why.to_string()));
     }
-    passed?;
+    let result = run(session, script, ways, &subject).await;
+    let passed = matches!(result, Ok(Verification::Passed));
+    let (flake, host) = (node.flake.as_deref(), node.destination.host());
+    record::locally(session, flake, host, &node.name, &[Event::Verified { passed }]);
+
+    let result = result?;
+    if let Err(why) = subject.end(call, result) {
+        return Ok(Outcome::Impossible(why.to_string()));
+    }
     ui::say(format!("'{}' verification {}", node.name, ui::checks::ending(result)));
-    Ok(subject
-        .record(call, result)
-        .map(|()| result == Verification::Passed)
-        .map_err(|error| error.to_string()))
+    Ok(if passed { Outcome::Passed } else { Outcome::Failed })
 }
 
-async fn subject_of(ways: &[&Node], script: &str) -> Result<Subject, String> {
-    let profiles: Vec<_> = ways.iter().flat_map(|node| node.with_profiles()).collect();
-    Subject::of(
-        profiles.iter().copied(),
-        script,
-        &ProfileDetails::read(&profiles, Detail::Derivation).await,
-    )
+async fn run(
+    session: &Session,
+    script: &str,
+    ways: &[&Node],
+    subject: &Subject,
+) -> Result<Verification, Stop> {
+    if !hook::run(session, script, ways[0]).await? {
+        return Ok(Verification::Failed);
+    }
+    Ok(match session.unless_stopped(Subject::evaluate(ways)).await? {
+        Ok(afterwards) if afterwards == *subject => Verification::Passed,
+        _ => Verification::ChangedMeanwhile,
+    })
 }

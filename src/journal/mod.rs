@@ -57,6 +57,11 @@ impl Stamp {
             reason,
         }
     }
+
+    /// Nodes that share a login share their entries.
+    pub fn names(&self, node: &str) -> bool {
+        self.node.split(", ").any(|named| named == node)
+    }
 }
 
 /// An entry that lacks only its time, which whoever writes it adds.

@@ -32,13 +32,13 @@ impl Note {
         deployed.map(|entry| entry.revision)
     }
 
-    /// The note for `link`, once its target is known to come from `revision`.
+    /// The note for `link`, with its target known to come from `revision`, if there is one.
     pub fn updated(link: &Link, revision: Option<&Revision>) -> String {
         let mut deployed = Self::of(link).deployed;
         if let Some(revision) = revision.filter(|_| !link.target.is_empty()) {
-            deployed.retain(|entry| entry.target != link.target);
-            deployed
-                .insert(0, Deployed { target: link.target.clone(), revision: revision.clone() });
+            let newest = Deployed { target: link.target.clone(), revision: revision.clone() };
+            deployed.retain(|entry| entry.target != newest.target);
+            deployed.insert(0, newest);
             deployed.truncate(GENERATIONS);
         }
         crate::json::line(&Self { version: FORMAT_VERSION, deployed })

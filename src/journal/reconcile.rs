@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Activation, Entry, Event, Finish, Snapshot, Start};
+use super::{Activation, DeployedProfile, Entry, Event, Finish, Snapshot, Start};
 use crate::host::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 #[derive(Debug)]
 pub enum Finding<'a> {
-    Unfinished { started: &'a Entry, now: Vec<(String, String)> },
+    Unfinished { started: &'a Entry, now: BTreeMap<String, String> },
     Drift { path: String, recorded: Vec<String>, actual: String },
 }
 
 #[derive(Default)]
 struct Expectation<'a> {
-    /// What each path may point to. After a failure there are two: its rollback may come later.
+    /// What each path may point to. A failure adds to that: its rollback may come later.
     targets: BTreeMap<String, BTreeSet<String>>,
     boot: String,
     /// What the host may run after its next reboot.
@@ -42,16 +42,12 @@ pub fn reconcile<'a>(
     let mut findings = Vec::new();
     for (started, start) in expected.open {
         // What an open deploy may have changed is no drift as well.
-        let touches =
-            |path: &str| start.command.is_some() || start.sets(path) || path == RUNNING_SYSTEM;
+        let touches = |path: &str| start.may_change(path) || path == RUNNING_SYSTEM;
         expected.targets.retain(|path, _| !touches(path));
         if !is_live(&started.stamp.call) {
-            let now = actual
-                .targets
-                .clone()
-                .into_iter()
-                .filter(|(path, to)| touches(path) && !to.is_empty());
-            findings.push(Finding::Unfinished { started, now: now.collect() });
+            let mut now = actual.targets.clone();
+            now.retain(|path, target| touches(path) && !target.is_empty());
+            findings.push(Finding::Unfinished { started, now });
         }
     }
     for (path, recorded) in expected.targets {
@@ -74,11 +70,22 @@ fn is_same_deploy(started: &Entry, other: &Entry) -> bool {
 }
 
 impl Start {
+    /// Whether it says what `path` is to be. What a command does can only be seen afterwards.
     fn sets(&self, path: &str) -> bool {
         let switches = self.activation != Activation::Boot && path == RUNNING_SYSTEM;
-        self.profiles
-            .iter()
-            .any(|profile| profile.path == path || (switches && profile.path == SYSTEM_PROFILE))
+        let is_set = |profile: &DeployedProfile| {
+            profile.path == path || (switches && profile.path == SYSTEM_PROFILE)
+        };
+        self.command.is_none() && self.profiles.iter().any(is_set)
+    }
+
+    fn may_change(&self, path: &str) -> bool {
+        self.command.is_some() || self.sets(path)
+    }
+
+    fn does_all_of(&self, earlier: &Self) -> bool {
+        let has = |path: &str| self.profiles.iter().any(|profile| profile.path == path);
+        self.command == earlier.command && earlier.profiles.iter().all(|old| has(&old.path))
     }
 }
 
@@ -95,7 +102,10 @@ impl<'a> Expectation<'a> {
             }
             Event::DeployFinished(finish) => self.finish(entry, finish),
             Event::Reconciled { state, .. } => {
-                *self = Self::default();
+                // After a --test deploy, what will boot is nothing that can be seen now.
+                self.bootable.extend(state.store_paths(None));
+                self.open.clear();
+                self.targets.clear();
                 self.begin_with(state);
             }
             _ => {}
@@ -131,26 +141,24 @@ impl<'a> Expectation<'a> {
         if has_succeeded {
             // Doing a deploy again settles it.
             self.open.retain(|(started, earlier)| {
-                let is_redone = earlier.profiles.iter().all(|profile| start.sets(&profile.path));
-                started.stamp.call == entry.stamp.call || !is_redone
+                started.stamp.call == entry.stamp.call || !start.does_all_of(earlier)
             });
         }
         let Some(after) = &finish.state else {
-            self.targets.retain(|path, _| {
-                !(has_succeeded && (start.command.is_some() || start.sets(path)))
-            });
+            self.targets.retain(|path, _| !(has_succeeded && start.may_change(path)));
             return;
         };
 
         self.notice_boot(&after.boot);
         for (path, target) in &after.targets {
             let before = start.state.as_ref().and_then(|state| state.targets.get(path));
-            if start.sets(path) || before != Some(target) {
-                let rolled_back = before.filter(|_| !has_succeeded);
-                self.targets.insert(
-                    path.clone(),
-                    [target].into_iter().chain(rolled_back).cloned().collect(),
-                );
+            // What it left alone stays as it was expected, so that earlier drift is not hidden.
+            if before != Some(target) || (has_succeeded && start.sets(path)) {
+                let expected = self.targets.entry(path.clone()).or_default();
+                if has_succeeded {
+                    expected.clear();
+                }
+                expected.insert(target.clone());
             }
         }
         match (has_succeeded && start.sets(SYSTEM_PROFILE), start.activation) {

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Workspace;
+use super::{Revision, Workspace};
 use crate::child::output_of;
+use crate::fleet::Node;
 
 pub struct History {
     workspace: Workspace,
@@ -16,7 +17,9 @@ pub enum Relation {
     /// The host loses nothing, or nothing can be told.
     NoLoss,
     /// The host's commit is not in this repository.
-    Unknown,
+    UnknownHost,
+    /// Nor is the source's, which happens with a remote flake.
+    UnknownSource,
     /// The source is a strict ancestor.
     Behind(Vec<String>),
     /// The source lacks commits that are on the default branch.
@@ -28,21 +31,22 @@ pub enum Relation {
 }
 
 impl History {
-    pub async fn of(workspace: Workspace) -> Option<Self> {
-        let repository = match (workspace.has_git(), workspace.has_jj()) {
-            (true, _) => workspace.root.clone(),
-            (_, true) => workspace.jj(&["--ignore-working-copy", "git", "root"]).await.ok()?.into(),
-            _ => return None,
+    /// The repository that `node` comes from, or for a remote flake, the current one.
+    pub async fn of(node: &Node) -> Self {
+        let workspace = Workspace::of(node.flake.as_deref());
+        let store = match workspace.has_jj() && !workspace.has_git() {
+            true => workspace.jj(&["--ignore-working-copy", "git", "root"]).await.ok(),
+            false => None,
         };
-        Some(Self { workspace, repository })
+        Self { repository: store.map_or(workspace.root.clone(), PathBuf::from), workspace }
     }
 
-    pub async fn relate(&self, source: &str, host: &str) -> Relation {
-        let Some(source) = self.commit(source).await else {
-            return Relation::NoLoss;
+    pub async fn relate(&self, source: &Revision, host: &Revision) -> Relation {
+        let Some(host) = self.commit(&host.commit).await else {
+            return Relation::UnknownHost;
         };
-        let Some(host) = self.commit(host).await else {
-            return Relation::Unknown;
+        let Some(source) = self.commit(&source.commit).await else {
+            return Relation::UnknownSource;
         };
         let base = self.git(&["merge-base", &source, &host]).await;
         if base.is_none() || base.as_ref() == Some(&host) {
@@ -95,14 +99,8 @@ impl History {
     }
 
     async fn commit(&self, name: &str) -> Option<String> {
-        self.git(&[
-            "rev-parse",
-            "--verify",
-            "--quiet",
-            "--end-of-options",
-            &format!("{name}^{{commit}}"),
-        ])
-        .await
+        let commit = format!("{name}^{{commit}}");
+        self.git(&["rev-parse", "--verify", "--quiet", &commit]).await
     }
 
     async fn log(&self, args: &[&str]) -> Vec<String> {

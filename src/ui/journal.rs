@@ -1,12 +1,14 @@
 //! The journal as a history, and what `reconcile` found in it.
 
+use std::fmt;
 use std::time::{Duration, UNIX_EPOCH};
 
+use serde::Serialize;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use super::print_raw;
 use super::text::printable;
+use super::{print, print_raw};
 use crate::journal::{Activation, Entry, Event, Finding, Finish, Start};
 
 pub fn print_json(entries: &[Entry]) {
@@ -56,7 +58,7 @@ fn story(entry: &Entry) -> String {
         Event::Override { flag, detail: Some(detail) } => {
             format!("OVERRODE a check with {flag}: {detail}")
         }
-        Event::Override { flag, .. } => format!("gave {flag}, which was not needed"),
+        Event::Override { flag, .. } => format!("gave {flag}, though no check objected"),
         Event::Reconciled { findings, .. } => {
             format!("reconciled: accepted {}", findings.join("; "))
         }
@@ -95,28 +97,48 @@ fn finished(finish: &Finish) -> String {
     [how].into_iter().chain(targets).collect()
 }
 
-/// Its kind, and its detail.
-pub fn describe(finding: &Finding) -> (&'static str, String) {
+/// A finding in words.
+#[derive(Serialize)]
+pub struct Described {
+    kind: &'static str,
+    detail: String,
+}
+
+impl fmt::Display for Described {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.detail)
+    }
+}
+
+pub fn describe(finding: &Finding) -> Described {
     let or_nothing = |target: &str| if target.is_empty() { "nothing" } else { target }.to_owned();
     match finding {
         Finding::Unfinished { started, now } => {
-            let now: Vec<_> =
-                now.iter().map(|(path, target)| format!("{path} is {target}")).collect();
             let (who, what, when) = (&started.stamp.holder, story(started), time_of(started));
-            let now =
-                if now.is_empty() { "nothing is deployed".to_owned() } else { now.join(", ") };
-            ("unfinished", format!("at {when} {who} {what}, and it never finished; now {now}"))
+            let now: Vec<_> = now.iter().map(|(path, to)| format!("{path} is {to}")).collect();
+            let now = if now.is_empty() { "nothing is deployed".into() } else { now.join(", ") };
+            let detail = format!("at {when} {who} {what}, and it never finished; now {now}");
+            Described { kind: "unfinished", detail }
         }
         Finding::Drift { path, recorded, actual } => {
             let recorded: Vec<_> = recorded.iter().map(|target| or_nothing(target)).collect();
-            (
-                "drift",
-                format!(
-                    "{path} is {}, but the journal has {}",
-                    or_nothing(actual),
-                    recorded.join(" or ")
-                ),
-            )
+            let (actual, recorded) = (or_nothing(actual), recorded.join(" or "));
+            let detail = format!("{path} is {actual}, but the journal has {recorded}");
+            Described { kind: "drift", detail }
         }
+    }
+}
+
+/// The hosts with no finding: those with deploys on record, and those with none.
+pub fn print_sound(agreeing: &[&str], blank: &[&str]) {
+    match agreeing {
+        [] => {}
+        [name] => print(format!("'{name}' agrees with its journal")),
+        names => print(format!("{} hosts agree with their journals", names.len())),
+    }
+    match blank {
+        [] => {}
+        [name] => print(format!("'{name}' has no deploy on record")),
+        names => print(format!("{} hosts have no deploy on record", names.len())),
     }
 }
