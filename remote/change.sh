@@ -62,9 +62,9 @@ change_in_turn() {
 fail_to_lock() {
   to_text "$error"
   cannot_lock=$text
-  case $ask_action:$outcome in
+  case $ask_action:$standing:$outcome in
     *:HELD | *:NOT_YOURS | *:NOT_HELD) ;;
-    take:FORCED) outcome=HELD ;;
+    take:other*:FORCED) outcome=HELD ;;
     *) outcome=CANNOT_LOCK ;;
   esac
 }
@@ -88,7 +88,7 @@ grant_lease() {
     lease_id=$now.$$$RANDOM lease_holder=$ask_holder lease_ttl=$ask_ttl
   fi
   [[ -z $ask_ttl_given ]] || lease_ttl=$ask_ttl
-  lease_version=1 lease_boot=$boot lease_acquired=$now lease_before=$before
+  lease_version=1 lease_boot=$boot lease_acquired=$now lease_before=$before lease_unknown=''
   lease_call=$ask_call lease_outcome=$outcome
   lease_workspace=${ask_workspace:-$lease_workspace} lease_reason=${ask_reason:-$lease_reason}
   lease_baseline=${lease_baseline:-$ask_baseline}
@@ -101,9 +101,10 @@ grant_lease() {
     FORCED) add_lease_event forced "$loser" ;;
     BROKE_STALE) add_lease_event expired "$loser" ;;
   esac
-  [[ $outcome == RE* ]] || add_lease_event acquired
   write_journal
-  commit_lease && state=held standing=this-call expired=false
+  commit_lease || return
+  [[ $outcome == RE* ]] || add_lease_event acquired
+  state=held standing=this-call expired=false
 }
 
 describe_loser() { loser='"previous_holder":"'$lease_holder'","previous_lease":"'$lease_id'",'; }

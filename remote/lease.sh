@@ -8,16 +8,18 @@ clear_lease() {
   lease_version=1 lease_id='' lease_holder='' lease_workspace='' lease_reason='' lease_ttl=''
   lease_acquired='' lease_renewed='' lease_boot='' lease_phase=reserved lease_call=''
   lease_outcome='' lease_pulse='' lease_interrupted='' lease_baseline='' lease_before=''
+  lease_unknown=''
 }
 
 # Sets `state` to free, held or incomplete, and `expired`. An incomplete lease lasts $1 seconds.
 read_lease() {
-  clear_lease
+  local changed=''
   state=free expired=false
-  if read_meta; then
+  # Outside a turn, a lease may be replaced as it is read: only a second look shows it garbled.
+  if read_meta || { has_lease_dir && read_change_time && read_meta; }; then
     [[ -n $lease_boot && -n $boot && $lease_boot != "$boot" ]] || state=held
-  elif [[ -e $lease_dir || -L $lease_dir ]]; then
-    read_incomplete_lease "$1"
+  elif [[ -n $changed ]] && has_lease_dir; then
+    assume_incomplete_lease "$1"
   fi
   read_clock
   if [[ $state == free ]]; then
@@ -27,9 +29,12 @@ read_lease() {
   fi
 }
 
+has_lease_dir() { [[ ! -L $run_dir && (-e $lease_dir || -L $lease_dir) ]]; }
+
 read_meta() {
   local meta line IFS=$'\n' lines
-  [[ ! -L $lease_dir ]] && is_plain_file "$lease_dir/meta" || return
+  clear_lease
+  [[ ! -L $run_dir && ! -L $lease_dir ]] && is_plain_file "$lease_dir/meta" || return
   # `read` succeeds only when it stops early, at a NUL or at the size that no real one reaches.
   if { read -r -d '' -n 65536 meta <"$lease_dir/meta"; } 2>/dev/null; then return 1; fi
   set -f
@@ -43,6 +48,8 @@ read_meta() {
     elif [[ $line == [a-z]*=* && $IFS${lease_fields[*]}$IFS == *"$IFS${line%%=*}$IFS"* ]]; then
       is_text "${line#*=}" || return
       printf -v "lease_${line%%=*}" %s "${line#*=}"
+    else
+      lease_unknown+=$line$'\n'
     fi
   done
   is_number "$lease_version" && is_number "$lease_acquired" && is_number "$lease_renewed" &&
@@ -50,12 +57,14 @@ read_meta() {
     { [[ $lease_ttl == never ]] || { is_number "$lease_ttl" && ((${#lease_ttl} < 12)); }; }
 }
 
-read_incomplete_lease() {
-  local changed
-  clear_lease
+# Sets `changed`, in seconds. Where no `stat` can tell, the lease is old rather than eternal.
+read_change_time() {
   changed=$(stat -c %Y "$lease_dir" 2>/dev/null || stat -f %m "$lease_dir" 2>/dev/null)
-  [[ -e $lease_dir || -L $lease_dir ]] || return 0
   is_number "$changed" || changed=0
+}
+
+assume_incomplete_lease() {
+  clear_lease
   state=incomplete lease_holder='unknown (incomplete lease)' lease_ttl=$1
   # The second is rounded up, so that a lease is never thought older than it is.
   read_clock
@@ -64,7 +73,7 @@ read_incomplete_lease() {
   lease_acquired=$lease_renewed
 }
 
-# Sets `meta` to the lease's own lines.
+# Sets `meta` to the lease's own lines, a later version's included.
 format_lease() {
   local field variable
   meta=
@@ -72,6 +81,7 @@ format_lease() {
     variable=lease_$field
     [[ -z ${!variable} ]] || meta+=$field=${!variable}$'\n'
   done
+  meta+=$lease_unknown
 }
 
 # Sets `meta` to those lines and the ones that an undo would bring back.
@@ -109,10 +119,10 @@ commit_lease() {
 }
 
 remove_lease() {
-  [[ -e $lease_dir || -L $lease_dir ]] || return 0
+  has_lease_dir || return 0
   if [[ -d $lease_dir && ! -L $lease_dir && ! -w $lease_dir ]]; then
     # Made before the directory was shared: it can be renamed where it is, but not moved.
-    [[ -d $turn ]] && discard "$lease_dir"
+    discard "$turn/../lease"
   else
     attempt mv -f "$lease_dir" "$turn/old"
   fi
