@@ -3,6 +3,7 @@
 mod locate;
 mod signals;
 mod supervise;
+mod witness;
 
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;

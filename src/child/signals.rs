@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use nix::libc::{self, SIGHUP, SIGINT, SIGTERM};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -40,10 +41,23 @@ impl Signals {
         }
     }
 
-    /// Fails if a signal has arrived. The pause lets the runtime notice one.
+    /// Fails if a signal has arrived.
     pub async fn check(&self) -> Result<(), Stop> {
-        self.unless_stopped(tokio::time::sleep(Duration::from_micros(1))).await
+        self.unless_stopped(let_signals_in()).await
     }
+
+    /// Drops `signal` if it has arrived, and no other.
+    pub async fn forget(&self, signal: i32) {
+        let_signals_in().await;
+        for (_, listener) in self.0.borrow_mut().iter_mut().filter(|(n, _)| *n == signal) {
+            listener.recv().now_or_never();
+        }
+    }
+}
+
+/// The runtime notices a signal only while it waits.
+async fn let_signals_in() {
+    tokio::time::sleep(Duration::from_micros(1)).await;
 }
 
 fn is_ignored(signal: i32) -> bool {

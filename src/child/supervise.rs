@@ -1,23 +1,17 @@
 //! A child that shares the guard's terminal and process group, and gets each signal once.
 
-use std::process::Stdio;
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-use tokio::process::{Child, ChildStdin, Command};
+use nix::unistd::{Pid, getpgid, getpgrp};
+use tokio::process::{Child, Command};
 
+use super::witness::Witness;
 use super::{Signals, output_of};
 use crate::exit::Exit;
 
-/// How long a signal to the whole group may take to reach the witness.
-const WITNESS_DELAY: Duration = Duration::from_millis(150);
-
 pub struct Running {
     child: Child,
-    /// Dies of any signal to our process group, such as Ctrl-C, which the child then has as well.
-    witness: Option<(Child, ChildStdin)>,
+    witness: Option<Witness>,
     /// The first signal that asked the guard to stop, whatever the child made of it.
     pub stopped_by: Option<i32>,
 }
@@ -27,7 +21,7 @@ impl Running {
         let program = command.get_program().display().to_string();
         let child =
             Command::from(command).spawn().with_context(|| format!("cannot run {program}"))?;
-        Ok(Self { child, witness: start_witness(), stopped_by: None })
+        Ok(Self { child, witness: Witness::start(), stopped_by: None })
     }
 
     pub async fn wait(&mut self, signals: &Signals) -> Exit {
@@ -42,17 +36,19 @@ impl Running {
 
     async fn pass_on(&mut self, signal: i32, signals: &Signals) {
         self.stopped_by.get_or_insert(signal);
-        if let Some((witness, _)) = &mut self.witness
-            && tokio::time::timeout(WITNESS_DELAY, witness.wait()).await.is_ok()
+        if let Some(witness) = &mut self.witness
+            && witness.got(signal).await
         {
             // timeout(1) signals the guard and then its group: that is one signal, not two.
-            let _ = signals.check().await;
-            self.witness = start_witness();
-            return;
+            signals.forget(signal).await;
+            self.witness = Witness::start();
+            if self.child.id().is_some_and(is_in_our_group) {
+                return;
+            }
         }
         match (Signal::try_from(signal), self.child.id()) {
             (Ok(Signal::SIGINT), _) => self.interrupt().await,
-            (Ok(signal), Some(pid)) => drop(kill(Pid::from_raw(pid as i32), signal)),
+            (Ok(signal), Some(pid)) => send(pid, signal),
             _ => {}
         }
     }
@@ -67,21 +63,18 @@ impl Running {
         let mut family = vec![child];
         while let Some(parent) = family.pop() {
             family.extend(numbers.chunks_exact(2).filter(|row| row[1] == parent).map(|row| row[0]));
-            let pid = Pid::from_raw(parent as i32);
             // What has left our process group would not get Ctrl-C either.
-            if parent == child || nix::unistd::getpgid(Some(pid)) == Ok(nix::unistd::getpgrp()) {
-                let _ = kill(pid, Signal::SIGINT);
+            if parent == child || is_in_our_group(parent) {
+                send(parent, Signal::SIGINT);
             }
         }
     }
 }
 
-/// It lives as long as its stdin is held, which `Child::wait` would close.
-fn start_witness() -> Option<(Child, ChildStdin)> {
-    let mut sh = Command::new("/bin/sh");
-    sh.args(["-c", "read -r _", "deploy-guard-witness"]);
-    sh.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-    let mut witness = sh.spawn().ok()?;
-    let stdin = witness.stdin.take()?;
-    Some((witness, stdin))
+fn is_in_our_group(pid: u32) -> bool {
+    getpgid(Some(Pid::from_raw(pid as i32))) == Ok(getpgrp())
+}
+
+fn send(pid: u32, signal: Signal) {
+    let _ = kill(Pid::from_raw(pid as i32), signal);
 }
