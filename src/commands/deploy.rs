@@ -103,7 +103,7 @@ async fn guard(session: &Session, command: Command, start: Start) -> Ending {
 pub struct End {
     pub ending: Ending,
     pub was_interrupted: bool,
-    /// It never started, or deploy-rs rejected its arguments: the leases go back.
+    /// It never started, a wrapper found no deploy-rs, or that rejected its arguments: the leases go back.
     pub is_void: bool,
 }
 
@@ -157,7 +157,7 @@ async fn watch(
         was_interrupted: child.stopped_by.is_some()
             || keeper.has_lost()
             || matches!(exit, Exit::Signal(_)),
-        is_void: is_deploy && exit == Exit::USAGE,
+        is_void: is_deploy && matches!(exit, Exit::USAGE | Exit::NOT_FOUND),
     }
 }
 

@@ -57,7 +57,7 @@ impl Helper {
     ) -> anyhow::Result<Self> {
         let (stream, [stdin, stdout, stderr]) = plumbing()?;
         detach(&mut bash).stdin(stdin).stdout(stdout).stderr(stderr);
-        let session = tokio::process::Command::from(bash).spawn()?;
+        let session = tokio::process::Command::from(bash).kill_on_drop(true).spawn()?;
         Ok(Self { stream, unsent: script(sudo), _session: Box::new(session) })
     }
 

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
@@ -16,6 +16,8 @@ use crate::journal::{self, Event, Stamp};
 use crate::notice::Notice;
 
 const PULSE_WATCH: Duration = Duration::from_millis(250);
+/// A pulse is as slow as the lease says, and that may be anything.
+const LONGEST_WATCH: Duration = Duration::from_secs(30);
 
 pub struct Claim {
     /// All reached in the same way.
@@ -29,6 +31,8 @@ pub struct Claim {
     connection: Connection,
     granted: RefCell<Option<String>>,
     dead_run: RefCell<Option<String>>,
+    /// The lease that was last seen there before this call had it.
+    predecessor: RefCell<Option<Lease>>,
 }
 
 pub struct Answered<'a> {
@@ -59,6 +63,7 @@ impl Claim {
                 call: call.clone(),
                 granted: RefCell::default(),
                 dead_run: RefCell::default(),
+                predecessor: RefCell::default(),
                 nodes,
                 holder,
             }
@@ -121,9 +126,11 @@ impl Claim {
     /// Asks, and where another run of this holder's is in the way, finds out whether it is dead.
     pub async fn ask(&self, mut request: Request) -> Answer {
         let mut first_pulse = None;
+        let may_watch = request.mode != Mode::Read && !request.force;
         loop {
             request.dead = self.dead_run.borrow().clone();
-            let reply = self.connection.ask(&request).await?;
+            let mut reply = self.connection.ask(&request).await?;
+            self.recall_predecessor(&mut reply);
             self.take_note(&request, &reply);
             let in_the_way = |lease: &&Lease| lease.standing == Standing::OtherRun;
             let is_done = request.mode == Mode::Apply && reply.outcome != Outcome::Held;
@@ -131,14 +138,13 @@ impl Claim {
             else {
                 return Ok(reply);
             };
-            let has_pulsed = *first_pulse.get_or_insert(lease.renewed_ms) != lease.renewed_ms;
+            let (pulse, seen) = *first_pulse.get_or_insert((lease.renewed_ms, Instant::now()));
+            let is_in_doubt = pulse == lease.renewed_ms && seen.elapsed() < LONGEST_WATCH;
             match Liveness::of(lease) {
                 Liveness::Dead if request.dead.as_ref() != Some(&lease.call) => {
                     self.dead_run.replace(Some(lease.call.clone()));
                 }
-                Liveness::Presumed
-                    if request.mode != Mode::Read && !request.force && !has_pulsed =>
-                {
+                Liveness::Presumed if may_watch && is_in_doubt => {
                     tokio::time::sleep(PULSE_WATCH).await;
                 }
                 _ => return Ok(reply),
@@ -170,10 +176,22 @@ impl Claim {
         Stamp::new(&self.call.id, self.destination().host(), &self.name, &self.holder.name, reason)
     }
 
+    /// A takeover that is asked for again, because its reply was lost, finds only itself.
+    fn recall_predecessor(&self, reply: &mut Reply) {
+        if reply.previous.as_ref().is_none_or(|lease| lease.standing != Standing::ThisCall) {
+            self.predecessor.replace(reply.previous.clone());
+        } else if self.granted.borrow().is_none()
+            && matches!(reply.outcome, Outcome::Forced | Outcome::BrokeStale)
+            && let Some(predecessor) = self.predecessor.take()
+        {
+            reply.previous = Some(predecessor);
+        }
+    }
+
     /// Keeps this machine's records in step with the host.
     fn take_note(&self, request: &Request, reply: &Reply) {
         self.store(journal::append_locally(reply.written.iter().cloned()));
-        if let Some(why) = &reply.journal_error {
+        if let Some(why) = reply.journal_error.as_ref().filter(|_| !reply.written.is_empty()) {
             (self.call.tell)(Notice::NotJournalled { node: &self.name, why });
         }
         if request.mode != Mode::Apply {

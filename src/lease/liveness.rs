@@ -27,7 +27,7 @@ impl Liveness {
         match is_running_here(&lease.call) {
             Some(true) => Self::Live,
             Some(false) => Self::Dead,
-            None if lease.idle_ms > 3 * pulse + 2000 => Self::Dead,
+            None if lease.expired || lease.idle_ms > 3 * pulse + 2000 => Self::Dead,
             None => Self::Presumed,
         }
     }
