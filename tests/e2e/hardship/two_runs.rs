@@ -1,0 +1,75 @@
+//! One holder has one live run on a host.
+
+use super::rig::*;
+use crate::bed::{GUARD, Host, Machine, Signal, Workspace};
+
+const MAY_STILL_RUN: &str = "its activation or rollback may still be running";
+
+#[test]
+fn a_second_deploy_from_the_same_workspace_is_blocked_while_the_first_is_live() {
+    let host = Host::start();
+    let workspace = slow_workspace("blue", &host);
+    let mut first = workspace.guard("").spawn();
+    await_activation(&host);
+
+    workspace.guard("").exits(75).says("root@laptop:blue (another run of yours)");
+    workspace.guard("release").exits(75);
+
+    end_activation(&host);
+    first.finish().exits(0);
+    workspace.guard("").succeeds().never_says(MAY_STILL_RUN);
+}
+
+#[test]
+fn a_killed_run_does_not_block_its_retry_which_is_warned() {
+    let (host, machine) = (Host::start(), Machine::new());
+    start_run(&machine, &at(&host)).signal_group(Signal::SIGKILL).finish();
+    let retry = machine.guard(format!("run {} -- true", at(&host)));
+
+    retry.clone().succeeds().says(MAY_STILL_RUN);
+    retry.succeeds().never_says(MAY_STILL_RUN);
+}
+
+#[test]
+fn on_another_machine_a_run_is_known_by_its_pulse() {
+    let (host, machine) = (Host::start(), Machine::new());
+    let args = format!("{} --lock-holder ci", at(&host));
+    let elsewhere = Machine::new();
+    let second = elsewhere.guard(format!("run {args} -- true"));
+    let mut first = start_run(&machine, &args);
+
+    second.clone().exits(75);
+
+    first.signal_group(Signal::SIGKILL).finish();
+    host.sh(BACKDATE);
+    second.succeeds().says(MAY_STILL_RUN);
+}
+
+#[test]
+fn a_run_that_claims_an_endless_pulse_still_ages_out() {
+    let host = Host::start();
+    Found::Stale.plant(&host);
+    host.sh(format!("printf '%s\\n' call=elsewhere pulse=999999999999999 >>{META}"));
+
+    assert_eq!(outcome(local(&host, "owner", "acquire")), "REACQUIRED");
+}
+
+#[test]
+fn whoever_takes_over_from_an_interrupted_run_is_warned() {
+    let (host, machine) = (Host::start(), Machine::new());
+    start_run(&machine, &at(&host)).signal(Signal::SIGTERM).finish().killed_by(Signal::SIGTERM);
+
+    local(&host, "rival", "acquire --force-lock").succeeds().says(MAY_STILL_RUN);
+}
+
+#[test]
+fn a_guard_started_by_the_run_itself_passes_and_releases_nothing() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+
+    let nested = format!("{GUARD} --release-if true");
+    workspace.guard(format!("run .#web -- {nested}")).succeeds().never_says("it is taken now");
+
+    assert_eq!((host.generation(), holder(&host)), ("blue".into(), "root@laptop:blue".into()));
+    assert!(!events(&host).contains(&"released".into()));
+}
