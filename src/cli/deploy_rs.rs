@@ -186,7 +186,12 @@ pub fn is_known(definition: &clap::Command, flag: &str) -> bool {
 }
 
 impl DeployRsFlags {
-    pub fn into_selection(self) -> Selection {
+    pub fn into_selection(mut self) -> Selection {
+        // Releases before October 2025 deploy .#web for `-- .#web`. Later ones deploy nothing.
+        let lacks_target = self.target.is_none() && self.targets.is_empty();
+        if lacks_target && self.nix_args.first().is_some_and(|first| is_word(first.as_ref())) {
+            self.target = Some(self.nix_args.remove(0));
+        }
         Selection {
             targets: self.target.into_iter().chain(self.targets).collect(),
             groups: self.groups,

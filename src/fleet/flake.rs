@@ -96,10 +96,8 @@ impl Flake {
         let json = match self.is_file {
             true => self.evaluate_file(&reader).await?,
             false => match self.evaluate_flake(&reader).await {
-                // Where Nix has no flakes, deploy-rs imports the folder instead.
-                Err(error) if error.to_string().contains("experimental Nix feature") => {
-                    self.evaluate_file(&reader).await?
-                }
+                // deploy-rs then imports the folder instead.
+                Err(_) if lacks_flakes().await => self.evaluate_file(&reader).await?,
                 result => result?,
             },
         };
@@ -122,6 +120,12 @@ impl Flake {
         nix.args(["--eval", "--strict", "--json", "--read-write-mode", "--expr", &expression]);
         output_of(nix.args(&self.nix_args)).await
     }
+}
+
+/// Whether there is a Nix, and it fails deploy-rs's test for flakes.
+async fn lacks_flakes() -> bool {
+    let test = Command::new("nix").args(["eval", "--expr", "builtins.getFlake"]).output().await;
+    test.is_ok_and(|output| !output.status.success())
 }
 
 fn nix_string(text: &str) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Destination, Flake, Login, Node, Profile, Selection};
 use crate::source::account_name;
@@ -107,7 +107,12 @@ impl Deploy {
         let top = self.level.guard.clone().map(|guard| ("deploy.guard".to_owned(), guard));
         let own =
             node.level.guard.clone().map(|guard| (format!("deploy.nodes.{name}.guard"), guard));
-        top.into_iter().chain(own).collect()
+        // A profile has no settings, so its `guard` is passed on as an unknown key.
+        let strays = node.profiles.iter().filter_map(|(profile, level)| {
+            let stray = json!({ "guard": level.guard.as_ref()? });
+            Some((format!("deploy.nodes.{name}.profiles.{profile}"), stray))
+        });
+        top.into_iter().chain(own).chain(strays).collect()
     }
 }
 

@@ -3,6 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+/// deploy-rs reads a target as Nix and drops what is left over, so `web,db` deploys `web`.
+const IGNORED_FROM: &str = r"#,;=!%$&|~\)]}";
+
 /// Part of one flake. `None` means all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Target {
@@ -13,14 +16,14 @@ pub struct Target {
 impl Target {
     /// Reads what follows the `#`, or a whole target under `--file`.
     pub fn parse(fragment: &str) -> Result<Self> {
-        let complaint = || format!("deploy-rs does not read '{fragment}' as NODE or NODE.PROFILE");
+        let complaint = || format!("'{fragment}' is not NODE or NODE.PROFILE");
         let (node, rest) = name(fragment.trim()).with_context(complaint)?;
         let (profile, end) = match rest.strip_prefix('.') {
             Some(rest) => name(rest).with_context(complaint)?,
             None => (None, rest),
         };
-        // deploy-rs reads the fragment as Nix, where # starts a comment.
-        let is_over = |rest: &str| rest.is_empty() || rest.starts_with('#');
+        let is_over =
+            |rest: &str| rest.is_empty() || rest.starts_with(|c| IGNORED_FROM.contains(c));
         ensure!(is_over(end) && (node.is_some() || profile.is_none()), complaint());
         ensure!(
             !(fragment.starts_with('"') && is_over(rest)),
@@ -55,6 +58,7 @@ mod tests {
             (".", None, None),
             (".#web", None, None),
             ("web-1", Some("web-1"), None),
+            ("web,db", Some("web"), None),
             ("web.", Some("web"), None),
             ("web.system", Some("web"), Some("system")),
             (r#""a.b"."#, Some("a.b"), None),

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{getpgrp, tcgetpgrp};
 use tokio::sync::{Mutex, Semaphore};
 
+use super::first_hop::FirstHop;
 use super::reaper::Reaper;
 use super::unreachable::{Cause, Unreachable};
 use crate::notice::Tell;
@@ -20,8 +21,6 @@ const MOST_AT_ONCE: usize = 128;
 const FILES_FOR_THE_REST: usize = 32;
 const FILES_TO_OPEN_A_SESSION: usize = 5;
 const FILES_TO_KEEP_A_SESSION: usize = 2;
-/// sshd starts to turn logins away at ten.
-const MOST_AT_ONE_SSHD: usize = 8;
 
 pub struct Pool {
     pub(super) tell: Tell,
@@ -32,7 +31,7 @@ pub struct Pool {
     pub(super) kept: Arc<Semaphore>,
     pub(super) has_terminal: bool,
     pub(super) terminal: Mutex<()>,
-    first_hops: RefCell<HashMap<String, Rc<Semaphore>>>,
+    first_hops: RefCell<HashMap<String, Rc<FirstHop>>>,
     sockets: Cell<usize>,
     reaper: OnceCell<io::Result<Reaper>>,
 }
@@ -55,17 +54,20 @@ impl Pool {
         }
     }
 
-    pub(super) fn new_socket(&self) -> Result<PathBuf, Unreachable> {
+    /// Private to this call, and gone when it ends.
+    pub(super) fn folder(&self) -> Result<&Path, Unreachable> {
         let reaper = self.reaper.get_or_init(Reaper::start).as_ref().map_err(|error| {
             Cause::NoConnection.because(format!("no folder for ssh's socket: {error}"))
         })?;
-        Ok(reaper.folder().join(self.sockets.replace(self.sockets.get() + 1).to_string()))
+        Ok(reaper.folder())
     }
 
-    /// The turns at one sshd that logins share.
-    pub(super) fn first_hop(&self, name: String) -> Rc<Semaphore> {
-        let mut hops = self.first_hops.borrow_mut();
-        hops.entry(name).or_insert_with(|| Rc::new(Semaphore::new(MOST_AT_ONE_SSHD))).clone()
+    pub(super) fn new_socket(&self) -> Result<PathBuf, Unreachable> {
+        Ok(self.folder()?.join(self.sockets.replace(self.sockets.get() + 1).to_string()))
+    }
+
+    pub(super) fn first_hop(&self, name: String) -> Rc<FirstHop> {
+        self.first_hops.borrow_mut().entry(name).or_default().clone()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The user's own `ssh`, with their options and their configuration.
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -11,14 +11,24 @@ use crate::fleet::Login;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(8);
 /// ssh's single-letter options that take a value.
 const WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
-/// Options that would share, background, silence or starve the guard's own connection.
-const NOT_FOR_THE_GUARD: &str = "MSfqn";
+/// Options that would share, background or starve the guard's connection, or hide ssh's reasons.
+const NOT_FOR_THE_GUARD: &str = "MSfnqvyE";
+const SETTINGS_OF_USE: [&str; 8] = [
+    "connecttimeout",
+    "controlpath",
+    "forkafterauthentication",
+    "forwardagent",
+    "hostname",
+    "port",
+    "proxycommand",
+    "proxyjump",
+];
 
 pub struct Ssh {
     pub login: Login,
     folder: Option<PathBuf>,
-    /// What `ssh -G` printed, less what the guard has no use for.
-    config: Vec<(&'static str, String)>,
+    /// From `ssh -G`.
+    config: BTreeMap<String, String>,
     pub timeout: Duration,
 }
 
@@ -29,29 +39,18 @@ impl Ssh {
         timeout: Option<Duration>,
     ) -> Self {
         let folder = folder.filter(|folder| folder.is_dir());
-        let mut ssh = Self { login, folder, config: Vec::new(), timeout: DEFAULT_TIMEOUT };
+        let mut ssh = Self { login, folder, config: BTreeMap::new(), timeout: DEFAULT_TIMEOUT };
         let mut command = ssh.program();
-        command.arg("-G").arg(ssh.login.to_string()).args(&ssh.login.options);
+        command.args(["-G", "-N"]).arg(ssh.login.to_string()).args(&ssh.login.options);
         let mut command = command.into();
         // If this fails, so will the login, and that says why.
         let printed = tokio::time::timeout(DEFAULT_TIMEOUT, output_of(&mut command)).await;
         let printed = printed.ok().and_then(Result::ok).unwrap_or_default();
-        let keys = [
-            "connecttimeout",
-            "controlpath",
-            "forkafterauthentication",
-            "forwardagent",
-            "hostname",
-            "loglevel",
-            "port",
-            "proxycommand",
-            "proxyjump",
-        ];
-        for (key, value) in printed.lines().filter_map(|line| line.split_once(' ')) {
-            if let Some(key) = keys.into_iter().find(|wanted| *wanted == key) {
-                ssh.config.push((key, value.to_owned()));
-            }
-        }
+        let settings = printed.lines().filter_map(|line| line.split_once(' '));
+        ssh.config = settings
+            .filter(|(key, _)| SETTINGS_OF_USE.contains(key))
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
         let theirs = ssh.setting("connecttimeout").and_then(|seconds| seconds.parse().ok());
         let theirs = theirs.filter(|&seconds| seconds > 0).map(Duration::from_secs);
         ssh.timeout = timeout.or(theirs).unwrap_or(DEFAULT_TIMEOUT);
@@ -59,8 +58,8 @@ impl Ssh {
     }
 
     /// A login that stays open behind `socket`, where deploy-rs will never look.
-    pub fn master(&self, socket: &Path, extra: &[String]) -> Command {
-        let own = ["ControlMaster=yes", "ControlPersist=no"].map(String::from);
+    pub fn master(&self, socket: &Path, extra: &[&str]) -> Command {
+        let own = ["ControlMaster=yes", "ControlPersist=no"];
         let mut command = self.command(socket, &[&own, extra].concat());
         command.arg("-N");
         command
@@ -68,8 +67,7 @@ impl Ssh {
 
     /// `bash -s` through the master at `socket`, by ssh itself, which can forward an agent.
     pub fn session(&self, socket: &Path) -> Command {
-        let mut command =
-            self.command(socket, &["ControlMaster=no", "BatchMode=yes"].map(String::from));
+        let mut command = self.command(socket, &["ControlMaster=no", "BatchMode=yes"]);
         command.args(["-T", "bash -s"]);
         command
     }
@@ -78,35 +76,35 @@ impl Ssh {
         self.setting("forwardagent").is_some_and(|value| value != "no")
     }
 
-    /// The socket of the user's own ControlMaster, if one is there.
-    pub fn users_master(&self) -> Option<PathBuf> {
-        let socket = self.folder.clone().unwrap_or_default().join(self.setting("controlpath")?);
-        std::os::unix::net::UnixStream::connect(&socket).is_ok().then_some(socket)
+    /// Where the user's own ControlMaster would be.
+    pub fn control_path(&self) -> Option<PathBuf> {
+        Some(self.folder.clone().unwrap_or_default().join(self.setting("controlpath")?))
+    }
+
+    pub fn proxy(&self) -> Option<&str> {
+        self.setting("proxyjump").or(self.setting("proxycommand"))
     }
 
     /// Names the first sshd on the way, whose `MaxStartups` all logins through it share.
     pub fn first_hop(&self) -> String {
-        let proxy = self.setting("proxyjump").or(self.setting("proxycommand"));
         let host = self.setting("hostname").unwrap_or(&self.login.host);
-        proxy.map_or_else(|| format!("{host}:{}", self.setting("port").unwrap_or("")), Into::into)
+        self.proxy()
+            .map_or_else(|| format!("{host}:{}", self.setting("port").unwrap_or("")), Into::into)
     }
 
     /// Of two `-o` values the first wins, so ours lead. Theirs follow the host, as in deploy-rs.
-    fn command(&self, socket: &Path, own: &[String]) -> Command {
-        let mut options = vec!["ClearAllForwardings=yes", "PermitLocalCommand=no"];
-        if matches!(self.setting("loglevel"), Some("SILENT" | "QUIET" | "FATAL")) {
-            options.push("LogLevel=ERROR");
-        }
+    fn command(&self, socket: &Path, own: &[&str]) -> Command {
+        // Below INFO, ssh does not show a host's sign-in link.
+        let mut options = vec!["ClearAllForwardings=yes", "PermitLocalCommand=no", "LogLevel=INFO"];
         // Only where it is on, because an ssh before 8.7 does not know it.
         if self.setting("forkafterauthentication") == Some("yes") {
             options.push("ForkAfterAuthentication=no");
         }
         let mut command = self.program();
-        for option in options.into_iter().chain(own.iter().map(String::as_str)) {
+        for option in options.iter().chain(own) {
             command.args(["-o", option]);
         }
-        let socket = socket.to_string_lossy().replace('%', "%%");
-        command.args([OsStr::new("-S"), socket.as_ref()]);
+        command.arg("-S").arg(socket.to_string_lossy().replace('%', "%%"));
         command.arg(self.login.to_string()).args(usable(&self.login.options));
         command
     }
@@ -120,8 +118,7 @@ impl Ssh {
     }
 
     fn setting(&self, key: &str) -> Option<&str> {
-        let found = self.config.iter().find(|(name, _)| *name == key);
-        found.map(|(_, value)| value.as_str())
+        self.config.get(key).map(String::as_str)
     }
 }
 
@@ -161,7 +158,7 @@ mod tests {
             ),
             ("-p 2222,-i,-M", "-p 2222,-i,-M"),
             ("-M,-S,/x,-S/y,-qAfp,22", "-Ap,22"),
-            ("-AS,/x,-4", "-A,-4"),
+            ("-AS,/x,-4,-vv,-E,log", "-A,-4"),
             ("-A,", "-A"),
         ] {
             let given: Vec<String> = given.split(',').map(Into::into).collect();

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// Goes before a prompt that nobody was there to answer.
+pub(super) const PROXY_ASKS: &str = "nobody to answer";
+
 #[derive(Clone, Debug)]
 pub struct Unreachable {
     pub cause: Cause,
@@ -16,6 +19,8 @@ pub enum Cause {
     TurnedAway,
     LoginRefused,
     HostKeyRefused,
+    /// A jump host wanted a password or a code.
+    ProxyAsks,
     /// The login stopped at a link that someone must open.
     SignIn,
     NoBash,
@@ -32,7 +37,14 @@ impl Cause {
 
 impl Unreachable {
     pub(super) fn from_ssh(stderr: &str) -> Self {
+        // A proxy command that waits for a sign-in runs into ssh's own timeout.
+        if stderr.contains("timed out during banner") && link_in(stderr).is_some() {
+            return Self::from_stalled_ssh(stderr);
+        }
         let signs = [
+            (PROXY_ASKS, Cause::ProxyAsks),
+            ("has changed and you have requested", Cause::HostKeyRefused),
+            ("host key is known for", Cause::HostKeyRefused),
             ("Host key verification failed", Cause::HostKeyRefused),
             ("Permission denied (", Cause::LoginRefused),
             ("Too many authentication failures", Cause::LoginRefused),
@@ -54,6 +66,21 @@ impl Unreachable {
         Cause::NoConnection.because(last_words(stderr).unwrap_or("ssh ended without saying why"))
     }
 
+    /// From what ssh had printed when the guard stopped waiting for it.
+    pub(super) fn from_stalled_ssh(stderr: &str) -> Self {
+        match (link_in(stderr), last_words(stderr)) {
+            (Some(link), _) => Cause::SignIn.because(link),
+            (None, Some(words)) => {
+                Cause::NoConnection.because(format!("the login timed out: {words}"))
+            }
+            (None, None) => Cause::NoConnection.because("the login timed out"),
+        }
+    }
+
+    pub(super) fn cannot_run_ssh(error: std::io::Error) -> Self {
+        Cause::NoConnection.because(format!("cannot run ssh: {error}"))
+    }
+
     /// From what a session printed before it ended with no reply.
     pub(super) fn from_session(output: &str) -> Self {
         let lacks_bash = |line: &&str| {
@@ -67,10 +94,6 @@ impl Unreachable {
             None => Cause::Dropped.because(last_words(output).unwrap_or("it printed nothing")),
         }
     }
-
-    pub(super) fn needs_a_person(&self) -> bool {
-        matches!(self.cause, Cause::LoginRefused | Cause::HostKeyRefused | Cause::SignIn)
-    }
 }
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {
@@ -78,7 +101,11 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     lines.filter(|line| !line.is_empty() && !line.starts_with("debug"))
 }
 
-pub(super) fn last_words(text: &str) -> Option<&str> {
+pub(super) fn link_in(text: &str) -> Option<&str> {
+    lines(text).find(|line| line.contains("https://") || line.contains("http://"))
+}
+
+fn last_words(text: &str) -> Option<&str> {
     lines(text).last().map(shorten)
 }
 
@@ -91,6 +118,7 @@ impl fmt::Display for Cause {
         f.write_str(match self {
             Self::NoConnection | Self::TurnedAway => "unreachable",
             Self::LoginRefused => "login refused",
+            Self::ProxyAsks => "the jump host needs a person",
             Self::HostKeyRefused => "host key refused",
             Self::SignIn => "sign-in needed",
             Self::NoBash => "no bash on the host",

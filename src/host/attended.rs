@@ -1,0 +1,79 @@
+//! A login that has the terminal and all the time it wants, one host at a time.
+//!
+//! ssh runs as a shell would run it: a job of its own, in the foreground until it is logged in.
+//! So Ctrl-C at a prompt ends it and its proxy, and Ctrl-C later leaves it for the guard's clean-up.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::Command;
+use std::time::Duration;
+
+use nix::sys::signal::{self, SigHandler, SigSet, Signal};
+use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
+use nix::unistd::{getpgrp, tcsetpgrp};
+
+use super::master::Master;
+use super::ssh::Ssh;
+use super::{Pool, Unreachable};
+use crate::notice::Notice;
+
+/// `None` if ssh failed, which it has told the person.
+pub async fn log_in(pool: &Pool, ssh: &Ssh) -> Result<Option<Master>, Unreachable> {
+    let _turn = pool.terminal.lock().await;
+    let socket = pool.new_socket()?;
+    let mut command = ssh.master(&socket, &[]);
+    (pool.tell)(Notice::Prompting { host: &ssh.login.to_string() });
+    let login = async {
+        let _loan = TerminalLoan::to(&mut command)?;
+        let mut master = Master::start(command, socket)?;
+        master.settle().await;
+        Ok(master)
+    };
+    let master = login.await;
+    (pool.tell)(Notice::PromptOver);
+
+    let mut master = master.map_err(Unreachable::cannot_run_ssh)?;
+    let Some(exit) = master.exit() else { return Ok(Some(master)) };
+    if exit.signal() == Some(Signal::SIGINT as i32) {
+        // That Ctrl-C was meant for us too. The pause lets it act before the next host prompts.
+        let _ = signal::killpg(getpgrp(), Signal::SIGINT);
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    Ok(None)
+}
+
+/// Takes the terminal back when dropped, as it was: a prompt may have turned its echo off.
+struct TerminalLoan {
+    terminal: File,
+    modes: Termios,
+}
+
+impl TerminalLoan {
+    fn to(command: &mut Command) -> io::Result<Self> {
+        let terminal = File::open("/dev/tty")?;
+        let theirs = terminal.try_clone()?;
+        let take_foreground = move || {
+            // No shell knows of this job, so nothing would wake it if it stopped.
+            for stop in [Signal::SIGTSTP, Signal::SIGTTOU] {
+                // SAFETY: ignoring a signal installs no handler.
+                unsafe { signal::signal(stop, SigHandler::SigIgn) }?;
+            }
+            Ok(tcsetpgrp(&theirs, getpgrp())?)
+        };
+        // SAFETY: the closure makes only async-signal-safe calls.
+        unsafe { command.process_group(0).pre_exec(take_foreground) };
+        Ok(Self { modes: tcgetattr(&terminal)?, terminal })
+    }
+}
+
+impl Drop for TerminalLoan {
+    fn drop(&mut self) {
+        // Asking from the background would otherwise stop us.
+        let stop = SigSet::from(Signal::SIGTTOU);
+        let _ = stop.thread_block();
+        let _ = tcsetpgrp(&self.terminal, getpgrp());
+        let _ = tcsetattr(&self.terminal, SetArg::TCSANOW, &self.modes);
+        let _ = stop.thread_unblock();
+    }
+}
