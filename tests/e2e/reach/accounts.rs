@@ -1,0 +1,141 @@
+//! Accounts that are not root: the guard becomes root only where deploy-rs would, with no password.
+
+use super::{assert_held_by, deploying, held_by_rival, lease_on};
+use crate::bed::{Host, Machine, Workspace, account, redact};
+
+fn as_account(account: &str, host: &Host, settings: &str) -> Workspace {
+    deploying(account, host, &format!(r#"sshUser = "{account}"; {settings}"#))
+}
+
+#[test]
+fn the_nodes_own_way_to_root_takes_the_lease() {
+    // run0 needs systemd. Like the real one, this would ask for a password unless told not to.
+    let run0 = r#"#!/bin/sh
+        [ "$1" = --no-ask-password ] && shift || [ "$3" != bash ] || exit 1
+        exec sudo "$@""#;
+    for (account, settings) in [
+        (account::SUDO_FREE, ""),
+        (account::SUDO_FREE, r#"sudo = "/usr/bin/sudo -H -p 'who goes there?' -u";"#),
+        (account::DOAS, r#"sudo = "doas -u";"#),
+        (account::SUDO_FREE, r#"sudo = "/run/systemd/run0 -u";"#),
+    ] {
+        let host = Host::start();
+        host.write("/run/systemd/run0", run0);
+        host.sh("chmod +x /run/systemd/run0");
+
+        as_account(account, &host, settings).guard("-s .#web").succeeds().never_says("warning");
+
+        assert_eq!(host.generation(), account, "{settings}");
+        assert_held_by(&host, account);
+    }
+}
+
+#[test]
+fn sudo_is_left_alone_where_deploy_rs_would_not_use_it_for_root_unasked() {
+    let host = Host::start();
+    for (settings, flags) in [
+        (r#"user = "sudo-free";"#, ""),
+        (r#"user = "alice";"#, ""),
+        ("user = null;", ""),
+        ("interactiveSudo = true;", ""),
+        ("", "--interactive-sudo true"),
+        ("", "--profile-user sudo-free"),
+    ] {
+        let acquire = as_account(account::SUDO_FREE, &host, settings);
+        let output = acquire.guard(format!("acquire .#web --json {flags}")).exits(69);
+        assert_eq!(output.json()["hosts"][0]["outcome"], "CANNOT_LOCK", "{settings}{flags}");
+    }
+}
+
+#[test]
+fn with_no_flake_passwordless_sudo_is_tried() {
+    let (host, machine) = (Host::start(), Machine::new());
+    machine
+        .guard(format!("acquire --host {} --lock-holder far", host.login(account::SUDO_FREE)))
+        .succeeds();
+    assert_eq!(lease_on(&host)["holder"], "far");
+
+    host.guard("release --local --lock-holder far").user(account::SUDO_FREE).succeeds();
+    assert!(lease_on(&host).is_null());
+}
+
+#[test]
+fn a_sudo_password_is_never_asked_for() {
+    let host = Host::start();
+    let workspace = as_account(account::SUDO_PASSWORD, &host, r#"sshOpts = [ "-t" ];"#);
+    let local = host.guard("acquire --local").user(account::SUDO_PASSWORD);
+
+    for acquire in [workspace.guard("acquire .#web"), local] {
+        let output = acquire.in_terminal().finish();
+        output.exits(69).says("a password is required").never_says("password for");
+    }
+}
+
+#[test]
+fn an_account_that_cannot_lock_still_obeys_the_lease_and_cannot_steal_it() {
+    let host = Host::start();
+    held_by_rival(&host);
+    for account in [account::SUDO_PASSWORD, account::SUDO_ACTIVATE, account::NO_SUDO] {
+        let workspace = as_account(account, &host, "");
+        workspace.guard("-s .#web").exits(75).says("rival");
+        workspace.guard("-s .#web --force-lock").exits(75).says("cannot lock");
+    }
+    assert_eq!(host.generation(), "nothing");
+    assert_eq!(lease_on(&host)["holder"], "rival");
+}
+
+#[test]
+fn sudo_for_activation_alone_deploys_unguarded_and_is_told_the_fix() {
+    let host = Host::start();
+    let workspace = as_account(account::SUDO_ACTIVATE, &host, "");
+
+    workspace.guard("-s .#web --require-lock").exits(69);
+    assert_eq!(host.generation(), "nothing");
+
+    let output = workspace.guard("-s .#web").succeeds();
+    assert_eq!(host.generation(), account::SUDO_ACTIVATE);
+    insta::assert_snapshot!(output.messages(), @r#"
+    deploy-guard: warning: 'web' (sudo-activate@[host1]): cannot lock (/run/deploy-guard: Permission denied (sudo: a password is required)); going on WITHOUT a lease
+    deploy-guard: warning: to let 'sudo-activate' take leases, add to the host's configuration:
+      users.groups.deployers.members = [ "sudo-activate" ];
+      systemd.tmpfiles.rules = [
+        "d /run/deploy-guard 2775 root deployers -"
+        "d /var/lib/deploy-guard 2775 root deployers -"
+      ];
+      or, with deploy-guard's nixosModules.default:
+      services.deploy-guard = { enable = true; deployers = [ "sudo-activate" ]; };
+    deploy-guard: warning: 'web' journal not written, so it is kept on this machine only: /var/lib/deploy-guard: Permission denied (sudo: a password is required)
+    "#);
+}
+
+#[test]
+fn status_is_the_set_up_check() {
+    let (host, workspace) = (Host::start(), Workspace::new("check"));
+    let node = |settings: &str| host.node_with(r#"generation = "any";"#, settings);
+    workspace.set_deploy(format!(
+        "nodes = {{ sound = {}; asks = {}; barred = {}; down = {}; }};",
+        node(r#"sshUser = "sudo-free";"#),
+        node(r#"sshUser = "sudo-password";"#),
+        node(r#"sshUser = "ssh-password";"#),
+        node(r#"sshOpts = [ "-p" "23" ];"#),
+    ));
+
+    let report = workspace.guard("status --json").exits(69).json();
+    let hosts = report["hosts"].as_array().unwrap().iter();
+    let rows = hosts.map(|host| format!("{} {} {}\n", host["node"], host["state"], host["error"]));
+    insta::assert_snapshot!(redact(&rows.collect::<String>()), @r#"
+    "asks" "free" "cannot lock (/run/deploy-guard: Permission denied (sudo: a password is required))"
+    "barred" "unknown" "login refused (ssh-password@[host1]: Permission denied (publickey,password))"
+    "down" "unknown" "unreachable (ssh: connect to host [host1] port 23: Connection refused)"
+    "sound" "free" null
+    "#);
+
+    let table = workspace.guard("status .#asks").succeeds().says("systemd.tmpfiles.rules");
+    insta::assert_snapshot!(table.stdout, @r"
+    NODE  STATE  HOLDER  PHASE  AGE  LEFT
+    asks  free
+      problem: cannot lock (/run/deploy-guard: Permission denied (sudo: a
+        password is required))
+    ");
+    assert!(!host.exists("/run/deploy-guard"));
+}
