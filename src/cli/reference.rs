@@ -1,15 +1,18 @@
 //! Keeps the reference and the man page in docs/ equal to the definition in `flags`.
 
-use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, CommandFactory};
 
+use super::deploy_rs::SELECTION_HEADING;
 use super::flags::{Flags, Verb, definition};
 use super::settings::WITH_VARIABLES;
 
 const START: &str = "<!-- Generated from src/cli/flags.rs: UPDATE_DOCS=1 cargo test -->\n";
 const END: &str = "<!-- End of the generated part. -->\n";
+
+/// Each `@NAME@` is filled in from the definition.
+const MAN_PAGE: &str = include_str!("man-page.in");
 
 #[test]
 fn the_reference_is_current() {
@@ -21,51 +24,80 @@ fn the_reference_is_current() {
 
 #[test]
 fn the_man_page_is_current() {
-    let mut command = definition(false);
-    command.build();
-    let mut page = Vec::new();
-    clap_mangen::Man::new(command.clone()).render(&mut page).unwrap();
-    let mut page = String::from_utf8(page).unwrap();
-    // One page: clap_mangen would refer to one more for each subcommand.
-    for subcommand in command.get_subcommands() {
-        let name = subcommand.get_name();
-        page = page.replace(&format!("deploy\\-guard\\-{name}(1)"), name);
-    }
-    page += ".SH \"SUBCOMMAND OPTIONS\"\n";
-    for flag in Flags::command().get_arguments() {
-        if !Verb::Deploy.takes(flag.get_long().unwrap()) {
-            let (name, help) = (spelling(flag).replace('-', "\\-"), flag.get_help().unwrap());
-            writeln!(page, ".TP\n\\fB{name}\\fR\n{help} ({})", takers(flag)).unwrap();
-        }
-    }
-    assert_current("deploy-guard.1", &page);
+    assert_current("deploy-guard.1", &man_page());
 }
 
 fn tables() -> String {
     let mut text = "\n## Subcommands\n\n| subcommand | does |\n| --- | --- |\n".to_owned();
     for command in definition(false).get_subcommands() {
-        writeln!(text, "| `{}` | {} |", command.get_name(), command.get_about().unwrap()).unwrap();
+        text += &format!("| `{}` | {} |\n", command.get_name(), command.get_about().unwrap());
     }
     text += "\n## Flags\n\n| flag | variable | for | meaning |\n| --- | --- | --- | --- |\n";
     for flag in Flags::command().get_arguments() {
-        let long = format!("--{}", flag.get_long().unwrap());
-        let names = WITH_VARIABLES.iter().filter(|names| names.flag == long);
-        let variables = names.flat_map(|names| names.variables).map(|name| format!("`{name}`"));
-        let variables = variables.collect::<Vec<_>>().join(", ");
         let (name, help) = (spelling(flag), flag.get_help().unwrap());
-        writeln!(text, "| `{name}` | {variables} | {} | {help} |", takers(flag)).unwrap();
+        text += &format!("| `{name}` | {} | {} | {help} |\n", variables(flag), takers(flag));
     }
     text + "\n"
 }
 
-fn spelling(flag: &Arg) -> String {
-    let short = flag.get_short().map(|letter| format!("-{letter}, "));
-    let value = match flag.get_value_names() {
-        Some([name]) if flag.is_require_equals_set() => format!("[={name}]"),
-        Some([name]) if flag.get_action().takes_values() => format!(" {name}"),
-        _ => String::new(),
-    };
-    format!("{}--{}{value}", short.unwrap_or_default(), flag.get_long().unwrap())
+fn man_page() -> String {
+    let (command, flags) = (definition(false), Flags::command());
+    let usage = command.get_overridden_usage().unwrap().to_string();
+    let synopsis: Vec<_> = usage.lines().map(str::trim_start).collect();
+    let subcommands = command
+        .get_subcommands()
+        .map(|subcommand| entry(subcommand.get_name(), &sentence(subcommand.get_about())));
+    let options = flags.get_arguments().map(|flag| {
+        let mut text = format!("{}\n.br\nFor: {}.", sentence(flag.get_help()), takers(flag));
+        if !variables(flag).is_empty() {
+            text += &format!("\nEnvironment: {}.", variables(flag));
+        }
+        entry(&spelling(flag), &text)
+    });
+    let selection = command
+        .get_arguments()
+        .filter(|arg| arg.get_help_heading() == Some(SELECTION_HEADING))
+        .map(|arg| entry(&spelling(arg), &sentence(arg.get_help())));
+
+    let page = MAN_PAGE
+        .replace("@VERSION@", command.get_version().unwrap())
+        .replace("@ABOUT@", &command.get_about().unwrap().to_string())
+        .replace("@SYNOPSIS@", &synopsis.join("\n"))
+        .replace("@COMMANDS@\n", &subcommands.collect::<String>())
+        .replace("@OPTIONS@\n", &options.collect::<String>())
+        .replace("@SELECTION@\n", &selection.collect::<String>());
+    // What stands in backticks is bold. A bare hyphen could be typeset as one that no shell reads.
+    let fonts = [r"\fR", r"\fB"].into_iter().cycle();
+    let page: String = fonts.zip(page.split('`')).flat_map(<[&str; 2]>::from).collect();
+    page.strip_prefix(r"\fR").unwrap().replace('-', r"\-")
+}
+
+fn entry(term: &str, text: &str) -> String {
+    format!(".TP\n`{term}`\n{text}\n")
+}
+
+fn sentence(help: Option<&clap::builder::StyledStr>) -> String {
+    format!("{}.", help.unwrap())
+}
+
+fn spelling(arg: &Arg) -> String {
+    let short = arg.get_short().map(|letter| format!("-{letter}, ")).unwrap_or_default();
+    let name = arg.get_value_names().and_then(<[_]>::first).map_or("", |name| name);
+    let is_list = arg.get_num_args().is_some_and(|count| count.max_values() > 1);
+    match arg.get_long() {
+        None => name.to_owned(),
+        Some(long) if arg.is_require_equals_set() => format!("{short}--{long}[={name}]"),
+        Some(long) if is_list => format!("{short}--{long} {name}..."),
+        Some(long) if arg.get_action().takes_values() => format!("{short}--{long} {name}"),
+        Some(long) => format!("{short}--{long}"),
+    }
+}
+
+fn variables(flag: &Arg) -> String {
+    let long = format!("--{}", flag.get_long().unwrap());
+    let names = WITH_VARIABLES.iter().filter(|names| names.flag == long);
+    let variables = names.flat_map(|names| names.variables).map(|name| format!("`{name}`"));
+    variables.collect::<Vec<_>>().join(", ")
 }
 
 fn takers(flag: &Arg) -> String {
@@ -81,12 +113,12 @@ fn takers(flag: &Arg) -> String {
     };
     match without.len() {
         0 => "all".to_owned(),
-        1 | 2 => format!("all but {}", list(&without)),
+        1..=3 => format!("all but {}", list(&without)),
         _ => list(&with),
     }
 }
 
-fn docs(name: &str) -> std::path::PathBuf {
+fn docs(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(name)
 }
 

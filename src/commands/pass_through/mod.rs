@@ -1,7 +1,12 @@
 //! What deploys nothing, and so takes no lease and is never blocked.
 
+mod completions;
+
+use std::env;
+use std::path::Path;
 use std::process::Command;
 
+use anyhow::anyhow;
 use clap_complete::Shell;
 
 use super::session::Session;
@@ -42,7 +47,6 @@ pub async fn dry_activate(session: &Session) -> Ending {
 
 pub async fn help(session: &Session, subcommand: Option<&str>) -> Ending {
     let mut command = definition(false);
-    command.build();
     match subcommand.and_then(|name| command.find_subcommand_mut(name)) {
         Some(subcommand) => {
             ui::print_raw(&subcommand.render_help().ansi().to_string());
@@ -68,8 +72,14 @@ async fn ours_then_theirs(session: &Session, ours: &str) -> Ending {
 }
 
 pub fn completions(shell: Shell) -> Ending {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut definition(true), "deploy-guard", &mut script);
-    ui::print_raw(&String::from_utf8_lossy(&script));
+    // Each name completes only itself: `deploy` may still be deploy-rs's.
+    let is_link = env::args_os().next().is_some_and(|name| Path::new(&name).ends_with("deploy"));
+    let command = definition(true).name(if is_link { "deploy" } else { "deploy-guard" });
+    ui::print_raw(&match shell {
+        Shell::Bash => completions::bash(&command),
+        Shell::Zsh => completions::zsh(&command),
+        Shell::Fish => completions::fish(&command),
+        _ => return Err(Stop::Usage(anyhow!("`completions` needs a shell: bash, zsh or fish"))),
+    });
     Ok(Exit::OK)
 }
