@@ -1,0 +1,57 @@
+//! `--help`, and what a mistyped flag gets.
+
+use crate::bed::{Host, Machine, Workspace};
+
+#[test]
+fn help_leads_with_the_everyday_calls_and_ends_with_deploy_rs_s() {
+    let help = Machine::new().guard("--help").succeeds().stdout;
+    insta::assert_snapshot!(help.split("\n\nCommands:").next().unwrap(), @r"
+    Deploy with deploy-rs, and keep others off the host until you are done
+
+    Usage: deploy-guard .#web               # take the lease, deploy, keep it
+           deploy-guard release             # give it back once you have validated
+           deploy-guard status              # who holds what
+           deploy-guard --lock-wait .#web   # queue behind the holder
+           deploy-guard --force-lock .#web  # steal an abandoned lease
+           deploy-guard [OPTIONS] [DEPLOY-RS ARGUMENTS]
+           deploy-guard COMMAND [OPTIONS] [SELECTION]
+    ");
+    assert!(help.find("--lock-ttl").unwrap() < help.find("--magic-rollback").unwrap(), "{help}");
+}
+
+#[test]
+fn a_subcommand_lists_the_flags_that_it_takes_and_refuses_the_others() {
+    let machine = Machine::new();
+    for (subcommand, taken, refused) in [
+        ("status", "--json", "--lock-reason=why"),
+        ("acquire", "--lock-wait", "--no-lock"),
+        ("release", "--force-lock", "--require-lock"),
+        ("renew", "--lock-ttl", "--force-lock"),
+        ("run", "--release-if", "--json"),
+        ("log", "--since", "--lock-ttl=5m"),
+        ("verify", "--lock-reason", "--accept"),
+        ("reconcile", "--accept", "--allow-downgrade"),
+    ] {
+        let help = machine.guard(subcommand).arg("--help").succeeds().stdout;
+        let name = refused.split('=').next().unwrap();
+        assert!(help.contains(&format!("Usage: deploy-guard {subcommand} ")), "{help}");
+        assert!(help.contains(taken) && !help.contains(name), "{help}");
+        machine.guard(subcommand).arg(refused).exits(2).says(&format!("does not take {name}"));
+    }
+}
+
+#[test]
+fn a_mistyped_flag_gets_a_suggestion_and_never_starts_a_deploy() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    for (typed, meant) in [
+        ("--force-lcok", "--force-lock"),
+        ("--release-locks", "--release-lock"),
+        ("--nolock", "--no-lock"),
+        ("--lock-tll=5m", "--lock-ttl"),
+        ("--guard-dryrun", "--guard-dry-run"),
+    ] {
+        workspace.guard(".#web").arg(typed).exits(2).says(&format!("did you mean {meant}?"));
+    }
+    assert_eq!((host.generation().as_str(), host.logins()), ("nothing", 0));
+}

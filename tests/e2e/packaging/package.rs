@@ -1,0 +1,86 @@
+//! What the package installs, and how its wrapper finds other programs.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use super::build;
+use crate::bed::{Call, Host, Machine, Workspace};
+
+const DEFAULT: &str = "deploy-guard.packages.x86_64-linux.default";
+static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| build(DEFAULT));
+
+/// With the package on PATH, and neither deploy-rs nor Nix.
+fn in_dev_shell(call: Call) -> Call {
+    call.env("PATH", "/usr/bin:/bin").path_first(PACKAGE.join("bin"))
+}
+
+#[test]
+fn it_installs_both_names_with_their_completions_and_the_man_page() {
+    let files = Call::new("sh").cd(&*PACKAGE).args("-c 'find * ! -type d ! -name .\\* | sort'");
+    insta::assert_snapshot!(files.succeeds().stdout, @r"
+    bin/deploy
+    bin/deploy-guard
+    share/bash-completion/completions/deploy-guard.bash
+    share/bash-completion/completions/deploy.bash
+    share/fish/vendor_completions.d/deploy-guard.fish
+    share/fish/vendor_completions.d/deploy.fish
+    share/man/man1/deploy-guard.1
+    share/zsh/site-functions/_deploy
+    share/zsh/site-functions/_deploy-guard
+    ");
+    let for_link = std::fs::read_to_string(PACKAGE.join("share/zsh/site-functions/_deploy"));
+    assert!(for_link.unwrap().starts_with("#compdef deploy\n"));
+}
+
+#[test]
+fn its_deploy_is_guarded_and_a_printed_command_works_as_pasted() {
+    let host = Host::start();
+    let (blue, green) = (Workspace::deploying("blue", &host), Workspace::deploying("green", &host));
+    in_dev_shell(blue.shell("bash", "deploy .#web")).succeeds().says("lease taken");
+    let blocked = in_dev_shell(green.shell("bash", "deploy .#web")).exits(75);
+    assert_eq!(host.generation(), "blue");
+
+    let is_steal =
+        |line: &&str| line.contains("bin/deploy --force-lock") && !line.contains("release");
+    let steal = blocked.stderr.lines().find(is_steal).unwrap_or_else(|| panic!("{blocked}"));
+    in_dev_shell(green.shell("bash", &steal[steal.find("/nix/store").unwrap()..])).succeeds();
+    assert_eq!(host.generation(), "green");
+}
+
+#[test]
+fn the_users_own_ssh_and_nix_come_before_the_packaged_ones() {
+    let machine = Machine::new();
+    let found = |path: &str| {
+        let call = machine.call(PACKAGE.join("bin/deploy-guard")).env("PATH", path);
+        let script = machine.fake_program("which", "type -P ssh nix");
+        call.env("DEPLOY_GUARD_DEPLOY_RS", script.join("which")).arg("--version").succeeds().stdout
+    };
+    assert!(found("/usr/local/bin:/usr/bin").ends_with("\n/usr/bin/ssh\n/usr/local/bin/nix\n"));
+    let packaged = found("/nowhere");
+    assert!(
+        packaged.contains("-openssh/bin/ssh") && packaged.contains("-nix/bin/nix"),
+        "{packaged}"
+    );
+}
+
+#[test]
+fn the_wired_in_deploy_rs_beats_one_on_path_and_is_found_when_the_variable_is_empty() {
+    let machine = Machine::new();
+    let version = || in_dev_shell(machine.call("deploy").arg("--version"));
+    let other = machine.fake_program("deploy", "echo another deploy-rs");
+    let other_on_path = format!("{}/bin:{}", PACKAGE.display(), other.display());
+    for call in [version().env("PATH", other_on_path), version().env("DEPLOY_GUARD_DEPLOY_RS", "")]
+    {
+        let output = call.succeeds();
+        assert!(output.stdout.ends_with("\ndeploy-rs 1.0.0\n"), "{output}");
+    }
+}
+
+#[test]
+fn deploy_rs_can_be_overridden_by_a_package_or_by_the_set_from_its_overlay() {
+    for chosen in ["pkgs.openssh", "{ deploy-rs = pkgs.openssh; lib = { }; }"] {
+        let package = build(&format!("{DEFAULT}.override {{ deploy-rs = {chosen}; }}"));
+        let version = Call::new(package.join("bin/deploy")).arg("--version");
+        version.succeeds().says("-openssh/bin/deploy, which cannot be run");
+    }
+}
