@@ -4,6 +4,7 @@ mod acquire;
 mod deploy;
 mod hook;
 mod inspect;
+mod leased;
 mod log;
 mod obtain;
 mod pass_through;

@@ -1,7 +1,8 @@
 //! `release` and `--release-lock`: give leases back, or break them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use super::leased;
 use super::session::Session;
 use crate::exit::Ending;
 use crate::host::{Action, Mode, Outcome};
@@ -10,7 +11,7 @@ use crate::lease::{Answered, Claim, memory, survey};
 use crate::ui;
 
 pub async fn release(session: &Session) -> Ending {
-    let hosts = session.leased_hosts().await?;
+    let hosts = leased::hosts(session).await?;
     if hosts.claims.is_empty() && session.selection.is_empty() {
         ui::say(format!(
             "'{}' took no lease from this machine; nothing to release",
@@ -20,9 +21,7 @@ pub async fn release(session: &Session) -> Ending {
     let is_dry_run = session.settings.dry_run;
     let mode = if is_dry_run { Mode::Read } else { Mode::Apply };
     let views = session.unless_stopped(release_all(&hosts.claims, mode)).await?;
-    let unreleased =
-        views.iter().filter(|view| view.outcome() != Outcome::Released || view.found().is_some());
-    session.unless_stopped(session.tell_losses(unreleased, false)).await?;
+    session.unless_stopped(session.tell_losses(&views, false)).await?;
     if !is_dry_run {
         ui::leases::outcomes(&views);
     }
@@ -35,31 +34,26 @@ pub async fn release_all<'a>(
     mode: Mode,
 ) -> Vec<Answered<'a>> {
     let mut views = survey(claims, |claim| claim.request(Action::Release, mode)).await;
-    let mut ended = HashSet::new();
+    let mut ended = HashMap::new();
     for view in views.iter().filter(|view| view.outcome() == Outcome::Released) {
         if let Some((lease, facts)) = view.found().zip(view.facts()) {
-            ui::leases::changed_under_lease(
-                view.claim,
-                &Snapshot::of(facts).changes_since(&lease.baseline),
-            );
-            ended.insert(lease.id.clone());
+            let changes = Snapshot::of(facts).changes_since(&lease.baseline);
+            ui::leases::changed_under_lease(view.claim, &changes);
+            ended.insert(lease.id.clone(), view.answer.clone());
         }
     }
-    // Under its machine's other names, a lease that was just released seems never to have been held.
-    for view in &mut views {
-        let lease = view
-            .found()
-            .map(|lease| lease.id.clone())
-            .or(view.claim.granted())
-            .or(view.claim.remembered.clone());
-        if let Ok(reply) = &mut view.answer
-            && lease.is_some_and(|lease| ended.contains(&lease))
-        {
-            (reply.outcome, reply.lease, reply.cannot_lock) = (Outcome::Released, None, None);
+    // Under its machine's other names, that lease seems never to have been held, or out of reach.
+    for view in views.iter_mut().filter(|view| view.outcome() != Outcome::Released) {
+        let found = view.found().map(|lease| lease.id.clone());
+        let leases = [found, view.claim.granted(), view.claim.remembered.clone()];
+        if let Some(answer) = leases.iter().flatten().find_map(|lease| ended.get(lease)) {
+            view.answer = answer.clone();
         }
     }
-    let holders: HashSet<_> =
-        views.iter().filter(|_| mode == Mode::Apply).map(|view| &view.claim.holder).collect();
-    holders.into_iter().for_each(|holder| memory::forget_leases(holder, &ended));
+    if mode == Mode::Apply {
+        for holder in views.iter().map(|view| &view.claim.holder).collect::<HashSet<_>>() {
+            memory::forget_leases(holder, |lease| ended.contains_key(lease));
+        }
+    }
     views
 }

@@ -1,5 +1,6 @@
 //! `renew`: restart the clock of leases that are still ours.
 
+use super::leased;
 use super::session::Session;
 use crate::exit::{Ending, Exit};
 use crate::host::{Action, Mode, Outcome};
@@ -7,7 +8,7 @@ use crate::lease::ask_each;
 use crate::ui;
 
 pub async fn renew(session: &Session) -> Ending {
-    let hosts = session.leased_hosts().await?;
+    let hosts = leased::hosts(session).await?;
     let mode = if session.settings.dry_run { Mode::Read } else { Mode::Apply };
     let renewals =
         hosts.claims.iter().map(|claim| (claim, claim.ask(claim.request(Action::Renew, mode))));

@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
+use futures_util::future::join_all;
+
 use crate::child::Signals;
 use crate::cli::{Settings, Typed};
 use crate::exit::{Exit, Stop};
-use crate::fleet::{Fleet, Node, Selection, Unresolved};
+use crate::fleet::{Flake, Fleet, Selection, Unresolved};
 use crate::host::{Outcome, Pool};
-use crate::lease::{Answered, Call, Claim, Force, Holder, Loss, memory};
+use crate::lease::{Answered, Call, Claim, Holder, Loss};
 use crate::ui;
 use crate::ui::report::Report;
 
@@ -60,87 +62,28 @@ impl Session {
     }
 
     pub async fn hosts(&self) -> Result<Hosts, Stop> {
-        let Fleet { nodes, unresolved } = self.fleet().await?;
-        let nodes = self.with_holders(nodes);
-        Ok(Hosts { claims: Claim::for_nodes(nodes, &self.call, &self.pool), unresolved })
+        Ok(self.claim(self.fleet().await?))
     }
 
-    /// For `release` and `renew`: the hosts as they were reached when their leases were taken.
-    pub async fn leased_hosts(&self) -> Result<Hosts, Stop> {
-        let (mut nodes, unresolved) = match self.selection.is_empty() {
-            true => {
-                let holder = self.holder(None);
-                let records = memory::recall_all(&holder);
-                let nodes = records.iter().flat_map(memory::Record::nodes);
-                (nodes.map(|node| (node, holder.clone())).collect(), Vec::new())
-            }
-            false => self.prefer_remembered(self.fleet().await?),
-        };
-        for (node, _) in &mut nodes {
-            node.policy.ttl = self.settings.terms.ttl.unwrap_or(node.policy.ttl);
+    pub fn claim(&self, Fleet { nodes, unresolved }: Fleet) -> Hosts {
+        let mut with_holders = Vec::new();
+        for nodes in nodes.chunk_by(|one, next| one.flake == next.flake) {
+            let holder = self.holder(nodes[0].flake.as_deref());
+            with_holders.extend(nodes.iter().map(|node| (node.clone(), holder.clone())));
         }
-        Ok(Hosts { claims: Claim::for_nodes(nodes, &self.call, &self.pool), unresolved })
+        Hosts { claims: Claim::for_nodes(with_holders, &self.call, &self.pool), unresolved }
     }
 
-    /// A lease may have been taken through `--hostname`, or from a flake that has since broken.
-    fn prefer_remembered(&self, mut fleet: Fleet) -> (Vec<(Node, Holder)>, Vec<Unresolved>) {
-        let mut recalled = memory::Recalled::default();
-        let mut nodes = Vec::new();
-        for (node, holder) in self.with_holders(fleet.nodes) {
-            let flake = node.flake.as_ref().filter(|_| self.selection.hostname.is_none());
-            let mut remembered = flake
-                .map(|flake| recalled.nodes(&holder, flake, &[&node.name]))
-                .unwrap_or_default();
-            // The flake's options are newer than the remembered ones, and a break is meant for its host.
-            let is_declared = |other: &Node| other.destination.host() == node.destination.host();
-            let keeps_declared = remembered.is_empty()
-                || remembered.iter().any(is_declared)
-                || self.settings.terms.force != Force::No;
-            remembered.retain(|other| other.destination != node.destination);
-            nodes.extend(keeps_declared.then(|| (node, holder.clone())));
-            nodes.extend(remembered.into_iter().map(|node| (node, holder.clone())));
-        }
-        fleet.unresolved.retain(|Unresolved { flake, nodes: names, .. }| {
-            let holder = self.holder(Some(flake));
-            let remembered = recalled.nodes(&holder, flake, &names.iter().collect::<Vec<_>>());
-            let is_found = |name: &String| remembered.iter().any(|node| node.name == *name);
-            let is_covered = !names.is_empty() && names.iter().all(is_found);
-            nodes.extend(remembered.into_iter().map(|node| (node, holder.clone())));
-            !is_covered
-        });
-        (nodes, fleet.unresolved)
-    }
-
-    fn with_holders(&self, nodes: Vec<Node>) -> Vec<(Node, Holder)> {
-        let mut paired: Vec<(Node, Holder)> = Vec::new();
-        for node in nodes {
-            let same_flake = paired.last().filter(|(last, _)| last.flake == node.flake);
-            let holder = same_flake
-                .map_or_else(|| self.holder(node.flake.as_deref()), |(_, holder)| holder.clone());
-            paired.push((node, holder));
-        }
-        paired
-    }
-
-    pub fn holder(&self, flake: Option<&crate::fleet::Flake>) -> Holder {
+    pub fn holder(&self, flake: Option<&Flake>) -> Holder {
         Holder::new(self.settings.holder.as_deref(), flake)
     }
 
     /// Tells of leases that were lost since this machine took them. `forget` makes that once.
-    pub async fn tell_losses<'v, 'a: 'v>(
-        &self,
-        views: impl IntoIterator<Item = &'v Answered<'a>>,
-        forget: bool,
-    ) {
-        let losses = views.into_iter().map(async |view| (view, Loss::of(view).await));
-        for (view, loss) in futures_util::future::join_all(losses).await {
+    pub async fn tell_losses(&self, views: &[Answered<'_>], forget: bool) {
+        for (view, loss) in views.iter().zip(join_all(views.iter().map(Loss::of)).await) {
             let Some(loss) = loss else { continue };
             ui::leases::loss(view, &loss);
-            if forget
-                && !view
-                    .reply()
-                    .is_some_and(|reply| reply.lease.as_ref().is_some_and(|lease| lease.is_mine()))
-            {
+            if forget && !matches!(loss, Loss::Lapsed(_)) {
                 view.claim.forget();
             }
         }
@@ -159,15 +102,9 @@ impl Session {
             outcome if denials.contains(&outcome) => Exit::HELD,
             _ => Exit::OK,
         };
-        match self.settings.dry_run {
-            true => Exit::OK,
-            false => Exit::worst(
-                views
-                    .iter()
-                    .map(exit_for)
-                    .chain(hosts.unresolved.iter().map(|_| Exit::UNAVAILABLE)),
-            ),
-        }
+        let unresolved = hosts.unresolved.iter().map(|_| Exit::UNAVAILABLE);
+        let worst = Exit::worst(views.iter().map(exit_for).chain(unresolved));
+        if self.settings.dry_run { Exit::OK } else { worst }
     }
 }
 

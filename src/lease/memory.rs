@@ -1,8 +1,8 @@
 //! Which leases each holder took from this machine, and how to get back to them without Nix.
 
-use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,41 +26,24 @@ struct NodeName {
     flake: Option<String>,
 }
 
-impl Record {
-    pub fn nodes(&self) -> impl Iterator<Item = Node> {
-        self.nodes.iter().map(|node| self.node(node))
-    }
-
-    fn node(&self, node: &NodeName) -> Node {
-        Node {
+/// The nodes that `holder` took leases for, as they were reached: those of `flake`, or else all.
+pub fn nodes(holder: &Holder, flake: Option<&Rc<Flake>>) -> Vec<Node> {
+    let identity = flake.map(|flake| flake.identity());
+    let mut nodes = Vec::new();
+    for record in recall_all(holder) {
+        let wanted = record.nodes.iter().filter(|node| flake.is_none() || node.flake == identity);
+        nodes.extend(wanted.map(|node| Node {
             name: node.name.clone(),
-            folder: self.folder.clone(),
-            sudo: self.sudo.clone(),
-            ..Node::at(self.destination.clone())
-        }
+            flake: flake.cloned(),
+            folder: record.folder.clone(),
+            sudo: record.sudo.clone(),
+            ..Node::at(record.destination.clone())
+        }));
     }
+    nodes
 }
 
-/// Reads each holder's records once, however many nodes are looked up.
-#[derive(Default)]
-pub struct Recalled(HashMap<Holder, Vec<Record>>);
-
-impl Recalled {
-    /// The nodes of `flake` that have these names, or with no names, all.
-    pub fn nodes(&mut self, holder: &Holder, flake: &Flake, names: &[&String]) -> Vec<Node> {
-        let flake = Some(flake.identity());
-        let is_wanted = |node: &&NodeName| {
-            node.flake == flake && (names.is_empty() || names.contains(&&node.name))
-        };
-        let records = self.0.entry(holder.clone()).or_insert_with(|| recall_all(holder));
-        let of_record = |record: &Record| {
-            record.nodes.iter().filter(is_wanted).map(|node| record.node(node)).collect::<Vec<_>>()
-        };
-        records.iter().flat_map(of_record).collect()
-    }
-}
-
-pub fn recall_all(holder: &Holder) -> Vec<Record> {
+pub(super) fn recall_all(holder: &Holder) -> Vec<Record> {
     let files = state::files_in(&folder_of(holder));
     let files = files.filter(|file| file.extension().is_some_and(|ending| ending == "json"));
     let mut records: Vec<Record> = files.filter_map(|file| state::read(&file)).collect();
@@ -103,8 +86,8 @@ pub(super) fn forget(holder: &Holder, destination: &Destination) {
 }
 
 /// For leases that were also taken under another of their host's names.
-pub fn forget_leases(holder: &Holder, leases: &HashSet<String>) {
-    for record in recall_all(holder).iter().filter(|record| leases.contains(&record.lease)) {
+pub fn forget_leases(holder: &Holder, has_ended: impl Fn(&str) -> bool) {
+    for record in recall_all(holder).iter().filter(|record| has_ended(&record.lease)) {
         forget(holder, &record.destination);
     }
 }

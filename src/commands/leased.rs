@@ -1,0 +1,66 @@
+//! The hosts for `release` and `renew`, reached as they were when their leases were taken.
+
+use super::session::{Hosts, Session};
+use crate::exit::Stop;
+use crate::fleet::{Fleet, Node, Unresolved};
+use crate::lease::{Force, memory};
+
+pub async fn hosts(session: &Session) -> Result<Hosts, Stop> {
+    let mut fleet = match session.selection.is_empty() {
+        true => Fleet { nodes: memory::nodes(&session.holder(None), None), ..Fleet::default() },
+        false => with_remembered(session, session.fleet().await?),
+    };
+    for node in &mut fleet.nodes {
+        node.policy.ttl = session.settings.terms.ttl.unwrap_or(node.policy.ttl);
+    }
+    Ok(session.claim(fleet))
+}
+
+/// A lease may have been taken through `--hostname`, or from a flake that has since broken.
+fn with_remembered(session: &Session, mut fleet: Fleet) -> Fleet {
+    let remembered = remembered_of(session, &fleet);
+    // A break is meant for the host that the flake names, whatever else this holder took.
+    if session.settings.terms.force == Force::No {
+        fleet.nodes.retain(|node| !was_taken_elsewhere(node, &remembered));
+        fleet.unresolved.retain(|unresolved| !is_all_remembered(unresolved, &remembered));
+    }
+    fleet.nodes.extend(remembered);
+    fleet
+}
+
+/// The remembered nodes that the selection names.
+fn remembered_of(session: &Session, fleet: &Fleet) -> Vec<Node> {
+    let selection = &session.selection;
+    let is_selected = |node: &Node| {
+        let is_declared = fleet.nodes.iter().any(|declared| declared.is_same(node));
+        // Only the flake knows who is in a group.
+        let is_named = selection.groups.is_empty()
+            && fleet.unresolved.iter().any(|unresolved| asks_for(unresolved, node));
+        let is_at = |host: &String| host == node.destination.host();
+        (is_declared || is_named) && selection.hostname.as_ref().is_none_or(is_at)
+    };
+    let mut flakes: Vec<_> = fleet.nodes.iter().filter_map(|node| node.flake.as_ref()).collect();
+    flakes.extend(fleet.unresolved.iter().map(|unresolved| &unresolved.flake));
+    flakes.dedup();
+    let nodes = flakes
+        .into_iter()
+        .flat_map(|flake| memory::nodes(&session.holder(Some(flake)), Some(flake)));
+    nodes.filter(is_selected).collect()
+}
+
+fn asks_for(Unresolved { flake, nodes: names, .. }: &Unresolved, node: &Node) -> bool {
+    node.flake.as_ref() == Some(flake) && (names.is_empty() || names.contains(&node.name))
+}
+
+fn was_taken_elsewhere(declared: &Node, remembered: &[Node]) -> bool {
+    let ways = remembered.iter().filter(|node| node.is_same(declared));
+    let hosts: Vec<_> = ways.map(|node| node.destination.host()).collect();
+    !hosts.is_empty() && !hosts.contains(&declared.destination.host())
+}
+
+fn is_all_remembered(unresolved: &Unresolved, remembered: &[Node]) -> bool {
+    let is_found = |name: &String| {
+        remembered.iter().any(|node| node.name == *name && asks_for(unresolved, node))
+    };
+    !unresolved.nodes.is_empty() && unresolved.nodes.iter().all(is_found)
+}
