@@ -11,8 +11,6 @@ use crate::ui;
 
 /// Two callers can each win some hosts and give them back. After a random pause, one wins all.
 const RACES_BEFORE_GIVING_UP: u32 = 5;
-/// Checks that took longer may have outlasted a short lease.
-const SLOW_CHECKS: Duration = Duration::from_millis(500);
 
 pub struct Attempt<'a> {
     /// The last answer from each host.
@@ -25,38 +23,51 @@ pub struct Attempt<'a> {
 pub async fn obtain<'a>(
     session: &Session,
     hosts: &Hosts,
-    mut views: Vec<Answered<'a>>,
+    views: Vec<Answered<'a>>,
     phase: Option<&'static str>,
     inspection: &mut Inspection<'a>,
 ) -> Result<Attempt<'a>, Stop> {
-    let mut place = Place::new(&views);
-    let mut contest = Contest { session, hosts, phase, inspection, place: &mut place };
-    let denial = contest.run(&mut views).await;
+    let (place, deadline) = (Place::new(&views), Instant::now() + session.settings.wait);
+    let mut contest = Contest { session, hosts, phase, inspection, deadline, place, views };
+    let result = contest.run().await;
+    let Contest { place, mut views, .. } = contest;
     place.leave(&views).await;
     ui::clear_status();
-    let denial = denial?;
 
-    if denial == Some(Exit::HELD) {
-        ui::banner::blocked(&place.blocked(&views), &session.typed, place.has_waited());
-    }
-    if denial.is_some() {
-        let blocked: Vec<bool> = views
-            .iter()
-            .map(|view| !place.blocked(std::slice::from_ref(view)).is_empty())
-            .collect();
-        for (reply, is_blocked) in views.iter_mut().map(|view| &mut view.answer).zip(blocked) {
-            if let Ok(reply) = reply
-                && !is_blocked
-                && reply.outcome != Outcome::CannotLock
-            {
-                reply.outcome = Outcome::Skipped;
-            }
+    match result {
+        Ok(()) => {
+            ui::leases::outcomes(&views);
+            ui::leases::interrupted_predecessors(&views);
+            Ok(Attempt { views, denial: None })
         }
-    } else {
-        ui::leases::outcomes(&views);
-        ui::leases::interrupted_predecessors(&views);
+        Err(Setback::Stopped(stop)) => Err(stop),
+        Err(Setback::Denied(exit)) => {
+            if exit == Exit::HELD {
+                ui::banner::blocked(&place.blocked(&views), &session.typed, place.has_waited());
+            }
+            for reply in views.iter_mut().flat_map(|view| &mut view.answer) {
+                if !place.is_blocked(reply) && reply.outcome != Outcome::CannotLock {
+                    reply.outcome = Outcome::Skipped;
+                }
+            }
+            Ok(Attempt { views, denial: Some(exit) })
+        }
     }
-    Ok(Attempt { views, denial })
+}
+
+enum Setback {
+    Denied(Exit),
+    Stopped(Stop),
+}
+
+impl From<Stop> for Setback {
+    fn from(stop: Stop) -> Self {
+        Self::Stopped(stop)
+    }
+}
+
+fn deny_if(is_denied: bool, exit: Exit) -> Result<(), Setback> {
+    if is_denied { Err(Setback::Denied(exit)) } else { Ok(()) }
 }
 
 struct Contest<'c, 'a> {
@@ -64,81 +75,77 @@ struct Contest<'c, 'a> {
     hosts: &'c Hosts,
     phase: Option<&'static str>,
     inspection: &'c mut Inspection<'a>,
-    place: &'c mut Place,
+    deadline: Instant,
+    place: Place,
+    views: Vec<Answered<'a>>,
 }
 
 impl<'a> Contest<'_, 'a> {
-    async fn run(&mut self, views: &mut Vec<Answered<'a>>) -> Result<Option<Exit>, Stop> {
-        let session = self.session;
-        let deadline = Instant::now() + session.settings.wait;
-        for race in 1.. {
-            while !self.place.blocked(views).is_empty() {
-                if Instant::now() >= deadline {
-                    return Ok(Some(Exit::HELD));
-                }
-                let show = |place: &Place, blocked: &[&Answered]| {
-                    ui::banner::waiting(place, blocked, deadline)
-                };
-                if session.unless_stopped(self.place.wait(views, deadline, show)).await? {
-                    *views = session.unless_stopped(look_again(views)).await?;
-                }
-            }
-            if lacks_required(self.session, self.hosts, views, false) {
-                return Ok(Some(Exit::UNAVAILABLE));
-            }
-            if session.settings.terms.force != Force::No && !self.still_passes(views).await? {
-                return Ok(Some(Exit::REFUSED));
+    async fn run(&mut self) -> Result<(), Setback> {
+        let mut races = 0;
+        loop {
+            self.await_turn().await?;
+            let lacks = lacks_required(self.session, self.hosts, &self.views, false);
+            deny_if(lacks, Exit::UNAVAILABLE)?;
+            if self.session.settings.terms.force != Force::No {
+                self.check_again().await?;
             }
 
-            let asked = std::mem::take(views);
-            *views = take_all(&asked, self.place, self.phase).await;
-            let denial = self.confirm(views).await;
-            if !matches!(denial, Ok(None)) {
-                give_back(asked.iter().filter(|view| view.answer.is_ok())).await;
+            let asked = self.views.iter().filter(|view| view.answer.is_ok());
+            let asked: Vec<_> = asked.map(|view| view.claim).collect();
+            let Err(setback) = self.take().await else { return Ok(()) };
+            warn_of_leftovers(&undo_all(asked).await);
+
+            races += 1;
+            let may_race = races < RACES_BEFORE_GIVING_UP || Instant::now() < self.deadline;
+            if !(may_race && matches!(setback, Setback::Denied(Exit::HELD))) {
+                return Err(setback);
             }
-            let may_race_again = race < RACES_BEFORE_GIVING_UP || Instant::now() < deadline;
-            if !matches!(denial, Ok(Some(Exit::HELD))) || !may_race_again {
-                return denial;
-            }
-            if views.len() > 1 {
-                let pause = Duration::from_millis(fastrand::u64(..=100 << race.min(3)));
-                session.unless_stopped(tokio::time::sleep(pause)).await?;
-            }
-            *views = session.unless_stopped(look_again(views)).await?;
+            let pause = Duration::from_millis(fastrand::u64(..=100 << races.min(3)));
+            self.session.unless_stopped(tokio::time::sleep(pause)).await?;
+            self.views = self.session.unless_stopped(look_again(&self.views)).await?;
         }
-        Ok(Some(Exit::HELD))
     }
 
-    /// Whether what was just taken may be kept.
-    async fn confirm(&mut self, taken: &mut Vec<Answered<'a>>) -> Result<Option<Exit>, Stop> {
+    async fn await_turn(&mut self) -> Result<(), Setback> {
+        let Self { session, deadline, place, views, .. } = self;
+        while !place.blocked(views).is_empty() {
+            deny_if(Instant::now() >= *deadline, Exit::HELD)?;
+            let show = |place: &Place, blocked: &[&Answered]| {
+                ui::banner::waiting(place, blocked, *deadline)
+            };
+            if session.unless_stopped(place.wait(views, *deadline, show)).await? {
+                *views = session.unless_stopped(look_again(views)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// After a setback, the caller has to give back what was taken.
+    async fn take(&mut self) -> Result<(), Setback> {
         let is_held = |views: &[Answered]| views.iter().any(|view| view.outcome() == Outcome::Held);
-        if is_held(taken) {
-            return Ok(Some(Exit::HELD));
-        }
-        if lacks_required(self.session, self.hosts, taken, true) {
-            return Ok(Some(Exit::UNAVAILABLE));
-        }
-        let checks_began = Instant::now();
-        if !self.still_passes(taken).await? {
-            return Ok(Some(Exit::REFUSED));
-        }
-        if checks_began.elapsed() > SLOW_CHECKS {
-            let again = take_all(taken, self.place, self.phase).await;
+        self.views = take_all(&self.views, &self.place, self.phase).await;
+        deny_if(is_held(&self.views), Exit::HELD)?;
+        deny_if(lacks_required(self.session, self.hosts, &self.views, true), Exit::UNAVAILABLE)?;
+        if self.check_again().await? {
+            // The checks may have outlasted a short lease.
+            let again = take_all(&self.views, &self.place, self.phase).await;
             if is_held(&again) {
-                *taken = again;
-                return Ok(Some(Exit::HELD));
+                self.views = again;
+                return Err(Setback::Denied(Exit::HELD));
             }
         }
-        self.session.signals.check().await?;
-        Ok(None)
+        Ok(self.session.signals.check().await?)
     }
 
-    async fn still_passes(&mut self, views: &[Answered<'a>]) -> Result<bool, Stop> {
-        // During a wait, the workspace may have changed as well as the host.
-        if self.place.has_waited() || self.inspection.is_outdated_by(views) {
-            self.session.unless_stopped(self.inspection.repeat(views)).await?;
+    /// Returns whether there was cause to. A wait gives the workspace time to change, too.
+    async fn check_again(&mut self) -> Result<bool, Setback> {
+        let is_due = self.place.has_waited() || self.inspection.is_outdated_by(&self.views);
+        if is_due {
+            self.session.unless_stopped(self.inspection.repeat(&self.views)).await?;
+            deny_if(!self.inspection.passes(self.session), Exit::REFUSED)?;
         }
-        Ok(self.inspection.passes(self.session))
+        Ok(is_due)
     }
 }
 
@@ -151,10 +158,8 @@ pub fn lacks_required(
 ) -> bool {
     let boot_of = |view: &Answered| view.facts().map(|facts| facts.boot.clone());
     let may_be_covered = |view: &Answered| {
-        !is_final
-            && views
-                .iter()
-                .any(|other| other.outcome().is_grant() && boot_of(other) == boot_of(view))
+        let mut lockable = views.iter().filter(|other| other.outcome().is_grant());
+        !is_final && lockable.any(|other| boot_of(other) == boot_of(view))
     };
     let lacks = |view: &Answered| match view.outcome() {
         Outcome::Unreachable => true,
@@ -167,7 +172,11 @@ pub fn lacks_required(
 
 /// Leaves each lease as this call found it.
 pub async fn give_back<'v, 'a: 'v>(views: impl Iterator<Item = &'v Answered<'a>>) {
-    for view in undo_all(views.map(|view| view.claim)).await {
+    warn_of_leftovers(&undo_all(views.map(|view| view.claim)).await);
+}
+
+fn warn_of_leftovers(views: &[Answered]) {
+    for view in views {
         let (name, why) = (&view.claim.name, view.trouble().unwrap_or_default());
         ui::warn(format!("'{name}' may be left with a lease of yours: {why}"));
     }

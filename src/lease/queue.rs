@@ -70,7 +70,7 @@ impl Place {
         blocked.filter(|view| !is_covered(view)).collect()
     }
 
-    fn is_blocked(&self, reply: &Reply) -> bool {
+    pub fn is_blocked(&self, reply: &Reply) -> bool {
         reply.outcome == Outcome::Held && (!reply.is_vacant() || self.ahead(reply) > 0)
     }
 
@@ -160,15 +160,23 @@ impl Place {
             if answer.is_ok() {
                 heard = Instant::now();
             }
-            // The holder's activation may restart sshd. Its lease counts for as long as it would last.
-            let lease = views.borrow()[index].found().filter(|lease| !lease.is_mine()).cloned();
-            let still_holds =
-                lease.is_some_and(|l| l.time_left().is_none_or(|left| heard.elapsed() < left));
-            if answer.is_ok() || !still_holds {
+            // The holder's activation may restart sshd, and that must not look like a free host.
+            let blocks_for = views.borrow()[index].reply().map(|last| self.time_blocked(last));
+            if answer.is_ok() || heard.elapsed() >= blocks_for.unwrap_or_default() {
                 views.borrow_mut()[index].answer = answer;
             }
             news.notify_one();
             tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// For how long `reply` keeps this call waiting, if nothing more is heard.
+    fn time_blocked(&self, reply: &Reply) -> Duration {
+        match &reply.previous {
+            _ if !self.is_blocked(reply) => Duration::ZERO,
+            Some(lease) if !reply.is_vacant() => lease.time_left().unwrap_or(Duration::MAX),
+            // Whoever was ahead has presumably taken it.
+            _ => Duration::MAX,
         }
     }
 
