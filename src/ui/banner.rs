@@ -92,15 +92,13 @@ pub fn waiting(place: &Place, blocked: &[&Answered], deadline: Instant) {
         0 => String::new(),
         others => format!(" and {}", counted(others, "other")),
     };
-    let holder =
-        lease_in_the_way(view).map_or("free".to_owned(), |lease| match lease.time_left() {
-            Some(left) => format!("held by {} for {} more", lease.holder, roughly(left)),
-            None => format!("held by {}", lease.holder),
-        });
+    let holder = lease_in_the_way(view).map_or("free, but others were first".to_owned(), |lease| {
+        let left = lease.time_left().map(|left| format!(" for {} more", roughly(left)));
+        format!("held by {}{}", holder_of(lease, view), left.unwrap_or_default())
+    });
     let (number, left) =
         (place.ahead(reply) + 1, roughly(deadline.saturating_duration_since(Instant::now())));
-    show_status(&format!(
-        "waiting for '{}'{more} (#{number} in queue, {left} left): {holder}",
-        view.claim.name
-    ));
+    let name = &view.claim.name;
+    let headline = format!("waiting for '{name}'{more} (#{number} in queue, {left} left)");
+    show_status(&headline, Some(&holder));
 }

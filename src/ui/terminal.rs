@@ -9,13 +9,14 @@ use super::text::{fit, printable};
 
 const PREFIX: &str = "deploy-guard: ";
 const CLEAR_LINE: &str = "\r\x1b[K";
+const LINE_UP: &str = "\x1b[A";
 const MANY_HOSTS: usize = 5;
 const QUIET_IN_A_LOG: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 struct Screen {
-    /// The line that is being redrawn in place.
-    status: Option<String>,
+    /// The lines that are being redrawn in place.
+    status: Vec<String>,
     /// ssh is prompting, and must not be drawn over.
     is_lent: bool,
     last_logged: Option<Instant>,
@@ -64,26 +65,23 @@ pub(super) fn show_progress(doing: &str, done: usize, of: usize) {
         SCREEN.with_borrow_mut(|screen| {
             screen.last_logged.get_or_insert_with(Instant::now);
         });
-        show_status(&format!("{doing}: {done}/{of}"));
+        show_status(&format!("{doing}: {done}/{of}"), None);
     } else if of >= MANY_HOSTS {
         clear_status();
     }
 }
 
-/// A terminal has it redrawn in place. A log gets it as a plain line, now and then.
-pub(super) fn show_status(status: &str) {
-    let line = format!("{PREFIX}{}", printable(status));
+/// A terminal has it redrawn in place, `detail` underneath. A log gets a plain line now and then.
+pub(super) fn show_status(headline: &str, detail: Option<&str>) {
+    let (headline, detail) = (format!("{PREFIX}{}", printable(headline)), detail.map(printable));
     SCREEN.with_borrow_mut(|screen| {
-        if !can_redraw() {
-            if screen.last_logged.is_none_or(|then| then.elapsed() > QUIET_IN_A_LOG) {
-                screen.last_logged = Some(Instant::now());
-                to_stderr(&format!("{line}\n"));
-            }
-        } else if !screen.is_lent && screen.status.as_ref() != Some(&line) {
-            let width =
-                terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0);
-            to_stderr(&format!("{CLEAR_LINE}{}", fit(&line, usize::from(width).saturating_sub(1))));
-            screen.status = Some(line);
+        if can_redraw() {
+            let lines = [headline].into_iter().chain(detail.map(|detail| format!("  {detail}")));
+            screen.redraw(lines);
+        } else if screen.last_logged.is_none_or(|then| then.elapsed() > QUIET_IN_A_LOG) {
+            screen.last_logged = Some(Instant::now());
+            let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+            to_stderr(&format!("{headline}{detail}\n"));
         }
     });
 }
@@ -91,10 +89,21 @@ pub(super) fn show_status(status: &str) {
 pub fn clear_status() {
     SCREEN.with_borrow_mut(|screen| {
         screen.last_logged = None;
-        if screen.status.take().is_some() {
-            to_stderr(CLEAR_LINE);
-        }
+        screen.redraw([]);
     });
+}
+
+impl Screen {
+    fn redraw(&mut self, lines: impl IntoIterator<Item = String>) {
+        let width = terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0);
+        let lines = lines.into_iter().filter(|_| !self.is_lent);
+        let lines: Vec<_> = lines.map(|line| fit(&line, width.saturating_sub(1).into())).collect();
+        if lines != self.status {
+            let eraser = vec![CLEAR_LINE; self.status.len().max(1)].join(LINE_UP);
+            to_stderr(&(eraser + &lines.join("\n")));
+            self.status = lines;
+        }
+    }
 }
 
 pub(super) fn lend(is_lent: bool) {
