@@ -25,8 +25,8 @@ pub struct Settings {
     pub dry_run: bool,
     pub json: bool,
     pub deploy_rs: Option<PathBuf>,
+    pub release_if: Option<String>,
     require_lock: Option<bool>,
-    release_if: Option<String>,
 }
 
 /// A setting's flag and its variables, of which the first that is set counts.

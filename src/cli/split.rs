@@ -29,7 +29,7 @@ pub fn split(verb: Verb, args: &[OsString]) -> Result<Split> {
         let text = arg.to_string_lossy().into_owned();
         let Some(flag) = find(&ours, verb, &text) else {
             if !deploy_rs::is_known(&theirs, &text) {
-                refuse_typo(&ours, &text)?;
+                refuse_typo(&ours, verb, &text)?;
             }
             split.rest.push(arg);
             match text.as_str() {
@@ -86,21 +86,17 @@ fn open_group_list(args: &[OsString]) -> Option<usize> {
 }
 
 /// A mistyped guard flag must not start a deploy that does something else.
-fn refuse_typo(ours: &clap::Command, text: &str) -> Result<()> {
+fn refuse_typo(ours: &clap::Command, verb: Verb, text: &str) -> Result<()> {
     let flag = text.split('=').next().unwrap_or_default();
     let typed = flag.trim_start_matches(['-', '–', '—']);
     if typed == flag {
         return Ok(());
     }
     let typed = typed.to_lowercase().replace('_', "-");
-    let names = ours.get_arguments().filter_map(Arg::get_long);
+    let names = ours.get_arguments().filter_map(Arg::get_long).filter(|name| verb.takes(name));
     let scored = names.map(|name| (strsim::damerau_levenshtein(&typed, name), name));
     match scored.min() {
-        Some((distance, name))
-            if (name.contains('-') && distance <= 2)
-                || (name.len() > 3 && distance <= 1)
-                || typed.split('-').any(|word| word == "lock") =>
-        {
+        Some((distance, name)) if distance <= if name.contains('-') { 2 } else { 1 } => {
             bail!("unknown flag {flag}; did you mean --{name}?")
         }
         _ => Ok(()),
@@ -127,6 +123,7 @@ mod tests {
             ("--lock-reason -1 --new x", "--lock-reason=-1", "--new x"),
             ("--ssh-opts --no-lock", "", "--ssh-opts --no-lock"),
             (". -- --no-lock", "", ". -- --no-lock"),
+            ("--no-write-lock-file --hosts", "", "--no-write-lock-file --hosts"),
             ("--groups a --no-lock b", "--no-lock", "--groups a b"),
         ] {
             assert_eq!(halves(line).unwrap(), (guard.into(), rest.into()), "{line}");

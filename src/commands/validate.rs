@@ -36,6 +36,9 @@ pub async fn release_if<'a>(
     closed: &mut Vec<Answered<'a>>,
 ) -> Exit {
     if !keeper.will_validate() {
+        if session.settings.release_if.is_some() {
+            ui::warn("nothing was validated: --release-if runs for each node, and none is known");
+        }
         return Exit::OK;
     }
     let mut results = Results::default();

@@ -22,7 +22,8 @@ impl Holder {
         let machine = machine.split('.').next().unwrap_or_default();
         let folder = root.file_name().unwrap_or(root.as_os_str()).display();
         Self {
-            name: format!("{}@{machine}:{folder}", account_name()),
+            // Trimmed as a flag's value is, so that --force-lock can name it.
+            name: format!("{}@{machine}:{folder}", account_name()).trim().to_owned(),
             workspace: Some(root.display().to_string()),
         }
     }
