@@ -87,6 +87,10 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
     Ok(Invocation { task, selection, settings, typed })
 }
 
+pub fn is_subcommand(word: &str) -> bool {
+    Verb::named(word).is_some()
+}
+
 /// For a report of a command line that may not parse.
 pub fn asks_for_json(args: &[OsString]) -> bool {
     args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json")

@@ -1,20 +1,20 @@
 //! `release` and `--release-lock`: give leases back, or break them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::leased;
 use super::session::Session;
 use crate::exit::Ending;
 use crate::host::{Action, Mode, Outcome};
 use crate::journal::Snapshot;
-use crate::lease::{Answered, Claim, memory, survey};
+use crate::lease::{Answered, Claim, memory, share_success, survey};
 use crate::ui;
 
 pub async fn release(session: &Session) -> Ending {
     let hosts = leased::hosts(session).await?;
     if hosts.claims.is_empty() && session.selection.is_empty() {
         ui::say(format!(
-            "'{}' took no lease from this machine; nothing to release",
+            "'{}' has no lease from this machine; nothing to release",
             session.holder(None).name
         ));
     }
@@ -34,25 +34,19 @@ pub async fn release_all<'a>(
     mode: Mode,
 ) -> Vec<Answered<'a>> {
     let mut views = survey(claims, |claim| claim.request(Action::Release, mode)).await;
-    let mut ended = HashMap::new();
+    let mut ended = HashSet::new();
     for view in views.iter().filter(|view| view.outcome() == Outcome::Released) {
         if let Some((lease, facts)) = view.found().zip(view.facts()) {
             let changes = Snapshot::of(facts).changes_since(&lease.baseline);
             ui::leases::changed_under_lease(view.claim, &changes);
-            ended.insert(lease.id.clone(), view.answer.clone());
+            ended.insert(lease.id.clone());
         }
     }
-    // Under its machine's other names, that lease seems never to have been held, or out of reach.
-    for view in views.iter_mut().filter(|view| view.outcome() != Outcome::Released) {
-        let found = view.found().map(|lease| lease.id.clone());
-        let leases = [found, view.claim.granted(), view.claim.remembered.clone()];
-        if let Some(answer) = leases.iter().flatten().find_map(|lease| ended.get(lease)) {
-            view.answer = answer.clone();
-        }
-    }
+    share_success(&mut views, Outcome::Released);
+    share_success(&mut views, Outcome::Forced);
     if mode == Mode::Apply {
         for holder in views.iter().map(|view| &view.claim.holder).collect::<HashSet<_>>() {
-            memory::forget_leases(holder, |lease| ended.contains_key(lease));
+            memory::forget_leases(holder, &ended);
         }
     }
     views

@@ -4,7 +4,7 @@ use super::leased;
 use super::session::Session;
 use crate::exit::{Ending, Exit};
 use crate::host::{Action, Mode, Outcome};
-use crate::lease::ask_each;
+use crate::lease::{ask_each, share_success};
 use crate::ui;
 
 pub async fn renew(session: &Session) -> Ending {
@@ -12,7 +12,8 @@ pub async fn renew(session: &Session) -> Ending {
     let mode = if session.settings.dry_run { Mode::Read } else { Mode::Apply };
     let renewals =
         hosts.claims.iter().map(|claim| (claim, claim.ask(claim.request(Action::Renew, mode))));
-    let views = session.unless_stopped(ask_each("renewing", renewals)).await?;
+    let mut views = session.unless_stopped(ask_each("renewing", renewals)).await?;
+    share_success(&mut views, Outcome::Renewed);
     session.unless_stopped(session.tell_losses(&views, false)).await?;
     if mode == Mode::Apply {
         ui::leases::outcomes(&views);

@@ -9,7 +9,7 @@ use crate::cli::{Settings, Typed};
 use crate::exit::{Exit, Stop};
 use crate::fleet::{Flake, Fleet, Selection, Unresolved};
 use crate::host::{Outcome, Pool};
-use crate::lease::{Answered, Call, Claim, Holder, Loss};
+use crate::lease::{Answered, Call, Claim, Holder, Loss, memory};
 use crate::ui;
 use crate::ui::report::Report;
 
@@ -84,7 +84,10 @@ impl Session {
             let Some(loss) = loss else { continue };
             ui::leases::loss(view, &loss);
             if forget && !matches!(loss, Loss::Lapsed(_)) {
-                view.claim.forget();
+                memory::forget_leases(
+                    &view.claim.holder,
+                    &view.claim.remembered.iter().cloned().collect(),
+                );
             }
         }
     }

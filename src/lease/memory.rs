@@ -1,5 +1,6 @@
 //! Which leases each holder took from this machine, and how to get back to them without Nix.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -86,8 +87,8 @@ pub(super) fn forget(holder: &Holder, destination: &Destination) {
 }
 
 /// For leases that were also taken under another of their host's names.
-pub fn forget_leases(holder: &Holder, has_ended: impl Fn(&str) -> bool) {
-    for record in recall_all(holder).iter().filter(|record| has_ended(&record.lease)) {
+pub fn forget_leases(holder: &Holder, leases: &HashSet<String>) {
+    for record in recall_all(holder).iter().filter(|record| leases.contains(&record.lease)) {
         forget(holder, &record.destination);
     }
 }

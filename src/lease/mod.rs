@@ -1,23 +1,27 @@
 //! Leases as the guard sees them: who asks, on what terms, and for how many hosts at once.
 
+mod aliases;
 mod call;
 mod claim;
 mod holder;
 mod keep;
 mod liveness;
+mod loss;
 pub mod memory;
 mod queue;
 mod take;
 
 use std::fmt;
 
+pub use aliases::{distinct, share_success};
 pub use call::Call;
 pub use claim::{Answered, Claim, ask_each};
 pub use holder::Holder;
 pub use keep::{Keeper, Tenure};
 pub use liveness::{Liveness, RunLock, is_running_here};
+pub use loss::Loss;
 pub use queue::{Place, waiting_holders};
-pub use take::{Loss, look_again, survey, take_all, undo_all};
+pub use take::{look_again, survey, take_all, undo_all};
 
 /// Ordered by length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

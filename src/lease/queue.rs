@@ -209,10 +209,11 @@ impl Place {
     }
 }
 
-/// In the order in which they will be served.
-pub fn waiting_holders(reply: &Reply) -> Vec<String> {
-    let mut queue: Vec<_> =
-        reply.queue.iter().map(|waiter| (ticket_of(waiter), &waiter.call)).collect();
+/// The other waiters, in the order in which they will be served.
+pub fn waiting_holders(view: &Answered) -> Vec<String> {
+    let waiters = view.reply().into_iter().flat_map(|reply| &reply.queue);
+    let others = waiters.filter(|waiter| waiter.call != view.claim.call.id);
+    let mut queue: Vec<_> = others.map(|waiter| (ticket_of(waiter), &waiter.call)).collect();
     queue.sort_by_key(|(ticket, call)| (ticket.number, *call));
     queue.into_iter().map(|(ticket, _)| ticket.holder).collect()
 }

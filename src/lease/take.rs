@@ -1,11 +1,9 @@
 //! All or nothing: look at every host, take every lease, and put them back if one is denied.
 
+use super::aliases::share_findings;
 use super::{Answered, Claim, Place, ask_each, keep};
-use crate::host::{Action, Lease, Mode, Outcome, Request};
-use crate::journal::{self, Entry, Event, Snapshot};
-
-/// How far back to look for who took a lease.
-const LINES_FOR_A_LOSS: usize = 2000;
+use crate::host::{Action, Mode, Outcome, Request};
+use crate::journal::Snapshot;
 
 /// What `request` would come to on each host, and what each runs.
 pub async fn survey<'a>(
@@ -44,6 +42,7 @@ pub async fn take_all<'a>(
             late.answer = view.claim.ask(view.claim.with_facts(request(view))).await;
         }
     }
+    share_findings(&mut taken);
     taken
 }
 
@@ -68,29 +67,4 @@ async fn ask_answering<'a>(
         })
     });
     ask_each("taking leases", exchanges).await
-}
-
-/// What became of a lease that this machine remembers taking.
-pub enum Loss {
-    /// It is still this holder's, past its TTL.
-    Lapsed(Lease),
-    /// The `forced` or `expired` entry.
-    Taken(Entry),
-    Gone,
-}
-
-impl Loss {
-    pub async fn of(view: &Answered<'_>) -> Option<Self> {
-        let (claim, remembered) = (view.claim, view.claim.remembered.as_ref()?);
-        if let Some(lease) = view.reply()?.previous.as_ref().filter(|lease| lease.is_mine()) {
-            return lease.expired.then(|| Self::Lapsed(lease.clone()));
-        }
-        let request = Request { history: Some(LINES_FOR_A_LOSS.to_string()), ..claim.look() };
-        let history = claim.ask(request).await.map(|reply| reply.history).unwrap_or_default();
-        let entry = journal::parse(&history).rev().find(|entry| match &entry.event {
-            Event::Forced(loser) | Event::Expired(loser) => loser.previous_lease == *remembered,
-            _ => false,
-        });
-        Some(entry.map_or(Self::Gone, Self::Taken))
-    }
 }

@@ -7,11 +7,12 @@ use super::text::{counted, roughly};
 use super::{say_block, suggestion};
 use crate::cli::Typed;
 use crate::host::{Lease, Standing};
-use crate::lease::{Answered, Place, waiting_holders};
+use crate::lease::{Answered, Place, distinct, waiting_holders};
 
 pub fn blocked(hosts: &[&Answered], typed: &Typed, has_waited: bool) {
+    let hosts = distinct(hosts.iter().copied());
     let mut body = vec![String::new()];
-    for view in hosts {
+    for view in &hosts {
         body.push(format!("'{}' ({})", view.claim.name, view.claim.destination()));
         body.extend(
             details(view)
@@ -65,7 +66,7 @@ fn details(view: &Answered) -> Vec<(&'static str, String)> {
             details.push(("expires", left.unwrap_or("never".to_owned())));
         }
     }
-    let waiting = view.reply().map(waiting_holders).filter(|waiting| !waiting.is_empty());
+    let waiting = Some(waiting_holders(view)).filter(|waiting| !waiting.is_empty());
     details.extend(waiting.map(|waiting| ("waiting", waiting.join(", "))));
     details.extend(view.trouble().map(|trouble| ("note", trouble)));
     details

@@ -1,22 +1,23 @@
 //! One line for each thing that happened to a lease, and one for many where they are all alike.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::banner::holder_of;
 use super::text::{counted, roughly, ttl};
 use super::{say, suggest, warn, warn_block};
-use crate::cli::Typed;
+use crate::cli::{Typed, is_subcommand};
 use crate::fleet::Unresolved;
 use crate::host::{Lease, Outcome, Standing};
 use crate::journal::{Change, Event, now_ms};
-use crate::lease::{Answered, Claim, Loss};
+use crate::lease::{Answered, Claim, Loss, distinct};
 
 const MOST_SINGLY: usize = 3;
 
 /// What an acquire, a renewal or a release came to, on the hosts that could be locked.
 pub fn outcomes(views: &[Answered]) {
     let mut routine: Vec<(String, Vec<&str>)> = Vec::new();
-    for view in views {
+    for view in distinct(views) {
         let (name, Some(news)) = (view.claim.name.as_str(), news(view)) else {
             continue;
         };
@@ -35,10 +36,9 @@ pub fn outcomes(views: &[Answered]) {
 
 fn news(view: &Answered) -> Option<String> {
     let reply = view.reply()?;
-    let theirs = view.found().filter(|lease| lease.standing != Standing::ThisCall);
-    let theirs = theirs
-        .map(|lease| format!("'{}' (held {} ago)", holder_of(lease, view), roughly(lease.age())));
-    let theirs = theirs.unwrap_or("its holder".to_owned());
+    let describe =
+        |lease| format!("'{}' (held {} ago)", holder_of(lease, view), roughly(Lease::age(lease)));
+    let theirs = view.found().map(describe).unwrap_or_default();
     let Some(lease) =
         reply.lease.as_ref().filter(|lease| lease.is_mine() && reply.outcome != Outcome::Held)
     else {
@@ -68,20 +68,23 @@ fn news(view: &Answered) -> Option<String> {
 /// Names each host that could not be resolved, reached or locked, followed by `consequence`.
 pub fn troubles(unresolved: &[Unresolved], views: &[Answered], consequence: &str) {
     for Unresolved { flake, why, .. } in unresolved {
-        warn(format!("flake '{}' did not evaluate ({why}){consequence}", flake.reference));
+        let reference = &flake.reference;
+        warn(format!("flake '{reference}' did not evaluate ({why}){consequence}"));
+        if is_subcommand(reference) {
+            warn(format!("`{reference}` counts as a subcommand only as the first argument"));
+        }
     }
-    for view in views
-        .iter()
-        .filter(|view| matches!(view.outcome(), Outcome::Unreachable | Outcome::CannotLock))
-    {
-        let (name, host) = (&view.claim.name, view.claim.destination());
-        warn(format!("'{name}' ({host}): {}{consequence}", view.trouble().unwrap_or_default()));
+    for view in views {
+        if matches!(view.outcome(), Outcome::Unreachable | Outcome::CannotLock) {
+            let (name, host) = (&view.claim.name, view.claim.destination());
+            warn(format!("'{name}' ({host}): {}{consequence}", view.trouble().unwrap_or_default()));
+        }
     }
     fixes(views);
 }
 
 pub fn fixes(views: &[Answered]) {
-    for reply in views.iter().filter_map(Answered::reply) {
+    for reply in distinct(views).into_iter().filter_map(Answered::reply) {
         let (account, why) = (&reply.account, reply.cannot_lock.as_deref().unwrap_or_default());
         if why.contains("Permission denied") || why.contains("not permitted") {
             let lines = [
@@ -184,10 +187,11 @@ pub fn held_by_another(view: &Answered, consequence: &str) {
 
 /// `occasion` completes "release it ...".
 pub fn kept(views: &[&Answered], typed: &Typed, occasion: &str) {
-    let (what, it) = match views {
-        [] => return,
-        [view] => (format!("'{}' lease", view.claim.name), "it"),
-        _ => (counted(views.len(), "lease"), "them"),
+    let leases: HashSet<_> = views.iter().filter_map(|view| Some(&view.own_lease()?.id)).collect();
+    let (what, it) = match leases.len() {
+        0 => return,
+        1 => (format!("'{}' lease", views[0].claim.name), "it"),
+        count => (counted(count, "lease"), "them"),
     };
     let shortest = views.iter().filter_map(|view| view.reply()?.lease.as_ref()?.ttl_s).min();
     let length = shortest

@@ -51,7 +51,7 @@ impl Report {
             );
             match view.reply().filter(|_| is_contested) {
                 Some(reply) if reply.outcome == Outcome::Held && reply.is_vacant() => {
-                    row["holder"] = json!(waiting_holders(reply).first());
+                    row["holder"] = json!(waiting_holders(view).first());
                 }
                 Some(_) => {
                     row["holder"] = json!(view.found().map(|lease| &lease.holder));

@@ -9,7 +9,7 @@ use super::report::Report;
 use super::text::{fit, printable, roughly, wrap};
 use crate::fleet::Unresolved;
 use crate::host::Lease;
-use crate::lease::{Answered, Liveness, waiting_holders};
+use crate::lease::{Answered, Liveness, distinct, waiting_holders};
 
 const WIDTH: usize = 80;
 const HEADINGS: [&str; 6] = ["NODE", "STATE", "HOLDER", "PHASE", "AGE", "LEFT"];
@@ -41,7 +41,7 @@ pub fn report(unresolved: &[Unresolved], views: &[Answered]) -> Report {
                 "expires_in_s": lease.time_left().map(|left| left.as_secs()),
             })
         });
-        let waiting = view.reply().map(waiting_holders).unwrap_or_default();
+        let waiting = waiting_holders(view);
         let row = json!({ "state": state_of(view), "error": view.trouble(), "waiting": waiting, "lease": lease });
         report.add(&view.claim.nodes, &row);
     }
@@ -64,9 +64,10 @@ pub(super) fn phase_of(lease: &Lease) -> &str {
 }
 
 pub fn table(views: &[Answered]) {
-    let rows =
-        views.iter().flat_map(|view| view.claim.nodes.iter().map(|node| row(&node.name, view)));
-    let rows: Vec<Row> = rows.collect();
+    let rows_of = |view: &Answered| -> Vec<Row> {
+        view.claim.nodes.iter().map(|node| row(&node.name, view)).collect()
+    };
+    let rows: Vec<Row> = distinct(views).into_iter().flat_map(rows_of).collect();
     if rows.is_empty() {
         return;
     }
@@ -110,7 +111,7 @@ fn row(node: &str, view: &Answered) -> Row {
         ]);
         notes.extend(lease.reason.clone().map(|reason| ("reason", reason)));
     }
-    let waiting = view.reply().map(waiting_holders).filter(|waiting| !waiting.is_empty());
+    let waiting = Some(waiting_holders(view)).filter(|waiting| !waiting.is_empty());
     notes.extend(waiting.map(|waiting| ("waiting", waiting.join(", "))));
     notes.extend(view.trouble().map(|trouble| ("problem", trouble)));
     let colour = match state {
