@@ -1,1 +1,11 @@
-//! The everyday story: standing in for deploy-rs, the lease table, holders and settings.
+//! One deploy at a time: the lease, the banner, the settings, and standing in for deploy-rs.
+
+mod banner;
+mod drop_in;
+mod fail_open;
+pub mod helpers;
+mod holder;
+mod lease_table;
+mod reports;
+mod settings;
+mod story;

@@ -1,1 +1,8 @@
-//! Many hosts and many holders: all or nothing, the queue, validation and `status`.
+//! Many hosts and many holders.
+
+mod all_or_nothing;
+mod many_hosts;
+mod queue;
+mod release_if;
+mod remembered;
+mod status;

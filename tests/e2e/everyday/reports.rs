@@ -1,0 +1,78 @@
+//! `--json` prints one object, whatever the exit status.
+
+use serde_json::{Value, json};
+
+use super::helpers::{Person, column, workspace_with};
+use crate::bed::{Host, Output, Workspace, redact};
+
+fn rows(output: &Output) -> String {
+    let mut report = output.json();
+    assert_eq!(report["version"], 1);
+    let steady = |row: &mut Value| {
+        for clock in ["/age_s", "/lease/age_s", "/lease/expires_in_s"] {
+            if let Some(seconds) = row.pointer_mut(clock).filter(|seconds| seconds.is_u64()) {
+                *seconds = json!("[seconds]");
+            }
+        }
+        row.to_string()
+    };
+    let rows: Vec<_> = report["hosts"].as_array_mut().unwrap().iter_mut().map(steady).collect();
+    redact(&rows.join("\n"))
+}
+
+#[test]
+fn each_host_has_a_row_also_when_some_fail() {
+    let [asleep, free, held] = [(); 3].map(|()| Host::start());
+    asleep.stop_sshd();
+    let workspace =
+        workspace_with("blue", &[("asleep", &asleep), ("free", &free), ("held", &held)]);
+    let ann = Person::named("ann");
+    ann.on([&held], "acquire --lock-reason 'a \"quoted\" reason'").succeeds();
+
+    insta::assert_snapshot!(rows(&workspace.guard("acquire . --json").exits(75)), @r#"
+    {"error":"unreachable (ssh: connect to host [host1] port 22: Connection refused)","host":"[host1]","node":"asleep","outcome":"UNREACHABLE","user":"root"}
+    {"host":"[host2]","node":"free","outcome":"SKIPPED","user":"root"}
+    {"age_s":"[seconds]","holder":"ann","host":"[host3]","node":"held","outcome":"HELD","user":"root"}
+    "#);
+    insta::assert_snapshot!(rows(&workspace.guard("status --json").exits(69)), @r#"
+    {"error":"unreachable (ssh: connect to host [host1] port 22: Connection refused)","host":"[host1]","lease":null,"node":"asleep","state":"unknown","user":"root","waiting":[]}
+    {"error":null,"host":"[host2]","lease":null,"node":"free","state":"free","user":"root","waiting":[]}
+    {"error":null,"host":"[host3]","lease":{"age_s":"[seconds]","expires_in_s":"[seconds]","holder":"ann","live":false,"mine":false,"phase":"reserved","reason":"a \"quoted\" reason","ttl_s":3600},"node":"held","state":"held","user":"root","waiting":[]}
+    "#);
+    let mine = ann.on([&held], "status --json").succeeds();
+    assert_eq!(column(&mine, "lease")[0]["mine"], true);
+
+    ann.guard("release").succeeds();
+    for (args, exit, outcome) in [
+        ("acquire --require-lock", 69, "SKIPPED"),
+        ("acquire", 69, "ACQUIRED"),
+        ("renew", 69, "RENEWED"),
+        ("release", 69, "RELEASED"),
+        ("renew", 75, "NOT_HELD"),
+    ] {
+        let output = workspace.guard(format!("{args} . --json")).exits(exit);
+        assert_eq!(column(&output, "outcome"), ["UNREACHABLE", outcome, outcome], "{args}");
+    }
+}
+
+#[test]
+fn there_is_an_object_even_where_no_host_is_known() {
+    let workspace = Workspace::new("blue");
+    workspace.set_deploy(r#"nodes = throw "half edited";"#);
+
+    insta::assert_snapshot!(rows(&workspace.guard("acquire .#web --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","host":null,"node":"web","outcome":"UNREACHABLE"}"#);
+    insta::assert_snapshot!(rows(&workspace.guard("status --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","host":null,"lease":null,"node":".","state":"unknown","waiting":[]}"#);
+    for (args, exit) in [("release", 0), ("renew", 75), ("acquire . --lock-ttl 0", 2)] {
+        assert_eq!(rows(&workspace.guard(args).arg("--json").exits(exit)), "");
+    }
+}
+
+#[test]
+fn host_needs_no_nix() {
+    let (host, ann) = (Host::start(), Person::named("ann"));
+    for action in ["acquire", "status", "renew", "release"] {
+        let call = ann.guard(format!("{action} --json --host {}", host.login("root")));
+        let output = call.env("PATH", "/usr/bin").succeeds();
+        assert_eq!(column(&output, "host"), [host.address()]);
+    }
+}

@@ -1,0 +1,77 @@
+//! `status` reads at a glance and changes nothing.
+
+use regex::Regex;
+
+use crate::bed::{Host, redact};
+use crate::everyday::helpers::{META, Person, await_expiry, workspace_with};
+
+#[test]
+fn the_table_shows_who_holds_what_and_who_waits() {
+    let [asleep, db, free, old, web] = [(); 5].map(|()| Host::start());
+    asleep.stop_sshd();
+    let nodes = [("asleep", &asleep), ("db", &db), ("free", &free), ("old", &old), ("web", &web)];
+    let workspace = workspace_with("blue", &nodes);
+    let [ann, ben, cal] = ["ann", "ben", "cal"].map(Person::named);
+    cal.on([&old], "acquire --lock-ttl 1").succeeds();
+    ann.on([&db], "acquire --lock-ttl never --lock-reason 'schema migration'").succeeds();
+    workspace.guard("run .#web -- true").succeeds();
+    let _waiter = ben.queues_for(&[&db]);
+    await_expiry(&old);
+    let metas = || [&db, &old, &web].map(|host| host.read(META));
+    let before = metas();
+
+    let table = workspace.guard("status").exits(69).stdout;
+
+    let times = Regex::new(r"(?m)\b\d+s +(?:\d+[ms]|(never))$").unwrap();
+    let table = times.replace_all(&table, "[times] $1").replace(" \n", "\n");
+    insta::assert_snapshot!(redact(&table), @"
+    NODE    STATE    HOLDER                  PHASE       AGE  LEFT
+    asleep  unknown
+      problem: unreachable (ssh: connect to host [host1] port 22: Connection
+        refused)
+    db      held     ann                     reserved    [times] never
+      reason: schema migration
+      waiting: ben
+    free    free
+    old     expired  cal                     reserved    [times]
+    web     held     root@laptop:blue (you)  validating  [times]
+    ");
+    assert_eq!(metas(), before);
+    assert!(!free.exists("/run/deploy-guard"));
+}
+
+#[test]
+fn long_names_and_reasons_fit_80_columns_and_lose_nothing() {
+    let host = Host::start();
+    let (node, name) = ("node-".repeat(10) + "end", "holder-".repeat(9) + "end");
+    let workspace = workspace_with("blue", &[(&node, &host)]);
+    let reason = "why\x1b[2J ".repeat(30);
+    Person::named(&name).on([&host], "acquire").arg("--lock-reason").arg(reason).succeeds();
+
+    let table = workspace.guard("status").succeeds().stdout;
+
+    assert!(table.lines().all(|line| line.chars().count() <= 80), "{table}");
+    assert!(table.contains(&node) && table.contains(&name) && !table.contains('\x1b'), "{table}");
+    assert_eq!(table.matches("why").count(), 30);
+}
+
+#[test]
+fn colour_is_only_for_a_terminal_that_wants_it() {
+    let (host, ann) = (Host::start(), Person::named("ann"));
+    let status = ann.on([&host], "status");
+
+    status.clone().in_terminal().finish().exits(0).says("\x1b[32mfree");
+    status.clone().env("NO_COLOR", "1").in_terminal().finish().says("free").never_says("\x1b");
+    assert!(!status.env("TERM", "xterm").succeeds().stdout.contains('\x1b'));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (host, ann) = (Host::start(), Person::named("ann"));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+
+    let output = ann.on([&host], "status").command().stdout(writer).output().unwrap();
+
+    assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
+}
