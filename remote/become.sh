@@ -12,13 +12,17 @@ become_root() {
     run0) never_ask=--no-ask-password ;;
   esac
   try_root "${words[1]}" ${never_ask:+"$never_ask"} "${words[@]:2}"
-  # -n also refuses to ask a forwarded agent. With no terminal, a password still cannot be asked.
-  if [[ -n $SSH_CONNECTION && -n $SSH_AUTH_SOCK && $never_ask == -n ]]; then
+  # -n also refuses to ask a forwarded agent. With no terminal, a password still cannot be asked,
+  # except by -S, which would take our script for one.
+  if [[ $SSH_CONNECTION && $SSH_AUTH_SOCK && $never_ask == -n && ${words[*]} != *' -S'* ]]; then
     try_root "${words[@]:1}"
   fi
 }
 
+# There is no way back from exec, so it is rehearsed: a wrapper may succeed and pass nothing on.
 try_root() {
-  sudo_error=$("$@" root bash -s 2>&1 </dev/null) && exec "$@" root bash -s
+  # shellcheck disable=SC2016 # for the other bash
+  sudo_error=$(echo 'echo "uid $EUID."' | "$@" root bash -s 2>&1)
+  [[ $sudo_error != *'uid 0.'* ]] || exec "$@" root bash -s
   sudo_error=${sudo_error:-"$1 failed"}
 }

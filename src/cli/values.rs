@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::lease::Ttl;
 
@@ -23,8 +23,15 @@ pub fn duration(text: &str) -> Result<Duration> {
     if spelled.chars().all(|c| c.is_ascii_digit() || c == '.') {
         spelled.push('s');
     }
+    // humantime would read `1 30m` as 130 minutes.
+    let words: Vec<_> = spelled.split_whitespace().collect();
+    let is_digit = |c: char| c.is_ascii_digit();
+    let splits_a_number =
+        |pair: &[&str]| pair[0].ends_with(is_digit) && pair[1].starts_with(is_digit);
     let parsed = humantime::parse_duration(&spelled)
-        .map_err(|_| anyhow!("'{text}' is not a duration such as 90, 45m or 1h30m"))?;
+        .ok()
+        .filter(|_| !words.windows(2).any(splits_a_number))
+        .with_context(|| format!("'{text}' is not a duration such as 90, 45m or 1h30m"))?;
     ensure!(parsed <= LONGEST, "'{text}' is more than 100 years");
     Ok(parsed)
 }
@@ -97,6 +104,7 @@ mod tests {
             ("2 hours", 7200),
             ("1.5h", 5400),
             ("90 min", 5400),
+            ("90\u{a0}mins", 5400),
             ("30M", 1800),
             ("500ms", 1),
         ] {
@@ -107,7 +115,7 @@ mod tests {
 
     #[test]
     fn anything_else_is_refused_by_name() {
-        for text in ["-5", "1,5h", "1h30", "soon", "1:30", "99999999999999999999", "."] {
+        for text in ["-5", "1,5h", "1h30", "1 30m", "soon", "1:30", "99999999999999999999", "."] {
             assert!(ttl(text).unwrap_err().to_string().contains(text), "{text}");
         }
         for text in ["0", "0s", "0m"] {

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use super::{Destination, Flake, Login, Node, Profile, Selection};
 use crate::source::account_name;
 
+pub const DEFAULT_SUDO: &str = "sudo -u";
+
 #[derive(Deserialize)]
 pub struct Deploy {
     #[serde(flatten)]
@@ -45,53 +47,78 @@ impl Level {
     }
 }
 
+/// What holds for one profile: the command line, then the profile, its node and the top level.
+struct Merged<'a> {
+    flags: &'a Selection,
+    levels: [&'a Level; 3],
+    local_account: &'a str,
+}
+
+impl<'a> Merged<'a> {
+    fn first<T>(&self, field: impl Fn(&'a Level) -> Option<T>) -> Option<T> {
+        self.levels.into_iter().find_map(field)
+    }
+
+    fn is_selected(&self) -> bool {
+        let is_in = |group: &String| self.levels.iter().any(|level| level.is_in(group));
+        self.flags.groups.is_empty() || self.flags.groups.iter().any(is_in)
+    }
+
+    fn ssh_user(&self) -> &'a str {
+        let declared = self.first(|level| level.ssh_user.as_deref());
+        self.flags.ssh_user.as_deref().or(declared).unwrap_or(self.local_account)
+    }
+
+    fn user(&self) -> &'a str {
+        let declared = self.first(|level| level.user.as_deref());
+        self.flags.profile_user.as_deref().or(declared).unwrap_or(self.ssh_user())
+    }
+
+    fn destination(&self, hostname: &str) -> Destination {
+        let declared = || self.levels.iter().flat_map(|level| level.ssh_opts.clone()).collect();
+        Destination::Ssh(Login {
+            user: Some(self.ssh_user().to_owned()),
+            host: self.flags.hostname.as_deref().unwrap_or(hostname).to_owned(),
+            options: self.flags.ssh_options().unwrap_or_else(declared),
+        })
+    }
+
+    /// How deploy-rs becomes root, if it does so with no password.
+    fn sudo(&self) -> Option<String> {
+        let sudo = self.first(|level| level.sudo.as_deref()).unwrap_or(DEFAULT_SUDO);
+        let asks = self.flags.interactive_sudo.or(self.first(|level| level.interactive_sudo));
+        // More than one command is how a password is fed in: `cat secret | sudo -S -u`.
+        let needs_password = asks == Some(true) || sudo.contains(['|', '<', ';', '&']);
+        let becomes_root = self.user() == "root" && self.ssh_user() != "root";
+        (becomes_root && !needs_password).then(|| sudo.to_owned())
+    }
+}
+
 impl Deploy {
     /// One [`Node`] for each way that deploy-rs will log in to a node.
-    pub fn into_nodes(self, flake: &Rc<Flake>, selection: &Selection) -> Vec<Node> {
-        let local_account = account_name();
-        let mut nodes: Vec<Node> = Vec::new();
+    pub fn into_nodes(self, flake: &Rc<Flake>, flags: &Selection) -> Vec<Node> {
+        let local_account = &account_name();
+        let mut all = Vec::new();
         for (name, declared) in &self.nodes {
-            let first = nodes.len();
-            for (profile_name, profile) in &declared.profiles {
-                let levels = [profile, &declared.level, &self.level];
-                let groups = &selection.groups;
-                if !groups.is_empty() && !groups.iter().any(|g| levels.iter().any(|l| l.is_in(g))) {
+            let mut ways: Vec<Node> = Vec::new();
+            for (profile, level) in &declared.profiles {
+                let levels = [level, &declared.level, &self.level];
+                let merged = Merged { flags, levels, local_account };
+                if !merged.is_selected() {
                     continue;
                 }
-                let pick = |flag: &Option<String>, field: fn(&Level) -> &Option<String>| {
-                    flag.clone().or_else(|| levels.iter().find_map(|level| field(level).clone()))
-                };
-                let ssh_user = pick(&selection.ssh_user, |level| &level.ssh_user);
-                let ssh_user = ssh_user.unwrap_or_else(|| local_account.clone());
-                let user = pick(&selection.profile_user, |level| &level.user);
-                let user = user.unwrap_or_else(|| ssh_user.clone());
-                let wants_password = (selection.interactive_sudo)
-                    .or_else(|| levels.iter().find_map(|level| level.interactive_sudo));
-                let becomes_root =
-                    user == "root" && ssh_user != "root" && wants_password != Some(true);
-                let sudo = becomes_root
-                    .then(|| pick(&None, |level| &level.sudo).unwrap_or(DEFAULT_SUDO.into()));
-
-                let destination = Destination::Ssh(Login {
-                    user: Some(ssh_user),
-                    host: selection.hostname.as_ref().unwrap_or(&declared.hostname).clone(),
-                    options: (selection.ssh_options()).unwrap_or_else(|| {
-                        levels.iter().flat_map(|l| l.ssh_opts.clone()).collect()
-                    }),
-                });
-                let place = profile.profile_path.clone();
-                let profile = Profile {
-                    name: profile_name.clone(),
-                    place: place.unwrap_or_else(|| format!("{user}/{profile_name}")),
-                };
-                match nodes[first..].iter_mut().find(|node| node.destination == destination) {
+                let destination = merged.destination(&declared.hostname);
+                let usual_place = format!("{}/{profile}", merged.user());
+                let place = level.profile_path.clone().unwrap_or(usual_place);
+                let profile = Profile { name: profile.clone(), place };
+                match ways.iter_mut().find(|node| node.destination == destination) {
                     Some(node) => {
-                        node.sudo = node.sudo.take().or(sudo);
+                        node.sudo = node.sudo.take().or(merged.sudo());
                         node.profiles.push(profile);
                     }
-                    None => nodes.push(Node {
+                    None => ways.push(Node {
                         name: name.clone(),
-                        sudo,
+                        sudo: merged.sudo(),
                         profiles: vec![profile],
                         flake: Some(flake.clone()),
                         guard: self.guard_settings(name, declared),
@@ -99,8 +126,9 @@ impl Deploy {
                     }),
                 }
             }
+            all.append(&mut ways);
         }
-        nodes
+        all
     }
 
     fn guard_settings(&self, name: &str, node: &DeclaredNode) -> Vec<(String, Value)> {
@@ -115,5 +143,3 @@ impl Deploy {
         top.into_iter().chain(own).chain(strays).collect()
     }
 }
-
-pub const DEFAULT_SUDO: &str = "sudo -u";

@@ -58,7 +58,7 @@ impl Access {
         };
         match (&result, &self.past) {
             (Ok(Way::Unattended(_)), _) => self.past = Past::HasWorked,
-            (Err(failure), Past::NeverIn) if failure.cause == Cause::LoginRefused => {
+            (Err(failure), Past::NeverIn) if failure.is_refusal() => {
                 self.past = Past::Refused(failure.clone());
             }
             _ => {}
@@ -92,19 +92,19 @@ impl Access {
         if !(pool.has_terminal && self.could_a_person_help(failure.cause)) {
             return Err(failure);
         }
-        match attended::log_in(pool, &self.ssh).await? {
-            Some(master) => Ok(Way::Attended(master)),
-            None if matches!(failure.cause, Cause::LoginRefused | Cause::TurnedAway) => {
-                Err(failure)
-            }
+        match (attended::log_in(pool, &self.ssh).await?, failure.cause) {
+            (Some(master), _) => Ok(Way::Attended(master)),
+            (None, Cause::LoginRefused | Cause::TurnedAway) => Err(failure),
             // They may have got past `failure`, and been stopped by something else.
-            None => Err(Cause::LoginRefused.because("ssh's reason is above")),
+            (None, _) => Err(Cause::LoginRefused.because("ssh's reason is above")),
         }
     }
 
     fn could_a_person_help(&self, cause: Cause) -> bool {
         match cause {
-            Cause::LoginRefused | Cause::HostKeyRefused | Cause::ProxyAsks | Cause::SignIn => true,
+            Cause::LoginRefused | Cause::HostKeyRefused | Cause::JumpRefused | Cause::SignIn => {
+                true
+            }
             // All that shows of a proxy command that wanted the terminal.
             Cause::TurnedAway => self.ssh.proxy().is_some(),
             Cause::NoConnection | Cause::NoBash | Cause::NoReply | Cause::Dropped => false,

@@ -52,6 +52,8 @@ struct TerminalLoan {
 impl TerminalLoan {
     fn to(command: &mut Command) -> io::Result<Self> {
         let terminal = File::open("/dev/tty")?;
+        // If we have since been put in the background, this stops us until we are back.
+        tcsetpgrp(&terminal, getpgrp())?;
         let theirs = terminal.try_clone()?;
         let take_foreground = move || {
             // No shell knows of this job, so nothing would wake it if it stopped.

@@ -16,7 +16,7 @@ pub struct FirstHop {
     /// The first login goes alone, to find out whether the others have any chance.
     turns: Semaphore,
     is_scouted: Cell<bool>,
-    /// Every login that a jump host refuses counts towards a ban.
+    /// What that one met at a jump host, where each further refusal would count towards a ban.
     refusal: OnceCell<Unreachable>,
 }
 
@@ -35,21 +35,21 @@ impl FirstHop {
         if let Some(refusal) = self.refusal.get() {
             return Err(refusal.clone());
         }
-        let mut login = std::pin::pin!(async {
-            let result = login.await;
-            if let Err(failure @ Unreachable { cause: Cause::ProxyAsks, .. }) = &result {
-                self.refusal.get_or_init(|| failure.clone());
-            }
-            result
-        });
+        let mut login = std::pin::pin!(login);
         let early = tokio::time::timeout(TURN, &mut login).await;
         drop(turn);
-        if !self.is_scouted.replace(true) {
+        let is_first = !self.is_scouted.replace(true);
+        if is_first {
             self.turns.add_permits(MOST_AT_ONCE - 1);
         }
-        match early {
+        let result = match early {
             Ok(result) => result,
             Err(_) => login.await,
-        }
+        };
+        result.inspect_err(|failure| {
+            if is_first && failure.cause == Cause::JumpRefused {
+                self.refusal.get_or_init(|| failure.clone());
+            }
+        })
     }
 }

@@ -19,8 +19,7 @@ pub enum Cause {
     TurnedAway,
     LoginRefused,
     HostKeyRefused,
-    /// A jump host wanted a password or a code.
-    ProxyAsks,
+    JumpRefused,
     /// The login stopped at a link that someone must open.
     SignIn,
     NoBash,
@@ -41,13 +40,16 @@ impl Unreachable {
         if stderr.contains("timed out during banner") && link_in(stderr).is_some() {
             return Self::from_stalled_ssh(stderr);
         }
+        // The host itself never spoke, so it was not the one that refused.
+        let is_on_the_way = stderr.contains("Connection closed by UNKNOWN");
+        let refusal = if is_on_the_way { Cause::JumpRefused } else { Cause::LoginRefused };
         let signs = [
-            (PROXY_ASKS, Cause::ProxyAsks),
+            (PROXY_ASKS, Cause::JumpRefused),
             ("has changed and you have requested", Cause::HostKeyRefused),
             ("host key is known for", Cause::HostKeyRefused),
             ("Host key verification failed", Cause::HostKeyRefused),
-            ("Permission denied (", Cause::LoginRefused),
-            ("Too many authentication failures", Cause::LoginRefused),
+            ("Permission denied (", refusal),
+            ("Too many authentication failures", refusal),
             ("open failed", Cause::NoConnection),
             ("connect to host", Cause::NoConnection),
             ("Could not resolve", Cause::NoConnection),
@@ -75,6 +77,10 @@ impl Unreachable {
             }
             (None, None) => Cause::NoConnection.because("the login timed out"),
         }
+    }
+
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self.cause, Cause::LoginRefused | Cause::JumpRefused)
     }
 
     pub(super) fn cannot_run_ssh(error: std::io::Error) -> Self {
@@ -118,7 +124,7 @@ impl fmt::Display for Cause {
         f.write_str(match self {
             Self::NoConnection | Self::TurnedAway => "unreachable",
             Self::LoginRefused => "login refused",
-            Self::ProxyAsks => "the jump host needs a person",
+            Self::JumpRefused => "login refused by the jump host",
             Self::HostKeyRefused => "host key refused",
             Self::SignIn => "sign-in needed",
             Self::NoBash => "no bash on the host",

@@ -72,6 +72,20 @@ fn a_sudo_password_is_never_asked_for() {
 }
 
 #[test]
+fn a_sudo_setting_that_cannot_serve_the_guard_leaves_it_obeying_the_lease() {
+    let host = Host::start();
+    host.write("/run/secret", account::PASSWORD);
+    held_by_rival(&host);
+    for sudo in ["cat /run/secret | sudo -S -u", "echo sesame | sudo -S -u", "true", "missing -u"] {
+        let workspace = as_account(account::SUDO_PASSWORD, &host, &format!(r#"sudo = "{sudo}";"#));
+
+        let output = workspace.guard("-s .#web --force-lock").exits(75);
+
+        output.says("cannot lock").never_says(account::PASSWORD);
+    }
+}
+
+#[test]
 fn an_account_that_cannot_lock_still_obeys_the_lease_and_cannot_steal_it() {
     let host = Host::start();
     held_by_rival(&host);

@@ -7,6 +7,7 @@ mod differential;
 mod host_keys;
 mod prompts;
 mod rollback;
+mod security_key;
 mod shared_directories;
 mod shells;
 mod values;

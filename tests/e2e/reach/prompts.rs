@@ -50,12 +50,12 @@ fn passwords_are_asked_for_one_host_at_a_time_and_once_for_the_whole_call() {
 #[test]
 fn a_prompt_outlasts_the_connect_timeout() {
     let (host, workspace) = (password_host(), Workspace::new("slow"));
-    let line = format!("acquire {} --connect-timeout 2s", with_password(&host));
+    let line = format!("acquire {} --connect-timeout 4s", with_password(&host));
     let mut acquire = workspace.guard(line).in_terminal();
     acquire.wait_for("password:");
 
     // Past every limit that a login with nobody to help it has.
-    std::thread::sleep(std::time::Duration::from_secs(7));
+    std::thread::sleep(std::time::Duration::from_secs(11));
 
     acquire.type_text(&format!("{PASSWORD}\n")).finish().exits(0);
     assert_held_by(&host, "slow");
@@ -109,14 +109,24 @@ fn a_jump_host_gets_its_password_from_a_person_and_never_a_wrong_one() {
     let acquire = workspace.guard(format!("acquire {selection}"));
 
     insta::assert_snapshot!(acquire.clone().exits(69).messages(), @r#"
-    deploy-guard: warning: '[host1]' (root@[host1]): the jump host needs a person (nobody to answer "ssh-password@[host2]'s password: ")
-    deploy-guard: warning: '[host3]' (root@[host3]): the jump host needs a person (nobody to answer "ssh-password@[host2]'s password: ")
+    deploy-guard: warning: '[host1]' (root@[host1]): login refused by the jump host (nobody to answer "ssh-password@[host2]'s password: ")
+    deploy-guard: warning: '[host3]' (root@[host3]): login refused by the jump host (nobody to answer "ssh-password@[host2]'s password: ")
     "#);
 
     let mut acquire = acquire.in_terminal();
     give_password(give_password(&mut acquire)).finish().exits(0);
     hosts.iter().for_each(|host| assert_held_by(host, "jumper"));
     assert!(!sshd_log(&jump).contains("Failed"), "{}", sshd_log(&jump));
+}
+
+#[test]
+fn a_jump_host_that_refuses_the_key_is_named() {
+    let (jump, host) = (Host::builder().sshd("DenyUsers root").start(), Host::start());
+    let line = format!("acquire --host {} --ssh-opts '-J {}'", host.address(), jump.address());
+
+    let output = Machine::new().guard(line).exits(69);
+
+    output.says(&format!("login refused by the jump host ({}: Permission", jump.login("root")));
 }
 
 #[test]
