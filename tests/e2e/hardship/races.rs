@@ -11,6 +11,7 @@ use crate::bed::{Host, Machine, eventually};
 
 const CONTENDERS: usize = 16;
 
+/// For a long run: `RACE_ROUNDS=1000 cargo test --test e2e races::one_contender`.
 fn rounds() -> usize {
     std::env::var("RACE_ROUNDS").map_or(10, |rounds| rounds.parse().unwrap())
 }
@@ -75,7 +76,8 @@ fn race(host: &Host, found: Found, mut contenders: Vec<Contender>, wins: &[&str]
         let is_right = |(contender, reply): (&Contender, &Value)| match reply["outcome"].as_str() {
             Some(outcome) if contender.name == holder => wins.contains(&outcome),
             Some("HELD" | "NOT_YOURS") => reply["lease"]["holder"] == holder,
-            outcome => outcome == Some("RELEASED") && contender.name == "owner",
+            Some("RELEASED") => replies.iter().any(|reply| reply["outcome"] == "ACQUIRED"),
+            _ => false,
         };
         if !contenders.iter().zip(&replies).all(is_right) {
             let outcomes: Vec<_> = replies.iter().map(|reply| &reply["outcome"]).collect();
