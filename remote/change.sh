@@ -4,7 +4,7 @@ patience_ms=6000
 
 # Sets `outcome`, `previous` (the lease as found) and `cannot_lock`.
 settle() {
-  local give_up
+  local give_up tries=0
   consider
   if ! may_write "$run_dir"; then
     # Another account may have taken it for this very call.
@@ -20,7 +20,7 @@ settle() {
       0) return ;;
       2) consider && fail_to_lock && return ;;
     esac
-    pause_for_turn
+    pause_for_turn $((++tries))
     consider
     if ((now > give_up || now < give_up - 2 * patience_ms)) && is_change_due; then
       error="$run_dir stayed busy"

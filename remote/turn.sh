@@ -20,7 +20,7 @@ take_turn() {
       end_turn
       return 1
     fi
-    pause_for_turn
+    pause_for_turn 0
   done
   empty_trash "$1"/trash.*
 }
@@ -46,4 +46,9 @@ discard() { attempt mv "$1" "${1%/*}/trash.$now.$$$RANDOM"; }
 # This also fails a rename that had found its way into an ended turn just before the end.
 empty_trash() { [[ ! -e $1 && ! -L $1 ]] || rm -rf "$@" 2>/dev/null || true; }
 
-pause_for_turn() { sleep "0.0$((RANDOM % 4 + 1))$((RANDOM % 10))" 2>/dev/null || sleep 1; }
+# Longer after each of $1 tries, or those who wait would starve the one whose turn it is.
+pause_for_turn() {
+  local seconds
+  printf -v seconds 0.%03d $(((RANDOM % 25 + 25) << ($1 < 3 ? $1 : 3)))
+  sleep "$seconds" 2>/dev/null || sleep 1
+}
