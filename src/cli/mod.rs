@@ -13,9 +13,8 @@ use std::ffi::OsString;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::Parser;
 use clap::error::ErrorKind;
-use clap_complete::Shell;
+use clap::{Parser, ValueEnum};
 
 pub use flags::definition;
 use flags::{Flags, Verb};
@@ -63,6 +62,13 @@ pub enum Task {
     Reconcile {
         accept: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
 }
 
 pub fn parse(args: &[OsString]) -> Result<Invocation> {
@@ -166,7 +172,7 @@ fn read_task(verb: Verb, flags: &Flags, rest: &[OsString]) -> Result<(Task, Sele
 }
 
 fn read_shell(rest: &[OsString]) -> Result<Shell> {
-    let shell = rest.first().and_then(|name| name.to_str()?.parse().ok());
+    let shell = rest.first().and_then(|name| Shell::from_str(name.to_str()?, false).ok());
     shell.context("`completions` needs a shell: bash, zsh or fish")
 }
 

@@ -6,12 +6,9 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::anyhow;
-use clap_complete::Shell;
-
 use super::session::Session;
 use crate::child::{DeployRs, Running};
-use crate::cli::definition;
+use crate::cli::{Shell, definition};
 use crate::exit::{Ending, Exit, Stop};
 use crate::lease::ask_each;
 use crate::ui;
@@ -79,7 +76,6 @@ pub fn completions(shell: Shell) -> Ending {
         Shell::Bash => completions::bash(&command),
         Shell::Zsh => completions::zsh(&command),
         Shell::Fish => completions::fish(&command),
-        _ => return Err(Stop::Usage(anyhow!("`completions` needs a shell: bash, zsh or fish"))),
     });
     Ok(Exit::OK)
 }
