@@ -35,8 +35,18 @@ pub fn roughly(duration: Duration) -> String {
     }
 }
 
+/// As it was given, so never rounded.
 pub fn ttl(seconds: Option<u64>) -> String {
-    seconds.map_or("never".to_owned(), |seconds| roughly(Duration::from_secs(seconds)))
+    match seconds {
+        None => "never".to_owned(),
+        Some(seconds @ 0..120) => format!("{seconds}s"),
+        Some(seconds @ 120..7200) if seconds % 60 == 0 => format!("{}m", seconds / 60),
+        Some(seconds) => {
+            let parts = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
+            let parts = parts.iter().filter(|(count, _)| *count > 0);
+            parts.map(|(count, unit)| format!("{count}{unit}")).collect()
+        }
+    }
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -106,6 +116,12 @@ mod tests {
         let shown =
             [0, 90, 720, 3600, 7200, 12_000, 187_200].map(|s| roughly(Duration::from_secs(s)));
         assert_eq!(shown, ["0s", "90s", "12m", "60m", "2h", "3h20m", "2d4h"]);
+    }
+
+    #[test]
+    fn a_ttl_is_shown_exactly() {
+        let shown = [90, 150, 3600, 9000, 259_200].map(|seconds| ttl(Some(seconds)));
+        assert_eq!(shown, ["90s", "2m30s", "60m", "2h30m", "72h"]);
     }
 
     #[test]
