@@ -66,6 +66,17 @@ fn awkward_holders_and_arguments_survive_the_paste() {
 }
 
 #[test]
+fn a_workspace_with_an_awkward_name_can_be_named_in_a_steal() {
+    let (host, ben) = (Host::start(), Person::named("ben"));
+    let workspace = Workspace::new("it's my copy ");
+    workspace.guard(format!("acquire --host {}", host.address())).succeeds();
+
+    let steal = suggested(&ben.on([&host], "acquire").exits(75), "Steal it");
+    ben.machine.call("fish").arg("-c").arg(steal).succeeds();
+    assert_eq!(holder(&host), "ben");
+}
+
+#[test]
 fn a_pasted_steal_does_not_rob_whoever_has_the_host_by_then() {
     let host = Host::start();
     let [ann, ben, cal] = ["ann", "ben", "cal"].map(Person::named);

@@ -59,7 +59,6 @@ fn a_host_lost_between_looking_and_taking_puts_the_others_back_byte_for_byte() {
     let [mine, stolen, free, late, slow] = [(); 5].map(|()| Host::start());
     let [ann, ben, cal] = ["ann", "ben", "cal"].map(Person::named);
     ann.on([&mine], "acquire").succeeds();
-    ann.on([&late], "acquire --lock-ttl 1").succeeds();
     ben.on([&stolen], "acquire").succeeds();
     let metas = || [&mine, &stolen].map(|host| host.read(META));
     let before = metas();
@@ -71,7 +70,7 @@ fn a_host_lost_between_looking_and_taking_puts_the_others_back_byte_for_byte() {
     let args = "acquire --json --force-lock=ben --lock-ttl 5m --connect-timeout 2m";
     let mut acquire = ann.on([&mine, &stolen, &free, &late, &slow], args).spawn();
     eventually(|| !late.exists(dead_waiter));
-    cal.on([&late], "acquire --force-lock").succeeds();
+    cal.on([&late], "acquire").succeeds();
     slow.write("/run/open", "");
 
     let output = acquire.finish().exits(75);
@@ -83,7 +82,7 @@ fn a_host_lost_between_looking_and_taking_puts_the_others_back_byte_for_byte() {
 }
 
 #[test]
-fn of_rivals_that_start_together_one_gets_every_host() {
+fn of_rivals_that_start_together_none_keeps_only_some_hosts() {
     let [one, two, three] = [(); 3].map(|()| Host::start());
     let rivals = [
         (Person::named("ann"), [&one, &two, &three]),

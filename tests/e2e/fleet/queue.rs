@@ -143,12 +143,12 @@ fn a_terminal_shows_the_holder_the_place_and_the_time_left_uncut() {
 
 #[test]
 fn a_host_whose_sshd_restarts_during_the_wait_is_still_held() {
-    for waiter in ["ben", "ann"] {
-        let (host, ann) = (Host::start(), Person::named("ann"));
-        let script = "until test -e done; do sleep 0.1; done";
+    let (ann, ben) = (Person::named("ann"), Person::named("ben"));
+    for waiter in [&ben, &ann] {
+        let host = Host::start();
+        let script = "until rm done 2>/dev/null; do sleep 0.1; done";
         let mut run = ann.on([&host], "run").args("-- sh -c").arg(script).spawn();
         run.wait_for("lease taken");
-        let waiter = Person::named(waiter);
         let mut waiting_run = waiter.on([&host], "run --lock-wait").args("-- echo ran").spawn();
         eventually(|| !waiting(&host).is_empty());
 
@@ -161,7 +161,7 @@ fn a_host_whose_sshd_restarts_during_the_wait_is_still_held() {
 
         std::fs::write(ann.machine.home().join("done"), "").unwrap();
         run.finish().exits(0);
-        ann.guard("release").run();
+        ann.on([&host], "release").run();
         assert_eq!(waiting_run.finish().exits(0).never_says("WITHOUT").stdout, "ran\n");
     }
 }
