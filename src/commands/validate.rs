@@ -45,11 +45,11 @@ pub async fn release_if<'a>(
     let stopped = keeper.during(phase::VALIDATING, run_all(session, keeper, &mut results)).await;
 
     // One machine may stand under several names, and their results count together.
-    let leases_where = |views: &[Answered], is_so: fn(Option<bool>) -> bool| -> HashSet<String> {
-        let views = views.iter().filter(|view| is_so(results.on(view.claim)));
-        views.filter_map(|view| Some(view.own_lease()?.id.clone())).collect()
+    let leases_where = |is_so: fn(Option<bool>) -> bool| -> HashSet<String> {
+        let claims = keeper.tenures.iter().map(|tenure| tenure.claim);
+        claims.filter(|claim| is_so(results.on(claim))).filter_map(Claim::granted).collect()
     };
-    let failed = leases_where(closed, |result| result == Some(false));
+    let failed = leases_where(|result| result == Some(false));
     let record = |tenure: &Tenure| {
         Vec::from_iter(results.on(tenure.claim).map(|passed| Event::Validated { passed }))
     };
@@ -63,9 +63,11 @@ pub async fn release_if<'a>(
     });
     let recorded = ask_each("recording the validation", exchanges).await;
 
-    let unproven = leases_where(&recorded, |result| result != Some(true));
-    let is_proven =
-        |view: &Answered| view.own_lease().is_some_and(|lease| !unproven.contains(&lease.id));
+    let unproven = leases_where(|result| result != Some(true));
+    let is_proven = |view: &Answered| {
+        let may_hold = view.own_lease().is_some() || view.answer.is_err();
+        may_hold && view.claim.granted().is_some_and(|lease| !unproven.contains(&lease))
+    };
     let (proven, kept): (Vec<_>, Vec<_>) = recorded.into_iter().partition(is_proven);
     let released = release::release_all(proven.iter().map(|view| view.claim), Mode::Apply).await;
     ui::leases::outcomes(&released);

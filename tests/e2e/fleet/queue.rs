@@ -1,6 +1,6 @@
 //! `--lock-wait`: first come, first served.
 
-use crate::bed::{Host, Signal, eventually, redact};
+use crate::bed::{Host, Signal, Workspace, eventually, redact};
 use crate::everyday::helpers::{Person, column, holder, suggested, waiting};
 
 fn held_by_ann() -> (Host, [Person; 4]) {
@@ -91,6 +91,25 @@ fn an_expiry_serves_the_next_waiter() {
     let mut waiter = ben.queues_for(&[&host]);
     ann.guard("renew --lock-ttl 1").succeeds();
     waiter.finish().exits(0).says("lease of 'ann'").says("had expired");
+}
+
+#[test]
+fn a_waiter_is_refused_if_the_host_moved_past_it_meanwhile() {
+    let host = Host::start();
+    let [newer, older] = [("newer", 20260710), ("older", 20260601)].map(|(name, date)| {
+        let workspace = Workspace::new(name);
+        let system = format!(r#"generation = "{name}"; label = "26.05.{date}.8f0500b";"#);
+        workspace.set_deploy(format!("nodes.web = {};", host.node_with(&system, "")));
+        workspace
+    });
+    newer.guard("acquire .").succeeds();
+    let mut waiter = older.guard("-s --lock-wait").spawn();
+    waiter.wait_for("in queue");
+
+    newer.guard("-s --release-if true").succeeds();
+
+    waiter.finish().exits(77);
+    assert_eq!([host.generation(), holder(&host)], ["newer", "nobody"]);
 }
 
 #[test]

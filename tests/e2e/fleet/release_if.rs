@@ -74,3 +74,18 @@ fn a_machine_under_two_names_is_released_only_if_both_pass() {
         assert_eq!(holder(&host), left_to, "{check}");
     }
 }
+
+#[test]
+fn a_host_that_is_gone_after_its_validation_is_said_to_keep_its_lease() {
+    let (host, ann) = (Host::start(), Person::named("ann"));
+    let validation = "run --release-if 'echo $((6 * 7)) checks; until rm done; do sleep 0.1; done'";
+    let mut run = ann.on([&host], validation).args("-- true").spawn();
+    run.wait_for("42 checks");
+
+    host.stop_sshd();
+    host.drop_connections();
+    std::fs::write(ann.machine.home().join("done"), "").unwrap();
+
+    run.finish().exits(0).says("its lease is left to expire");
+    assert_eq!(holder(&host), "ann");
+}
