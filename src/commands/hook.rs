@@ -21,6 +21,8 @@ pub async fn run(session: &Session, script: &str, node: &Node) -> Result<bool, S
         return Ok(false);
     };
     let exit = child.wait(&session.signals).await;
+    // Ctrl-C may end the command before the guard has seen it too. That is no failed check.
+    session.signals.check().await?;
     child.stopped_by.map_or(Ok(exit == Exit::OK), |signal| Err(Stop::Interrupted(signal)))
 }
 

@@ -33,7 +33,7 @@ fn a_refused_login() {
 fn a_refused_host_key() {
     let host = Host::start();
     ssh_config(host.address(), "GlobalKnownHostsFile /dev/null\nStrictHostKeyChecking yes");
-    insta::assert_snapshot!(goes_on(&Workspace::deploying("blue", &host), ""), @"deploy-guard: warning: 'web' (root@[host1]): host key refused (Host key verification failed); going on WITHOUT a lease");
+    insta::assert_snapshot!(goes_on(&Workspace::deploying("blue", &host), ""), @"deploy-guard: warning: 'web' (root@[host1]): host key refused (No ED25519 host key is known for [host1] and you have requested strict checking); going on WITHOUT a lease");
 }
 
 #[test]
