@@ -65,7 +65,10 @@ async fn started_on(
         ..start.clone()
     }));
     match &view.answer {
-        Ok(_) => drop(claim.record(&events, claim.look()).await),
+        Ok(reply) => {
+            let notes = reply.facts.as_ref().map(first_notes).unwrap_or_default();
+            let _ = claim.record(&events, Request { notes, ..claim.look() }).await;
+        }
         Err(failure) => {
             // Any other deploy has already said that the host is out of reach.
             if session.settings.no_lock {
@@ -74,6 +77,15 @@ async fn started_on(
             claim.record_locally(&events);
         }
     }
+}
+
+/// A profile with a note is looked at even by a caller who has no flake, should this deploy die.
+fn first_notes(facts: &Facts) -> Vec<(String, String)> {
+    let unnoted = facts
+        .links
+        .iter()
+        .filter(|(path, link)| facts.paths.contains(path) && link.note.is_empty());
+    unnoted.map(|(path, link)| (path.clone(), Note::updated(link, None))).collect()
 }
 
 fn without_lease(session: &Session, view: &Answered) -> Option<Event> {

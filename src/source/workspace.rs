@@ -14,8 +14,12 @@ impl Workspace {
     pub fn of(flake: Option<&Flake>) -> Self {
         let start = flake.and_then(Flake::folder).or_else(|| Path::new(".").canonicalize().ok());
         let start = start.unwrap_or_else(|| "/".into());
-        let mut candidates = start.ancestors().map(|root| Self { root: root.into() });
-        candidates.find(|found| found.has_git() || found.has_jj()).unwrap_or(Self { root: start })
+        let nearest_with = |names: &[&str]| {
+            start.ancestors().find(|folder| names.iter().any(|name| folder.join(name).exists()))
+        };
+        // Nix too looks upward for the flake.
+        let root = nearest_with(&[".git", ".jj"]).or_else(|| nearest_with(&["flake.nix"]));
+        Self { root: root.unwrap_or(&start).into() }
     }
 
     pub fn has_git(&self) -> bool {
