@@ -185,9 +185,8 @@ fn an_unknown_revision_is_warned_of_only_when_the_deploy_goes_ahead() {
 #[test]
 fn another_repository_and_a_shallow_clone_pass() {
     let (host, origin) = origin();
-    origin.git("branch deployed");
     work(&origin, &host, "old");
-    origin.git("branch -f deployed");
+    origin.git("branch deployed");
     deploy(&origin).succeeds();
     work(&origin, &host, "between");
     work(&origin, &host, "new");
@@ -199,6 +198,11 @@ fn another_repository_and_a_shallow_clone_pass() {
     shallow.git("fetch --depth 1 origin");
     shallow.git("reset --hard origin/main");
     forecast(&shallow, "").never_says("deploy-guard:");
+    shallow.write("feature", "").commit("Add feature");
+    work(&origin, &host, "merged");
+    deploy(&origin).succeeds();
+    shallow.git("fetch origin");
+    assert!(!is_refused(&forecast(&shallow, "")));
 
     let other = Workspace::deploying("other", &host);
     other.git(format!("fetch {url} main"));

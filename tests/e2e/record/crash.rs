@@ -116,3 +116,14 @@ fn a_killed_run_is_not_settled_by_a_deploy() {
 
     assert_unfinished(&workspace, &host, "two");
 }
+
+#[test]
+fn a_killed_first_deploy_of_a_profile_shows_to_a_caller_with_no_flake() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    set_web(&workspace, &host, "unused", "", r#"profiles.app.path = app { generation = "a"; };"#);
+    kill_by_script(&workspace, &format!(r#"{DEPLOY_RS} "$@"; kill -KILL $PPID"#));
+
+    let found = workspace.guard(format!("reconcile --host {}", host.login("root"))).exits(3);
+
+    assert!(found.stdout.contains("per-user/root/app is /nix/store/"), "{found}");
+}

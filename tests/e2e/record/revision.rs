@@ -80,3 +80,13 @@ fn a_source_with_no_commit_has_no_revision() {
     std::fs::remove_dir_all(workspace.path().join(".git")).unwrap();
     assert_eq!(recorded(&workspace, &host, "."), json!([null, null]));
 }
+
+#[test]
+fn a_flake_outside_version_control_is_one_workspace_from_any_subfolder() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("plain", &host);
+    std::fs::remove_dir_all(workspace.path().join(".git")).unwrap();
+    workspace.write("sub/file", "");
+
+    workspace.guard("acquire .#web").cd("sub").succeeds().says("root@laptop:plain");
+}

@@ -1,7 +1,7 @@
 //! A failed deploy that rolled back is no alarm, however late the rollback ends.
 
 use super::*;
-use crate::bed::Signal;
+use crate::bed::{DEPLOY_RS, Signal};
 
 fn deployed_good() -> (Host, Workspace) {
     let host = Host::start();
@@ -39,7 +39,7 @@ fn a_magic_rollback_that_ends_after_deploy_rs_is_no_alarm() {
     );
     let mut deploy = workspace.guard("-s").spawn();
     await_pause(&host);
-    deploy.signal_group(Signal::SIGTERM).finish();
+    deploy.signal(Signal::SIGTERM).finish();
     let recorded = last(&host_journal(&host), "deploy-finished");
     assert!(recorded["profiles"][0]["target"].as_str().unwrap().ends_with("bad"));
     assert_eq!(findings(&workspace), NO_FINDINGS);
@@ -67,21 +67,17 @@ fn a_deploy_that_locked_everyone_out_and_rolled_back_is_no_alarm() {
 #[test]
 fn an_end_that_the_host_never_heard_of_is_known_to_the_machine_that_deployed() {
     let (host, workspace) = deployed_good();
-    set_web(
-        &workspace,
-        &host,
-        "bad",
-        &format!(r#"activation = "{PAUSE}";"#),
-        "confirmTimeout = 1;",
-    );
-    let mut deploy = workspace.guard("-s").spawn();
-    await_pause(&host);
+    set_web(&workspace, &host, "bad", r#"activation = "exit 1";"#, "magicRollback = false;");
+    let linger = r#""$@"; status=$?; echo lingering; until [ -e ~/go ]; do sleep 0.05; done"#;
+    let linger = format!("{DEPLOY_RS} {linger}; exit $status");
+    let lingering = workspace.machine().fake_program("deploy", &linger);
+    let mut deploy = workspace.guard("-s").path_first(lingering).spawn();
+    deploy.wait_for("lingering");
 
     host.stop_sshd();
     host.drop_connections();
-    resume(&host);
+    workspace.shell("sh", "touch ~/go").succeeds();
     deploy.finish().exits(1).says("could not be told that the deploy ended");
-    eventually(|| host.generation() == "good");
     host.start_sshd();
 
     assert_eq!(findings(&workspace), NO_FINDINGS);

@@ -21,8 +21,8 @@ fn full_journal(holder: &str) -> String {
 fn concurrent_writers_do_not_interleave_and_lose_nothing_to_a_rotation() {
     let (host, machine) = (Host::start(), Machine::new());
     host.write(JOURNAL, full_journal("old"));
-    // Three entries of this size are more than a shell or a pipe writes at once.
-    let reason = "é".repeat(900);
+    // With this, a request's entries are more than a shell writes at once.
+    let reason = format!("'{}'", "\"".repeat(1000));
     let run = format!("run --no-lock --lock-reason {reason} --host {} -- true", host.login("root"));
 
     let writers: Vec<_> = (0..8).map(|_| machine.guard(&run).spawn()).collect();
@@ -58,8 +58,8 @@ fn a_hosts_journal_keeps_two_generations_of_8_mib() {
     host.write("/var/lib/deploy-guard/journal.1.jsonl", full_journal("oldest"));
     host.write(JOURNAL, full_journal("old"));
 
-    let on_host =
-        |args: &str| Machine::new().guard(format!("{args} --host {}", host.login("root")));
+    let machine = Machine::new();
+    let on_host = |args: &str| machine.guard(format!("{args} --host {}", host.login("root")));
     on_host("acquire --lock-holder new").succeeds();
 
     assert_eq!(host.sh("ls /var/lib/deploy-guard"), "journal.1.jsonl\njournal.jsonl");

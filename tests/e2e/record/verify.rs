@@ -53,7 +53,10 @@ fn a_deploy_is_refused_until_the_command_that_it_names_has_passed() {
     ");
 
     let command = refusal.lines().find(|line| line.contains("deploy-guard verify")).unwrap();
-    insta::assert_snapshot!(workspace.shell("fish", command).succeeds().messages(), @"");
+    insta::assert_snapshot!(workspace.shell("fish", command).succeeds().messages(), @r"
+    deploy-guard: 'web' verifying: . ~/check.sh
+    deploy-guard: 'web' verification passed
+    ");
     workspace.guard("-s .#web").succeeds();
     assert_eq!(host.generation(), "one");
 }
