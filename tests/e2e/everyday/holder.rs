@@ -53,6 +53,7 @@ fn outside_version_control_it_is_the_flakes_folder() {
 
     workspace.machine().guard("acquire").arg(workspace.path()).succeeds();
     assert_eq!(holder(&host), "root@laptop:plain");
+    workspace.guard("release").cd("sub").succeeds().says("lease released");
 }
 
 #[test]
