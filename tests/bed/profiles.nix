@@ -12,7 +12,8 @@ let
         passAsFile = builtins.attrNames files;
         args = [
           "-ec"
-          script
+          # Nix may kill a builder that the shell has replaced by its last command.
+          "${script}\nexit"
         ];
       }
     );
