@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::fleet::{Detail, Node, ProfileDetails};
+use crate::fleet::{Destination, Detail, Node, ProfileDetails};
+use crate::journal::{self, Entry, Event};
 use crate::state::{self, FORMAT_VERSION};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +50,17 @@ pub async fn lacking<'a>(nodes: &[&'a Node]) -> Vec<(&'a Node, Unverified)> {
         Err(why) => Some((node, Unverified::Unreadable(why))),
     };
     checked.into_iter().filter_map(why_not).collect()
+}
+
+/// A node that `holder` has verified here at some time, among `names`, or among all if none.
+pub fn once_verified(holder: &str, names: &[String]) -> Option<Node> {
+    let Entry { stamp, .. } =
+        journal::read_local().into_iter().find(|Entry { stamp, event, .. }| {
+            let is_named = names.is_empty() || names.contains(&stamp.node);
+            matches!(event, Event::Verified { .. }) && stamp.holder == holder && is_named
+        })?;
+    let destination = Destination::from_address(&stamp.host, None, Vec::new());
+    Some(Node { name: stamp.node, ..Node::at(destination) })
 }
 
 async fn derivations_of(nodes: &[&Node]) -> ProfileDetails {

@@ -7,8 +7,9 @@ use std::process::Command;
 use super::inspect::{Depth, Inspection};
 use super::obtain::{Attempt, give_back, lacks_required, obtain};
 use super::session::{Hosts, Session};
+use super::watch::watch;
 use super::{pass_through, record, validate};
-use crate::child::{DeployRs, Running, find_command};
+use crate::child::{DeployRs, find_command};
 use crate::exit::{Ending, Exit, Stop};
 use crate::host::{Mode, Outcome};
 use crate::journal::{Activation, Start};
@@ -17,6 +18,7 @@ use crate::notice::Notice;
 use crate::ui;
 
 const UNGUARDED: &str = "; going on WITHOUT a lease";
+const REQUIRED: &str = "; a lease is required, so nothing was deployed";
 
 pub async fn deploy(session: &Session, activation: Activation, doubt: Option<String>) -> Ending {
     if DeployRs::is_relay(session.typed.passed_on()) {
@@ -35,12 +37,8 @@ pub async fn deploy(session: &Session, activation: Activation, doubt: Option<Str
 pub async fn run(session: &Session, words: &[OsString]) -> Ending {
     let command = find_command(&words[0], &words[1..]).map_err(Stop::NotFound)?;
     let program = Path::new(&words[0]).file_name().map(|name| name.display().to_string());
-    guard(
-        session,
-        command,
-        Start { command: Some(program.unwrap_or_default()), ..Start::default() },
-    )
-    .await
+    let start = Start { command: Some(program.unwrap_or_default()), ..Start::default() };
+    guard(session, command, start).await
 }
 
 /// One deploy, top to bottom.
@@ -53,7 +51,7 @@ async fn guard(session: &Session, command: Command, start: Start) -> Ending {
     let (mut inspection, views) =
         session.unless_stopped(Inspection::begin(&hosts.claims, depth, mode)).await?;
     session.unless_stopped(session.tell_losses(&views, !settings.dry_run)).await?;
-    let passes = inspection.passes(session);
+    let passes = inspection.passes(session) && inspection.may_go_unread(session, &hosts.unresolved);
     if settings.dry_run {
         return Ok(forecast(session, &hosts, &views, passes, &command));
     }
@@ -68,11 +66,7 @@ async fn guard(session: &Session, command: Command, start: Start) -> Ending {
         false => obtain(session, &hosts, views, Some(phase::DEPLOYING), &mut inspection).await?,
     };
     if let Some(exit) = denial {
-        let consequence = if exit == Exit::UNAVAILABLE {
-            "; a lease is required, so nothing was deployed"
-        } else {
-            ""
-        };
+        let consequence = if exit == Exit::UNAVAILABLE { REQUIRED } else { "" };
         ui::leases::troubles(&hosts.unresolved, &views, consequence);
         return Ok(exit);
     }
@@ -91,74 +85,12 @@ async fn guard(session: &Session, command: Command, start: Start) -> Ending {
         return end.ending;
     }
 
-    let exit = match end.may_validate() {
+    let exit = match end.may_validate() && !keeper.has_lost() {
         true => validate::release_if(session, &keeper, &mut closed).await,
         false => end.exit(),
     };
     tell_kept(session, &closed, exit);
     Ok(if keeper.has_lost() { Exit::HELD } else { exit })
-}
-
-/// How the child ended.
-pub struct End {
-    pub ending: Ending,
-    pub was_interrupted: bool,
-    /// It never started, a wrapper found no deploy-rs, or that rejected its arguments: the leases go back.
-    pub is_void: bool,
-}
-
-impl End {
-    pub fn exit(&self) -> Exit {
-        self.ending.as_ref().map_or_else(Stop::exit, |exit| *exit)
-    }
-
-    pub fn may_validate(&self) -> bool {
-        self.exit() == Exit::OK && !self.was_interrupted
-    }
-}
-
-async fn watch(
-    session: &Session,
-    keeper: &Keeper<'_>,
-    mut command: Command,
-    is_deploy: bool,
-) -> End {
-    session.call.adopt(&mut command);
-    let started = session.signals.check().await.and_then(|()| match keeper.has_lost() {
-        true => Ok(None),
-        false => Running::start(command).map(Some).map_err(Stop::NotFound),
-    });
-    let mut child = match started {
-        Ok(Some(child)) => child,
-        unstarted => {
-            return End {
-                ending: unstarted.map(|_| Exit::HELD),
-                was_interrupted: false,
-                is_void: true,
-            };
-        }
-    };
-    let wait = async {
-        tokio::select! {
-            exit = child.wait(&session.signals) => return exit,
-            () = keeper.loss() => {}
-        }
-        if is_deploy {
-            ui::say("interrupting deploy-rs; an activation that has begun may go on, or roll back");
-            child.interrupt().await;
-        } else {
-            ui::warn("the command is left to finish, but it no longer has the host to itself");
-        }
-        child.wait(&session.signals).await
-    };
-    let exit = keeper.during(phase::DEPLOYING, wait).await;
-    End {
-        ending: Ok(exit),
-        was_interrupted: child.stopped_by.is_some()
-            || keeper.has_lost()
-            || matches!(exit, Exit::Signal(_)),
-        is_void: is_deploy && matches!(exit, Exit::USAGE | Exit::NOT_FOUND),
-    }
 }
 
 fn bypass(views: Vec<Answered>) -> Attempt {

@@ -16,6 +16,7 @@ mod session;
 mod status;
 mod validate;
 mod verify;
+mod watch;
 
 use session::Session;
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::deploy::End;
 use super::inspect::Inspection;
 use super::session::{Hosts, Session};
+use super::watch::End;
 use crate::exit::Exit;
 use crate::fleet::{Flake, Unresolved};
 use crate::host::{Answer, Facts, Link, Outcome, Request};

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::session::Session;
 use crate::checks::verification::{self, Unverified};
 use crate::checks::{Concerns, Objection, Override};
-use crate::fleet::Node;
+use crate::fleet::{Node, Unresolved};
 use crate::host::{Action, Facts, Mode, Request};
 use crate::journal::Event;
 use crate::lease::{Answered, Claim, survey};
@@ -97,6 +97,21 @@ impl<'a> Inspection<'a> {
             self.warn();
         }
         standing.is_empty()
+    }
+
+    /// A flake that did not evaluate fails open, but not where it is known to ask for verification.
+    pub fn may_go_unread(&self, session: &Session, unresolved: &[Unresolved]) -> bool {
+        if self.depth != Depth::Checks || session.settings.force_unverified {
+            return true;
+        }
+        let needing = unresolved.iter().find_map(|unread| {
+            let holder = session.holder(Some(&unread.flake));
+            Some((verification::once_verified(&holder.name, &unread.nodes)?, &unread.why))
+        });
+        let Some((node, why)) = needing else { return true };
+        let objection = Objection::Unverified(Unverified::Unreadable(why.clone()));
+        ui::checks::refused(&[&(&node, objection)], &session.typed);
+        false
     }
 
     /// For a deploy that goes ahead. One that is blocked or refused has no use for this.

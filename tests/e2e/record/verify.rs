@@ -187,6 +187,22 @@ fn a_profile_that_does_not_evaluate_is_not_verified() {
 }
 
 #[test]
+fn a_failed_verification_counts_when_only_the_guards_evaluation_fails() {
+    let host = Host::start();
+    let workspace = Workspace::new("blue");
+    set_web(&workspace, &host, "one", "", r#"guard.verify = "false";"#);
+    workspace.guard("verify").exits(3);
+    let flaky = r#"[[ $* != *--no-write-lock-file* ]] || { echo 'error: no route' >&2; exit 1; }
+        PATH=${PATH#*:} exec nix "$@""#;
+    let flaky = workspace.machine().fake_program("nix", flaky);
+
+    workspace.guard("-s .#web").path_first(&flaky).exits(77).says("no route");
+    assert_eq!(host.generation(), "nothing");
+    workspace.guard("-s --force-unverified .#web").path_first(&flaky).succeeds();
+    assert_eq!(host.generation(), "one");
+}
+
+#[test]
 fn what_deploys_nothing_and_run_need_no_verification() {
     let host = Host::start();
     let workspace = verified_by_script(&host);
