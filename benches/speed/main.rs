@@ -10,7 +10,7 @@ mod measure;
 
 use std::time::{Duration, Instant};
 
-use bed::{GUARD, Host, SilentHost, Workspace, eventually};
+use bed::{Call, GUARD, Host, SilentHost, Workspace, eventually};
 use measure::*;
 
 const JOURNAL: &str = "/var/lib/deploy-guard/journal.jsonl";
@@ -25,7 +25,8 @@ const PARTS: [(&str, fn()); 7] = [
 ];
 
 fn main() {
-    bed::use_default_key_exchange();
+    // The tests spare themselves the default key exchange, which is most of a real login's cost.
+    Call::new("rm").arg("/etc/ssh/ssh_config.d/cheap-key-exchange.conf").succeeds();
     let named: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     for name in &named {
         assert!(PARTS.iter().any(|(part, _)| part == name), "there is no part called {name}");

@@ -1,6 +1,5 @@
 //! End-to-end tests: the built guard, the real deploy-rs and real SSH, one module per behaviour.
 
-#[allow(dead_code, unused_imports)]
 mod bed;
 
 mod bed_itself;

@@ -47,11 +47,6 @@ impl Call {
         self
     }
 
-    pub fn env_remove(mut self, name: &str) -> Self {
-        self.env.remove(name);
-        self
-    }
-
     /// Puts a folder ahead of the rest of PATH.
     pub fn path_first(self, folder: impl AsRef<Path>) -> Self {
         let mut path = folder.as_ref().as_os_str().to_owned();

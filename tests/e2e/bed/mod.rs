@@ -16,9 +16,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use call::Call;
-pub use host::{Host, HostBuilder};
+pub use host::Host;
 pub use machine::Machine;
-pub use network::{SilentHost, ssh_config, unused_address, use_default_key_exchange};
+pub use network::{SilentHost, ssh_config, unused_address};
 pub use nix::sys::signal::Signal;
 pub use output::{Output, redact};
 pub use running::Running;

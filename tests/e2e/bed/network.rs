@@ -30,12 +30,6 @@ pub fn ssh_config(name: &str, lines: &str) {
     fs::rename(&path, format!("{path}.conf")).unwrap();
 }
 
-/// Gives every later login ssh's default, slower key exchange. For benchmarks.
-pub fn use_default_key_exchange() {
-    require_bed();
-    fs::remove_file("/etc/ssh/ssh_config.d/cheap-key-exchange.conf").unwrap();
-}
-
 /// Takes TCP connections on port 22 and never answers.
 pub struct SilentHost {
     address: String,
