@@ -47,7 +47,10 @@ impl Connection {
     pub async fn ask(&self, request: &Request) -> Answer {
         let mut line = self.line.lock().await;
         let _active = self.pool.active.acquire().await;
-        let mut answer = self.ask_once(&mut line, request).await;
+        let mut answer = match line.helper {
+            Some(_) => self.ask_once(&mut line, request).await,
+            None => self.pool.in_turn(Box::pin(self.ask_once(&mut line, request))).await,
+        };
         // Every request is safe to repeat, and an activation may have restarted sshd since the last.
         let is_session_lost =
             |failure: &Unreachable| matches!(failure.cause, Cause::Dropped | Cause::NoReply);

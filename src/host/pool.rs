@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{getpgrp, tcgetpgrp};
@@ -18,6 +18,10 @@ use super::unreachable::{Cause, Unreachable};
 use crate::notice::Tell;
 
 const MOST_AT_ONCE: usize = 128;
+/// More logins than this only slow each other down, until healthy hosts seem silent.
+const MOST_BUSY: usize = 32;
+/// When none has got through for this long, they are waiting and not working.
+const LULL: Duration = Duration::from_millis(300);
 const FILES_FOR_THE_REST: usize = 32;
 const FILES_TO_OPEN_A_SESSION: usize = 5;
 const FILES_TO_KEEP_A_SESSION: usize = 2;
@@ -27,6 +31,8 @@ pub struct Pool {
     pub(super) timeout: Option<Duration>,
     /// One for each host that is being talked to.
     pub(super) active: Semaphore,
+    busy: Semaphore,
+    last_through: Cell<Instant>,
     /// One for each session that stays open between requests.
     pub(super) kept: Arc<Semaphore>,
     pub(super) has_terminal: bool,
@@ -45,6 +51,8 @@ impl Pool {
             tell,
             timeout,
             active: Semaphore::new(active),
+            busy: Semaphore::new(MOST_BUSY),
+            last_through: Cell::new(Instant::now()),
             kept: Arc::new(Semaphore::new(kept)),
             has_terminal: has_terminal(),
             terminal: Mutex::new(()),
@@ -52,6 +60,25 @@ impl Pool {
             sockets: Cell::new(0),
             reaper: OnceCell::new(),
         }
+    }
+
+    /// Runs `opening`, which starts a session, once few others are busy doing so.
+    pub(super) async fn in_turn<T>(&self, opening: impl Future<Output = T>) -> T {
+        let turn = self.busy.acquire().await;
+        let began = Instant::now();
+        let step_aside = async {
+            while let Some(left) = LULL.checked_sub(began.max(self.last_through.get()).elapsed()) {
+                tokio::time::sleep(left).await;
+            }
+            drop(turn);
+            std::future::pending().await
+        };
+        let result = tokio::select! {
+            result = opening => result,
+            never = step_aside => never,
+        };
+        self.last_through.set(Instant::now());
+        result
     }
 
     /// Private to this call, and gone when it ends.
