@@ -7,16 +7,11 @@ deploy:
 let
   inherit (builtins) elem filter intersectAttrs listToAttrs mapAttrs;
 
-  pick = kind: names: set:
+  pick = names: set:
     if elem null names then
       set
     else
-      listToAttrs (
-        map (name: {
-          inherit name;
-          value = set.${name} or (throw "there is no ${kind} named '${name}'");
-        }) names
-      );
+      intersectAttrs (listToAttrs (map (name: { inherit name; value = null; }) names)) set;
 
   settingsOf = intersectAttrs {
     groups = null;
@@ -39,10 +34,10 @@ let
   readNode = name: node:
     let
       wanted = filter (target: target.node == null || target.node == name) targets;
-      profiles = pick "profile" (map (target: target.profile) wanted) (node.profiles or { });
+      profiles = pick (map (target: target.profile) wanted) (node.profiles or { });
     in
     settingsOf node // { profiles = mapAttrs (_: readProfile) profiles; };
 in
 settingsOf deploy // {
-  nodes = mapAttrs readNode (pick "node" (map (target: target.node) targets) deploy.nodes);
+  nodes = mapAttrs readNode (pick (map (target: target.node) targets) deploy.nodes);
 }

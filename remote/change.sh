@@ -89,7 +89,7 @@ grant_lease() {
   fi
   [[ -z $ask_ttl_given ]] || lease_ttl=$ask_ttl
   lease_version=1 lease_boot=$boot lease_acquired=$now lease_before=$before lease_unknown=''
-  lease_call=$ask_call lease_outcome=$outcome
+  lease_call=$ask_call lease_parents=$ask_parents lease_outcome=$outcome
   lease_workspace=${ask_workspace:-$lease_workspace} lease_reason=${ask_reason:-$lease_reason}
   lease_baseline=${lease_baseline:-$ask_baseline}
   apply_run
@@ -101,6 +101,9 @@ grant_lease() {
     FORCED) add_lease_event forced "$loser" ;;
     BROKE_STALE) add_lease_event expired "$loser" ;;
   esac
+  if [[ $outcome == ACQUIRED || $outcome == BROKE_STALE ]] && is_someone_ahead; then
+    add_lease_event override '"flag":"--force-lock","detail":"went ahead of the queue",'
+  fi
   write_journal
   commit_lease || return
   [[ $outcome == RE* ]] || add_lease_event acquired

@@ -1,14 +1,14 @@
 # The lease as it is stored: read into `lease_*`, and written back in one rename.
 
 lease_dir=$run_dir/lease
-lease_fields=(version id holder workspace reason ttl acquired renewed boot phase call outcome pulse
-  interrupted baseline)
+lease_fields=(version id holder workspace reason ttl acquired renewed boot phase call parents
+  outcome pulse interrupted baseline)
 
 clear_lease() {
   lease_version=1 lease_id='' lease_holder='' lease_workspace='' lease_reason='' lease_ttl=''
   lease_acquired='' lease_renewed='' lease_boot='' lease_phase=reserved lease_call=''
   lease_outcome='' lease_pulse='' lease_interrupted='' lease_baseline='' lease_before=''
-  lease_unknown=''
+  lease_parents='' lease_unknown=''
 }
 
 # Sets `state` to free, held or incomplete, and `expired`. An incomplete lease lasts $1 seconds.

@@ -8,6 +8,8 @@ find_standing() {
     standing=this-call # asked again, or the same machine under another name
   elif [[ -n $lease_pulse && -n $lease_call && " $ask_parents " == *" $lease_call "* ]]; then
     standing=nested
+  elif [[ " $lease_parents " == *" $ask_call "* ]]; then
+    standing=mine # taken by a guard that this run started
   elif [[ $lease_holder != "$ask_holder" ]] || is_other_workspace; then
     standing=other
   elif [[ -n $lease_pulse && -n $lease_call && $lease_call != "$ask_dead" ]]; then
@@ -37,7 +39,8 @@ decide() {
     take:*) decide_take ;;
     renew:nested) outcome=RENEWED change=restart_clock ;;
     renew:this-call | renew:mine) outcome=RENEWED change=grant_lease ;;
-    release:this-call | release:nested | release:mine) outcome=RELEASED change=drop_lease ;;
+    release:nested) outcome=SKIPPED ;;
+    release:this-call | release:mine) outcome=RELEASED change=drop_lease ;;
     undo:this-call) outcome=RELEASED change=undo_lease ;;
     *) decide_not_mine ;;
   esac
@@ -47,7 +50,7 @@ decide_take() {
   if ! is_vacant; then
     outcome=HELD
     if is_forced; then outcome=FORCED change=grant_lease; fi
-  elif [[ -z $ask_force ]] && is_someone_ahead; then
+  elif ! is_forced && is_someone_ahead; then
     outcome=HELD
   elif [[ $state == free ]]; then
     outcome=ACQUIRED change=grant_lease

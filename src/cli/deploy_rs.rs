@@ -121,11 +121,9 @@ pub struct Reading {
 }
 
 pub fn read(args: &[OsString]) -> Reading {
-    let reading = read_guessing(args, looks_like_flake);
-    match reading.flags {
-        Err(_) if reading.doubt.is_some() => read_guessing(args, |_| false),
-        _ => reading,
-    }
+    let mut guesses = [0, 1].into_iter().map(|values| read_guessing(args, values));
+    let fitting = guesses.find(|reading| reading.flags.is_ok() || reading.doubt.is_none());
+    fitting.unwrap_or_else(|| read_guessing(args, usize::MAX))
 }
 
 pub fn looks_like_flake(word: &OsStr) -> bool {
@@ -137,7 +135,8 @@ pub fn is_word(arg: &OsStr) -> bool {
     arg == "-" || !arg.as_encoded_bytes().starts_with(b"-")
 }
 
-fn read_guessing(args: &[OsString], is_target: fn(&OsStr) -> bool) -> Reading {
+/// Gives each unknown flag so many `values`, and then whatever cannot be a target.
+fn read_guessing(args: &[OsString], values: usize) -> Reading {
     let (mut known, mut unknown, mut doubt) = (Vec::new(), Vec::new(), None);
     let definition = built_definition();
     let mut args = args.iter().cloned().peekable();
@@ -154,7 +153,11 @@ fn read_guessing(args: &[OsString], is_target: fn(&OsStr) -> bool) -> Reading {
         }
         known.push(PLACEHOLDER.into());
         if !text.contains('=') && args.peek().is_some_and(|next| is_word(next)) {
-            args.next_if(|next| !is_target(next));
+            let mut taken = 0;
+            while args.next_if(|w| is_word(w) && (taken < values || !looks_like_flake(w))).is_some()
+            {
+                taken += 1;
+            }
             doubt = Some(text.clone());
         }
         unknown.push(text);

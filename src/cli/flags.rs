@@ -118,6 +118,13 @@ impl Verb {
         found.map(|(_, name, _)| *name)
     }
 
+    /// Flags that do no harm where they do nothing, so that a script can pass one set to every call.
+    pub fn all_ignore(long_flag: &str) -> bool {
+        let harmless =
+            ["require-lock", "lock-ttl", "lock-reason", "allow-downgrade", "force-unverified"];
+        harmless.contains(&long_flag)
+    }
+
     pub fn takes(self, long_flag: &str) -> bool {
         use Verb::*;
         match long_flag {

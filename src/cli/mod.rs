@@ -99,13 +99,16 @@ pub fn is_subcommand(word: &str) -> bool {
 
 /// For a report of a command line that may not parse.
 pub fn asks_for_json(args: &[OsString]) -> bool {
-    args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json")
+    let has = |flag: &str| args.iter().take_while(|arg| *arg != "--").any(|arg| arg == flag);
+    let verb = args.get(1).and_then(|word| Verb::named(word.to_str()?));
+    has("--json") && (verb.unwrap_or(Verb::Deploy).takes("json") || has("--release-lock"))
 }
 
 fn refuse_misplaced(verb: Verb, flags: &Flags, given: &[OsString]) -> Result<()> {
     for name in given.iter().map(|word| split::name_of(word)) {
         // --release-lock is often added to a deploy's command line, so it takes both sets.
-        if !(verb.takes(&name) || (flags.release_lock && Verb::Release.takes(&name))) {
+        let is_taken = verb.takes(&name) || (flags.release_lock && Verb::Release.takes(&name));
+        if !is_taken && !Verb::all_ignore(&name) {
             let call = verb.name().map_or("a deploy".into(), |name| format!("`{name}`"));
             bail!("{call} does not take --{name}");
         }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use super::flags::Verb;
 use super::split::{Split, name_of};
-use crate::fleet::Selection;
+use crate::fleet::{Node, Selection};
 
 #[derive(Debug)]
 pub struct Typed {
@@ -13,7 +13,7 @@ pub struct Typed {
     split: Split,
     /// An explicit holder, as a flag: a variable set for one command is gone by the next.
     holder: Option<OsString>,
-    selection: Vec<String>,
+    selection: Selection,
 }
 
 impl Typed {
@@ -25,8 +25,7 @@ impl Typed {
         selection: &Selection,
     ) -> Self {
         let holder = holder.map(|name| format!("--lock-holder={name}").into());
-        let selection = selecting_words(selection);
-        Self { program, verb, split, holder, selection }
+        Self { program, verb, split, holder, selection: selection.clone() }
     }
 
     /// What deploy-rs is given.
@@ -55,10 +54,19 @@ impl Typed {
 
     /// Another call, such as `verify`, for the same hosts.
     pub fn same_hosts(&self, call: &[&str]) -> Vec<OsString> {
+        self.call_for(&self.selection, call)
+    }
+
+    /// Another call, for just some of them.
+    pub fn only(&self, nodes: &[&Node], call: &[&str]) -> Vec<OsString> {
+        self.call_for(&self.selection.narrowed_to(nodes), call)
+    }
+
+    fn call_for(&self, selection: &Selection, call: &[&str]) -> Vec<OsString> {
         let mut words = vec![self.program.clone()];
         words.extend(call.iter().map(Into::into));
         words.extend(self.holder.clone());
-        words.extend(self.selection.iter().map(Into::into));
+        words.extend(selecting_words(selection).into_iter().map(Into::into));
         words
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::flags::Flags;
 use super::values;
-use crate::fleet::{Node, Policy};
+use crate::fleet::{GuardSettings, Policy};
 use crate::lease::{Force, Terms};
 
 #[derive(Debug, Default)]
@@ -111,15 +111,10 @@ impl Settings {
         })
     }
 
-    /// Whether hosts that the flake could not even name must be locked.
-    pub fn requires_lock(&self) -> bool {
-        self.require_lock == Some(true)
-    }
-
-    /// What holds for `node`, with the keys under `guard` that mean nothing added to `unknown`.
-    pub fn policy(&self, node: &Node, unknown: &mut Vec<String>) -> Result<Policy> {
+    /// What holds under these `guard` sets, with the keys that mean nothing added to `unknown`.
+    pub fn policy(&self, sets: &GuardSettings, unknown: &mut Vec<String>) -> Result<Policy> {
         let mut policy = Policy::default();
-        for (place, guard) in &node.guard {
+        for (place, guard) in sets {
             let Value::Object(guard) = guard else {
                 bail!("{place}: it must be an attribute set");
             };

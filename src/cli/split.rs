@@ -23,6 +23,10 @@ pub fn split(verb: Verb, args: &[OsString]) -> Result<Split> {
         let text = arg.to_string_lossy();
         !is_word(arg) && (find(&ours, verb, &text).is_some() || deploy_rs::is_known(&theirs, &text))
     };
+    let has_file = args.iter().map(|arg| arg.to_string_lossy()).any(|arg| {
+        arg.starts_with("--file")
+            || (arg.starts_with('-') && !arg.starts_with("--") && arg.contains('f'))
+    });
     let mut split = Split::default();
     let mut args = args.iter().cloned().peekable();
     while let Some(mut arg) = args.next() {
@@ -49,9 +53,16 @@ pub fn split(verb: Verb, args: &[OsString]) -> Result<Split> {
             arg.push("=");
             arg.push(value);
         }
-        let next = args.peek().map(|next| next.to_string_lossy());
-        if let Some(next) = next.filter(|n| text == "--lock-wait" && values::duration(n).is_ok()) {
-            bail!("write --lock-wait={next}: with a space, '{next}' would be a target");
+        let takes_names = has_file || open_group_list(&split.rest).is_some();
+        if let Some(next) =
+            args.peek().filter(|next| is_word(next)).map(|next| next.to_string_lossy())
+            && match text.as_str() {
+                "--lock-wait" => values::duration(&next).is_ok(),
+                "--force-lock" => !takes_names && looks_like_holder(&next),
+                _ => false,
+            }
+        {
+            bail!("write {text}={next}: with a space, '{next}' would be a target");
         }
         split.guard.push(arg);
 
@@ -63,6 +74,12 @@ pub fn split(verb: Verb, args: &[OsString]) -> Result<Split> {
         }
     }
     Ok(split)
+}
+
+fn looks_like_holder(word: &str) -> bool {
+    !word.contains(['#', '/'])
+        && !word.starts_with('.')
+        && (word.contains('@') || !word.contains(':'))
 }
 
 /// The flag's name in a word of [`Split::guard`].
@@ -119,6 +136,7 @@ mod tests {
         for (line, guard, rest) in [
             ("-s --lock-ttl 5m .#a", "--lock-ttl=5m", "-s .#a"),
             ("--targets .#a --no-lock .#b", "--no-lock", "--targets .#a .#b"),
+            ("-sf . --force-lock web", "--force-lock", "-sf . web"),
             ("--force-lock .#a", "--force-lock", ".#a"),
             ("--lock-reason -1 --new x", "--lock-reason=-1", "--new x"),
             ("--ssh-opts --no-lock", "", "--ssh-opts --no-lock"),
@@ -145,6 +163,8 @@ mod tests {
             ("--lock_ttl=5m", "did you mean --lock-ttl?"),
             ("-no-lock", "did you mean --no-lock?"),
             ("—force-lock", "did you mean --force-lock?"),
+            ("--targets .#a --force-lock ci", "write --force-lock=ci"),
+            ("--force-lock ops@laptop:old", "write --force-lock=ops@laptop:old"),
             ("--lock-wait 5m", "write --lock-wait=5m"),
             ("--lock-holder --targets .#a", "--lock-holder needs a value"),
         ] {

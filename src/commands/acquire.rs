@@ -18,7 +18,8 @@ pub async fn acquire(session: &Session) -> Ending {
     if is_dry_run {
         return Ok(session.conclude(&hosts, &views, &[]));
     }
-    let Attempt { views, denial } = obtain(session, &hosts, views, None, &mut inspection).await?;
+    let Attempt { views, denial, .. } =
+        obtain(session, &hosts, views, None, &mut inspection).await?;
     let is_kept = |view: &&Answered| denial.is_none() && view.own_lease().is_some();
     let kept: Vec<_> = views.iter().filter(is_kept).collect();
     ui::leases::kept(&kept, &session.typed, "when you are done");

@@ -44,7 +44,11 @@ pub async fn run(session: &Session, words: &[OsString]) -> Ending {
 /// One deploy, top to bottom.
 async fn guard(session: &Session, command: Command, start: Start) -> Ending {
     let (settings, is_deploy) = (&session.settings, start.command.is_none());
-    let hosts = session.hosts().await?;
+    let mut hosts = session.hosts().await?;
+    if is_deploy && hosts.unresolved.iter().any(|target| target.is_absent) {
+        // deploy-rs will stop at that, before it touches any of the others.
+        hosts.claims.clear();
+    }
 
     let depth = if is_deploy { Depth::Checks } else { Depth::Revision };
     let mode = if settings.dry_run || settings.no_lock { Mode::Read } else { Mode::Plan };
@@ -59,12 +63,17 @@ async fn guard(session: &Session, command: Command, start: Start) -> Ending {
         return Ok(Exit::REFUSED);
     }
 
-    let _live =
+    let live =
         RunLock::take(&session.call.id).inspect_err(|why| ui::tell(Notice::NotStored { why }));
-    let Attempt { views, denial } = match settings.no_lock {
+    let Attempt { views, denial, is_outdated } = match settings.no_lock {
         true => bypass(views),
         false => obtain(session, &hosts, views, Some(phase::DEPLOYING), &mut inspection).await?,
     };
+    if is_outdated {
+        drop(live);
+        ui::say("the flake changed during the wait; starting over");
+        return Box::pin(guard(session, command, start)).await;
+    }
     if let Some(exit) = denial {
         let consequence = if exit == Exit::UNAVAILABLE { REQUIRED } else { "" };
         ui::leases::troubles(&hosts.unresolved, &views, consequence);
@@ -81,7 +90,7 @@ async fn guard(session: &Session, command: Command, start: Start) -> Ending {
     let end = watch(session, &keeper, command, is_deploy).await;
     let mut closed = record::finished(&keeper, &inspection, &end, is_deploy).await;
     if end.is_void {
-        give_back(closed.iter().filter(|view| view.outcome().is_grant())).await;
+        give_back(&closed).await;
         return end.ending;
     }
 
@@ -95,8 +104,10 @@ async fn guard(session: &Session, command: Command, start: Start) -> Ending {
 
 fn bypass(views: Vec<Answered>) -> Attempt {
     ui::warn("--no-lock: no lease is taken or obeyed, and that is recorded");
-    views.iter().for_each(|view| ui::leases::held_by_another(view, "deploying over it"));
-    Attempt { views, denial: None }
+    for view in views.iter().filter(|view| view.outcome() == Outcome::Held) {
+        ui::leases::mention(view, "deploying over it");
+    }
+    Attempt { views, denial: None, is_outdated: false }
 }
 
 fn tell_kept(session: &Session, closed: &[Answered], exit: Exit) {
@@ -130,7 +141,7 @@ fn forecast(
         () if !passes => "refuse (77)",
         () if is_blocked && settings.wait.is_zero() => "stop, blocked (75)",
         () if is_blocked => "wait",
-        () if !settings.no_lock && lacks_required(session, hosts, views, false) => {
+        () if !settings.no_lock && lacks_required(hosts, views, false) => {
             "stop, a lease is required (69)"
         }
         () => "go ahead",

@@ -21,7 +21,11 @@ fn with_remembered(session: &Session, mut fleet: Fleet) -> Fleet {
     let remembered = remembered_of(session, &fleet);
     // A break is meant for the host that the flake names, whatever else this holder took.
     if session.settings.terms.force == Force::No {
-        fleet.nodes.retain(|node| !was_taken_elsewhere(node, &remembered));
+        let is_leased = |node: &Node| {
+            let all = memory::nodes(&session.holder(node.flake.as_deref()), None);
+            all.iter().any(|other| other.destination.host() == node.destination.host())
+        };
+        fleet.nodes.retain(|node| !was_taken_elsewhere(node, &remembered) || is_leased(node));
         fleet.unresolved.retain(|unresolved| !is_all_remembered(unresolved, &remembered));
     }
     fleet.nodes.extend(remembered);

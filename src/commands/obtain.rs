@@ -17,6 +17,8 @@ pub struct Attempt<'a> {
     pub views: Vec<Answered<'a>>,
     /// Set where nothing was taken. The user has been told why.
     pub denial: Option<Exit>,
+    /// Nothing was taken either: the flake changed during the wait, so the call must start over.
+    pub is_outdated: bool,
 }
 
 /// `inspection` has passed on `views`, and is made to hold under the leases too.
@@ -27,7 +29,7 @@ pub async fn obtain<'a>(
     phase: Option<&'static str>,
     inspection: &mut Inspection<'a>,
 ) -> Result<Attempt<'a>, Stop> {
-    let (place, deadline) = (Place::new(&views), Instant::now() + session.settings.wait);
+    let (place, deadline) = (Place::new(&views), session.deadline());
     let mut contest = Contest { session, hosts, phase, inspection, deadline, place, views };
     let result = contest.run().await;
     let Contest { place, mut views, .. } = contest;
@@ -38,25 +40,32 @@ pub async fn obtain<'a>(
         Ok(()) => {
             ui::leases::outcomes(&views);
             ui::leases::interrupted_predecessors(&views);
-            Ok(Attempt { views, denial: None })
+            Ok(Attempt { views, denial: None, is_outdated: false })
         }
+        Err(Setback::Outdated) => Ok(Attempt { views, denial: None, is_outdated: true }),
         Err(Setback::Stopped(stop)) => Err(stop),
         Err(Setback::Denied(exit)) => {
             if exit == Exit::HELD {
-                ui::banner::blocked(&place.blocked(&views), &session.typed, place.has_waited());
+                ui::banner::blocked(
+                    &place.blocked(&views),
+                    views.len(),
+                    &session.typed,
+                    place.has_waited(),
+                );
             }
             for reply in views.iter_mut().flat_map(|view| &mut view.answer) {
                 if !place.is_blocked(reply) && reply.outcome != Outcome::CannotLock {
                     reply.outcome = Outcome::Skipped;
                 }
             }
-            Ok(Attempt { views, denial: Some(exit) })
+            Ok(Attempt { views, denial: Some(exit), is_outdated: false })
         }
     }
 }
 
 enum Setback {
     Denied(Exit),
+    Outdated,
     Stopped(Stop),
 }
 
@@ -85,7 +94,7 @@ impl<'a> Contest<'_, 'a> {
         let mut races = 0;
         loop {
             self.await_turn().await?;
-            let lacks = lacks_required(self.session, self.hosts, &self.views, false);
+            let lacks = lacks_required(self.hosts, &self.views, false);
             deny_if(lacks, Exit::UNAVAILABLE)?;
             if self.session.settings.terms.force != Force::No {
                 self.check_again().await?;
@@ -126,7 +135,7 @@ impl<'a> Contest<'_, 'a> {
         let is_held = |views: &[Answered]| views.iter().any(|view| view.outcome() == Outcome::Held);
         self.views = take_all(&self.views, &self.place, self.phase).await;
         deny_if(is_held(&self.views), Exit::HELD)?;
-        deny_if(lacks_required(self.session, self.hosts, &self.views, true), Exit::UNAVAILABLE)?;
+        deny_if(lacks_required(self.hosts, &self.views, true), Exit::UNAVAILABLE)?;
         if self.check_again().await? {
             // The checks may have outlasted a short lease.
             let again = take_all(&self.views, &self.place, self.phase).await;
@@ -141,6 +150,13 @@ impl<'a> Contest<'_, 'a> {
     /// Returns whether there was cause to. A wait gives the workspace time to change, too.
     async fn check_again(&mut self) -> Result<bool, Setback> {
         let is_due = self.place.has_waited() || self.inspection.is_outdated_by(&self.views);
+        // deploy-rs will read the flake as it is now. No other child reads it at all.
+        if self.place.has_waited()
+            && self.inspection.is_of_a_deploy()
+            && self.hosts.differ_from(&self.session.fleet().await?)
+        {
+            return Err(Setback::Outdated);
+        }
         if is_due {
             self.session.unless_stopped(self.inspection.repeat(&self.views)).await?;
             deny_if(!self.inspection.passes(self.session), Exit::REFUSED)?;
@@ -150,12 +166,7 @@ impl<'a> Contest<'_, 'a> {
 }
 
 /// Until the leases are taken, a host that cannot be locked may yet be, through another account.
-pub fn lacks_required(
-    session: &Session,
-    hosts: &Hosts,
-    views: &[Answered],
-    is_final: bool,
-) -> bool {
+pub fn lacks_required(hosts: &Hosts, views: &[Answered], is_final: bool) -> bool {
     let boot_of = |view: &Answered| view.facts().map(|facts| facts.boot.clone());
     let may_be_covered = |view: &Answered| {
         let mut lockable = views.iter().filter(|other| other.outcome().is_grant());
@@ -166,13 +177,17 @@ pub fn lacks_required(
         Outcome::CannotLock => !may_be_covered(view),
         _ => false,
     };
-    (session.settings.requires_lock() && !hosts.unresolved.is_empty())
+    hosts.unresolved.iter().any(|target| target.require_lock)
         || views.iter().any(|view| view.claim.requires_lock() && lacks(view))
 }
 
 /// Leaves each lease as this call found it.
-pub async fn give_back<'v, 'a: 'v>(views: impl Iterator<Item = &'v Answered<'a>>) {
-    warn_of_leftovers(&undo_all(views.map(|view| view.claim)).await);
+pub async fn give_back(views: &[Answered<'_>]) {
+    let taken: Vec<_> = views.iter().filter(|view| view.own_lease().is_some()).collect();
+    if !taken.is_empty() {
+        ui::say("nothing was deployed, so the leases are put back as they were");
+    }
+    warn_of_leftovers(&undo_all(taken.iter().map(|view| view.claim)).await);
 }
 
 fn warn_of_leftovers(views: &[Answered]) {

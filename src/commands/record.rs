@@ -39,7 +39,7 @@ pub async fn started(
     for Unresolved { flake, nodes, .. } in &hosts.unresolved {
         let mut events = vec![match session.settings.no_lock {
             true => Event::Bypassed { previous_holder: None },
-            false => Event::Unguarded { cause: "the flake did not evaluate".to_owned() },
+            false => Event::Unguarded { cause: "the target was not resolved".to_owned() },
         }];
         events.extend(inspection.overrides(session, &[]));
         locally(session, Some(flake), &flake.identity(), &nodes.join(", "), &events);

@@ -7,7 +7,7 @@ use super::session::Session;
 use crate::exit::Ending;
 use crate::host::{Action, Mode, Outcome};
 use crate::journal::Snapshot;
-use crate::lease::{Answered, Claim, memory, share_success, survey};
+use crate::lease::{Answered, Claim, Force, memory, share_success, survey};
 use crate::ui;
 
 pub async fn release(session: &Session) -> Ending {
@@ -25,7 +25,27 @@ pub async fn release(session: &Session) -> Ending {
     if !is_dry_run {
         ui::leases::outcomes(&views);
     }
-    Ok(session.conclude(&hosts, &views, &[Outcome::NotYours, Outcome::Held]))
+    let exit = session.conclude(&hosts, &views, &[Outcome::NotYours, Outcome::Held]);
+    if !is_dry_run && session.selection.is_empty() {
+        views
+            .iter()
+            .filter(|view| view.answer.is_err())
+            .for_each(|view| give_up_on(session, view.claim));
+    }
+    Ok(exit)
+}
+
+/// A host that is gone for good would otherwise fail every later release.
+fn give_up_on(session: &Session, claim: &Claim) {
+    if session.settings.terms.force == Force::No {
+        ui::warn("`release --force-lock` forgets the leases on hosts that are gone for good");
+    } else {
+        claim.forget();
+        ui::say(format!(
+            "'{}' is forgotten; any lease of yours there is left to expire",
+            claim.name
+        ));
+    }
 }
 
 /// Warns where a host changed under its lease.

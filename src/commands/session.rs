@@ -1,6 +1,8 @@
 //! What every command starts from: its settings, and the hosts that its selection names.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
+use std::time::Instant;
 
 use futures_util::future::join_all;
 
@@ -20,6 +22,7 @@ pub struct Session {
     pub signals: Signals,
     pub call: Rc<Call>,
     pool: Rc<Pool>,
+    deadline: OnceCell<Instant>,
 }
 
 pub struct Hosts {
@@ -33,6 +36,7 @@ impl Session {
             signals: Signals::listen(),
             call: Rc::new(Call::new(settings.terms.clone(), ui::tell)),
             pool: Rc::new(Pool::new(settings.connect_timeout, ui::tell)),
+            deadline: OnceCell::new(),
             selection,
             settings,
             typed,
@@ -43,12 +47,22 @@ impl Session {
         self.signals.unless_stopped(work).await
     }
 
+    /// When `--lock-wait` runs out, counted from the first time that it matters.
+    pub fn deadline(&self) -> Instant {
+        *self.deadline.get_or_init(|| Instant::now() + self.settings.wait)
+    }
+
     /// The selected nodes, each with its policy settled.
     pub async fn fleet(&self) -> Result<Fleet, Stop> {
         let mut fleet = self.unless_stopped(self.selection.resolve()).await?;
         let mut unknown = Vec::new();
         for node in &mut fleet.nodes {
-            node.policy = self.settings.policy(node, &mut unknown).map_err(Stop::Usage)?;
+            node.policy = self.settings.policy(&node.guard, &mut unknown).map_err(Stop::Usage)?;
+        }
+        for target in &mut fleet.unresolved {
+            let policy =
+                self.settings.policy(&target.guard.clone().unwrap_or_default(), &mut unknown);
+            target.require_lock = policy.map_err(Stop::Usage)?.require_lock;
         }
         for key in unknown {
             ui::warn(format!(
@@ -112,6 +126,14 @@ impl Session {
 }
 
 impl Hosts {
+    /// A flake that has stopped evaluating tells nothing, and the leases are better kept.
+    pub fn differ_from(&self, fleet: &Fleet) -> bool {
+        let known = || self.claims.iter().flat_map(|claim| &claim.nodes);
+        let is_same = known().count() == fleet.nodes.len()
+            && fleet.nodes.iter().all(|node| known().any(|old| old == node));
+        !is_same && fleet.unresolved.len() <= self.unresolved.len()
+    }
+
     /// For commands that only read: whether every host answered.
     pub fn exit_for_reading(&self, views: &[Answered]) -> Exit {
         let is_whole = self.unresolved.is_empty() && views.iter().all(|view| view.answer.is_ok());

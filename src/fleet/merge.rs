@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Destination, Flake, Login, Node, Profile, Selection};
+use super::target::Target;
+use super::{Destination, Flake, GuardSettings, Login, Node, Profile, Selection};
 use crate::source::account_name;
 
 pub const DEFAULT_SUDO: &str = "sudo -u";
@@ -96,7 +98,7 @@ impl<'a> Merged<'a> {
 
 impl Deploy {
     /// One [`Node`] for each way that deploy-rs will log in to a node.
-    pub fn into_nodes(self, flake: &Rc<Flake>, flags: &Selection) -> Vec<Node> {
+    pub fn nodes(&self, flake: &Rc<Flake>, flags: &Selection) -> Vec<Node> {
         let local_account = &account_name();
         let mut all = Vec::new();
         for (name, declared) in &self.nodes {
@@ -131,8 +133,22 @@ impl Deploy {
         all
     }
 
-    fn guard_settings(&self, name: &str, node: &DeclaredNode) -> Vec<(String, Value)> {
-        let top = self.level.guard.clone().map(|guard| ("deploy.guard".to_owned(), guard));
+    /// Fails if the target names something that is not there.
+    pub fn check(&self, Target { node, profile }: &Target) -> Result<()> {
+        let Some(name) = node else { return Ok(()) };
+        let node =
+            self.nodes.get(name).with_context(|| format!("there is no node named '{name}'"))?;
+        match profile.as_ref().filter(|profile| !node.profiles.contains_key(*profile)) {
+            Some(profile) => bail!("'{name}' has no profile named '{profile}'"),
+            None => Ok(()),
+        }
+    }
+
+    pub fn top_settings(&self) -> GuardSettings {
+        Vec::from_iter(self.level.guard.clone().map(|guard| ("deploy.guard".to_owned(), guard)))
+    }
+
+    fn guard_settings(&self, name: &str, node: &DeclaredNode) -> GuardSettings {
         let own =
             node.level.guard.clone().map(|guard| (format!("deploy.nodes.{name}.guard"), guard));
         // A profile has no settings, so its `guard` is passed on as an unknown key.
@@ -140,6 +156,6 @@ impl Deploy {
             let stray = json!({ "guard": level.guard.as_ref()? });
             Some((format!("deploy.nodes.{name}.profiles.{profile}"), stray))
         });
-        top.into_iter().chain(own).chain(strays).collect()
+        self.top_settings().into_iter().chain(own).chain(strays).collect()
     }
 }

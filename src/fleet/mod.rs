@@ -4,40 +4,27 @@ mod destination;
 mod details;
 mod flake;
 mod merge;
+mod selection;
 mod target;
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::Result;
-use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use destination::{Destination, Login};
 pub use details::ProfileDetails;
 pub use flake::{Detail, Flake};
-use target::Target;
+pub use selection::Selection;
 
 use crate::lease::Ttl;
 
-#[derive(Debug, Default)]
-pub struct Selection {
-    pub targets: Vec<String>,
-    pub groups: Vec<String>,
-    pub file: Option<String>,
-    pub hostname: Option<String>,
-    pub ssh_user: Option<String>,
-    pub ssh_opts: Option<String>,
-    pub profile_user: Option<String>,
-    pub interactive_sudo: Option<bool>,
-    pub nix_args: Vec<String>,
-    pub hosts: Vec<String>,
-    pub local: bool,
-}
+/// The flake's `guard` sets and where they stand, weakest first.
+pub type GuardSettings = Vec<(String, Value)>;
 
 /// A name in the flake, or one that stands in for it, with one way to reach it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub name: String,
     pub destination: Destination,
@@ -47,8 +34,7 @@ pub struct Node {
     pub sudo: Option<String>,
     pub profiles: Vec<Profile>,
     pub flake: Option<Rc<Flake>>,
-    /// The flake's `guard` sets and where they stand, weakest first.
-    pub guard: Vec<(String, Value)>,
+    pub guard: GuardSettings,
     pub policy: Policy,
 }
 
@@ -60,7 +46,7 @@ pub struct Profile {
 }
 
 /// The settings that can differ from node to node.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     pub ttl: Ttl,
     pub require_lock: bool,
@@ -80,6 +66,17 @@ pub struct Unresolved {
     /// The nodes that were asked for, or none for all.
     pub nodes: Vec<String>,
     pub why: String,
+    /// Known where the flake evaluated, and only the target was wrong.
+    pub guard: Option<GuardSettings>,
+    /// The flake has no such node or profile.
+    pub is_absent: bool,
+    pub require_lock: bool,
+}
+
+impl Unresolved {
+    pub fn did_evaluate(&self) -> bool {
+        self.guard.is_some()
+    }
 }
 
 impl Default for Policy {
@@ -116,88 +113,5 @@ impl Node {
             guard: Vec::new(),
             policy: Policy::default(),
         }
-    }
-}
-
-impl Selection {
-    pub fn is_empty(&self) -> bool {
-        let overrides = self.ssh_user.is_some() || self.ssh_opts.is_some();
-        !(self.names_nodes() || self.names_hosts() || overrides)
-    }
-
-    fn names_nodes(&self) -> bool {
-        let narrows = !self.targets.is_empty() || !self.groups.is_empty();
-        narrows || self.file.is_some() || self.hostname.is_some()
-    }
-
-    fn names_hosts(&self) -> bool {
-        self.local || !self.hosts.is_empty()
-    }
-
-    /// The targets, with deploy-rs's default spelled out.
-    pub fn flake_targets(&self) -> Vec<String> {
-        match self.targets.is_empty() && (self.names_nodes() || !self.names_hosts()) {
-            true => vec![".".to_owned()],
-            false => self.targets.clone(),
-        }
-    }
-
-    fn ssh_options(&self) -> Option<Vec<String>> {
-        Some(self.ssh_opts.as_ref()?.split(' ').map(str::to_owned).collect())
-    }
-
-    /// One evaluation for each flake.
-    pub async fn resolve(&self) -> Fleet {
-        let mut fleet = Fleet::default();
-        let flakes = self.fragments_by_flake();
-        let reads = flakes.iter().map(|(flake, fragments)| self.read(flake, fragments));
-        for (result, (flake, fragments)) in join_all(reads).await.into_iter().zip(&flakes) {
-            match result {
-                Ok(nodes) => fleet.nodes.extend(nodes),
-                Err(error) => {
-                    let named = fragments.iter().map(|text| {
-                        Target::parse(text).map_or(Some(text.clone()), |target| target.node)
-                    });
-                    let nodes = named.collect::<Option<_>>().unwrap_or_default();
-                    let (flake, why) = (flake.clone(), format!("{error:#}"));
-                    fleet.unresolved.push(Unresolved { flake, nodes, why });
-                }
-            }
-        }
-        let named = self.hosts.iter().map(|address| {
-            let options = self.ssh_options().unwrap_or_default();
-            Destination::from_address(address, self.ssh_user.as_deref(), options)
-        });
-        fleet.nodes.extend(named.chain(self.local.then_some(Destination::Local)).map(Node::at));
-        fleet
-    }
-
-    fn fragments_by_flake(&self) -> Vec<(Rc<Flake>, Vec<String>)> {
-        let mut flakes: Vec<(Rc<Flake>, Vec<String>)> = Vec::new();
-        for target in self.flake_targets() {
-            let (reference, fragment) = match &self.file {
-                Some(file) => (file.as_str(), target.as_str()),
-                None => target.split_once('#').unwrap_or((&target, "")),
-            };
-            match flakes.iter_mut().find(|(flake, _)| flake.reference == reference) {
-                Some((_, fragments)) => fragments.push(fragment.to_owned()),
-                None => {
-                    let flake = Flake {
-                        reference: reference.to_owned(),
-                        is_file: self.file.is_some(),
-                        nix_args: self.nix_args.clone(),
-                    };
-                    flakes.push((Rc::new(flake), vec![fragment.to_owned()]));
-                }
-            }
-        }
-        flakes
-    }
-
-    async fn read(&self, flake: &Rc<Flake>, fragments: &[String]) -> Result<Vec<Node>> {
-        let targets = fragments.iter().map(|fragment| Target::parse(fragment));
-        let deploy: merge::Deploy =
-            flake.read_settings(&targets.collect::<Result<Vec<_>>>()?).await?;
-        Ok(deploy.into_nodes(flake, self))
     }
 }

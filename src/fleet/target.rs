@@ -31,6 +31,12 @@ impl Target {
         );
         Ok(Self { node, profile })
     }
+
+    /// The fragment that selects this node.
+    pub fn spell(node: &str) -> String {
+        let is_plain = name(node) == Some((Some(node.to_owned()), ""));
+        if is_plain { node.to_owned() } else { format!("\"{node}\".") }
+    }
 }
 
 /// A Nix identifier, a quoted name or nothing, and the text after it.

@@ -47,7 +47,6 @@ pub enum Outcome {
     CannotLock,
     #[serde(skip_deserializing)]
     Unreachable,
-    #[serde(skip_deserializing)]
     Skipped,
 }
 

@@ -1,14 +1,14 @@
 //! Keeping leases while a run lasts.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
 use super::call::paced;
-use super::{Answered, Claim};
-use crate::host::{Action, Answer, Mode, Outcome, Request, Standing};
+use super::{Answered, Claim, Ttl};
+use crate::host::{Action, Answer, Lease, Mode, Outcome, Request, Standing};
 use crate::journal::Event;
 use crate::notice::Notice;
 
@@ -25,7 +25,8 @@ pub struct Tenure<'a> {
     pulse: Duration,
     /// Under `--no-lock` a host is only told things.
     wants_lease: bool,
-    ttl: Cell<Option<u64>>,
+    /// As it was last held, so that it is taken again on the same terms.
+    lease: RefCell<Option<Lease>>,
     was_reached: Cell<bool>,
     is_held: Cell<bool>,
     lost_to: OnceCell<String>,
@@ -43,7 +44,9 @@ impl<'a> Keeper<'a> {
             claim: view.claim,
             pulse: pulse(views.len()),
             wants_lease,
-            ttl: Cell::new(view.reply().and_then(|reply| reply.lease.as_ref()?.ttl_s)),
+            lease: RefCell::new(
+                view.reply().and_then(|reply| reply.lease.clone()).filter(Lease::is_mine),
+            ),
             was_reached: Cell::new(view.answer.is_ok()),
             is_held: Cell::new(wants_lease && view.outcome().is_grant()),
             lost_to: OnceCell::new(),
@@ -97,12 +100,17 @@ impl Tenure<'_> {
     /// A request that renews the lease, or takes it again if it is merely gone.
     pub fn hold(&self, phase: &'static str, is_live: bool) -> Request {
         let mode = if self.wants_lease && !self.is_lost() { Mode::Apply } else { Mode::Read };
+        let mut request = self.claim.request(Action::Take, mode);
+        if let Some(lease) = &*self.lease.borrow() {
+            request.ttl = lease.ttl_s.map_or(Ttl::Never, Ttl::Seconds).to_string();
+            request.reason.clone_from(&lease.reason);
+        }
         Request {
             phase: Some(phase),
             pulse: is_live.then_some(self.pulse.as_millis() as u64),
             // A run that is under way cannot stand in line.
             passing: "everyone".to_owned(),
-            ..self.claim.request(Action::Take, mode)
+            ..request
         }
     }
 
@@ -129,8 +137,8 @@ impl Tenure<'_> {
     async fn renew_until_lost(&self, phase: &'static str) {
         let mut heard = Instant::now();
         while !self.is_lost() {
-            let third_of_ttl =
-                self.ttl.get().map_or(self.pulse, |ttl| Duration::from_secs(ttl) / 3);
+            let ttl = self.lease.borrow().as_ref().and_then(|lease| lease.ttl_s);
+            let third_of_ttl = ttl.map_or(self.pulse, |ttl| Duration::from_secs(ttl) / 3);
             let backoff = (heard.elapsed() / 8).min(SLOWEST_RETRY);
             sleep_across_suspend(self.pulse.min(third_of_ttl).max(backoff)).await;
             let request = self.hold(phase, true);
@@ -165,7 +173,7 @@ impl Tenure<'_> {
                 });
             }
             (outcome, found) if outcome.is_grant() => {
-                self.ttl.set(reply.lease.as_ref().and_then(|lease| lease.ttl_s));
+                self.lease.replace(reply.lease.clone());
                 let standing = found.as_ref().map(|lease| lease.standing);
                 let was_ours = matches!(standing, Some(Standing::ThisCall | Standing::Nested));
                 if !self.is_held.replace(true) || !was_ours {

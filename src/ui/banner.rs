@@ -7,13 +7,15 @@ use super::text::{counted, roughly};
 use super::{say_block, suggestion};
 use crate::cli::Typed;
 use crate::host::{Lease, Standing};
-use crate::lease::{Answered, Place, distinct, waiting_holders};
+use crate::lease::{Answered, Claim, Place, distinct, waiting_holders};
 
-pub fn blocked(hosts: &[&Answered], typed: &Typed, has_waited: bool) {
+/// `hosts` are the blocked ones, out of `selected`.
+pub fn blocked(hosts: &[&Answered], selected: usize, typed: &Typed, has_waited: bool) {
+    let is_whole_selection = hosts.len() == selected;
     let hosts = distinct(hosts.iter().copied());
     let mut body = vec![String::new()];
     for view in &hosts {
-        body.push(format!("'{}' ({})", view.claim.name, view.claim.destination()));
+        body.push(title(view.claim));
         body.extend(
             details(view)
                 .into_iter()
@@ -41,12 +43,22 @@ pub fn blocked(hosts: &[&Answered], typed: &Typed, has_waited: bool) {
         body.extend(suggestion("Jump the queue", &typed.again_with(&force)));
     } else {
         body.extend(suggestion("Steal it, if it is abandoned", &typed.again_with(&force)));
-        body.extend(suggestion(
-            "Break it without deploying",
-            &typed.same_hosts(&["--release-lock", &force]),
-        ));
+        // On any other host, a release would give up the reader's own lease.
+        let nodes: Vec<_> = hosts.iter().flat_map(|view| &view.claim.nodes).collect();
+        let call = ["--release-lock", &force];
+        let breaking =
+            if is_whole_selection { typed.same_hosts(&call) } else { typed.only(&nodes, &call) };
+        body.extend(suggestion("Break it without deploying", &breaking));
     }
     say_block(if has_waited { "DEPLOY BLOCKED: the wait ran out" } else { "DEPLOY BLOCKED" }, body);
+}
+
+/// The node, and its destination unless that says the same.
+pub(super) fn title(claim: &Claim) -> String {
+    match (&claim.name, claim.destination().to_string()) {
+        (name, destination) if *name == destination => format!("'{name}'"),
+        (name, destination) => format!("'{name}' ({destination})"),
+    }
 }
 
 fn lease_in_the_way<'v>(view: &'v Answered) -> Option<&'v Lease> {

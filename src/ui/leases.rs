@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::banner::holder_of;
+use super::banner::{holder_of, title};
 use super::text::{counted, roughly, ttl};
 use super::{say, suggest, warn, warn_block};
 use crate::cli::{Typed, is_subcommand};
@@ -67,17 +67,20 @@ fn news(view: &Answered) -> Option<String> {
 
 /// Names each host that could not be resolved, reached or locked, followed by `consequence`.
 pub fn troubles(unresolved: &[Unresolved], views: &[Answered], consequence: &str) {
-    for Unresolved { flake, why, .. } in unresolved {
-        let reference = &flake.reference;
-        warn(format!("flake '{reference}' did not evaluate ({why}){consequence}"));
+    for target in unresolved {
+        let (reference, why) = (&target.flake.reference, &target.why);
+        warn(match target.did_evaluate() {
+            true => format!("flake '{reference}': {why}{consequence}"),
+            false => format!("flake '{reference}' did not evaluate ({why}){consequence}"),
+        });
         if is_subcommand(reference) {
             warn(format!("`{reference}` counts as a subcommand only as the first argument"));
         }
     }
     for view in views {
         if matches!(view.outcome(), Outcome::Unreachable | Outcome::CannotLock) {
-            let (name, host) = (&view.claim.name, view.claim.destination());
-            warn(format!("'{name}' ({host}): {}{consequence}", view.trouble().unwrap_or_default()));
+            let (host, trouble) = (title(view.claim), view.trouble().unwrap_or_default());
+            warn(format!("{host}: {trouble}{consequence}"));
         }
     }
     fixes(views);
@@ -104,7 +107,8 @@ pub fn fixes(views: &[Answered]) {
             );
         } else if why.contains("not a directory") {
             warn("to take leases there, remove /run/deploy-guard on the host");
-        } else if !why.is_empty() {
+        } else if why.contains("Read-only") || why.contains("No space") || why.contains("not exist")
+        {
             warn("to take leases there, the host's /run must be writable and have room");
         }
     }
@@ -173,11 +177,8 @@ pub fn changed_under_lease(claim: &Claim, changes: &[Change]) {
     }
 }
 
-pub fn held_by_another(view: &Answered, consequence: &str) {
-    if let Some(lease) = view
-        .found()
-        .filter(|_| view.outcome() == Outcome::Held && !view.reply().is_some_and(|r| r.is_vacant()))
-    {
+pub fn mention(view: &Answered, consequence: &str) {
+    if let Some(lease) = view.found().filter(|lease| !lease.expired) {
         let reason =
             lease.reason.as_ref().map(|reason| format!(" for '{reason}'")).unwrap_or_default();
         let (name, holder, age) = (&view.claim.name, holder_of(lease, view), roughly(lease.age()));
@@ -215,5 +216,5 @@ pub fn forecast(view: &Answered, outcome: Outcome) -> String {
         Outcome::Skipped => "would neither take nor obey a lease".to_owned(),
         Outcome::CannotLock | Outcome::Unreachable => view.trouble().unwrap_or_default(),
     };
-    format!("'{}' ({}): {would}", view.claim.name, view.claim.destination())
+    format!("{}: {would}", title(view.claim))
 }

@@ -47,11 +47,15 @@ pub fn tell(notice: Notice) {
 
 pub fn report_stop(stop: Stop, as_json: bool) -> Exit {
     clear_status();
-    if let Stop::Usage(error) | Stop::NotFound(error) = &stop {
-        say(format!("error: {error:#}"));
-        if as_json {
-            report::print_error(&format!("{error:#}"));
+    let error = match &stop {
+        Stop::Usage(error) | Stop::NotFound(error) => {
+            say(format!("error: {error:#}"));
+            format!("{error:#}")
         }
+        Stop::Interrupted(signal) => format!("stopped by signal {signal}"),
+    };
+    if as_json {
+        report::print_error(&error);
     }
     stop.exit()
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::print_raw;
 use crate::fleet::{Destination, Node, Unresolved};
 use crate::host::Outcome;
-use crate::lease::{Answered, waiting_holders};
+use crate::lease::{Answered, distinct, waiting_holders};
 
 const VERSION: u32 = 1;
 
@@ -27,14 +27,17 @@ impl Report {
 
     /// A row with no host for each node that was asked for, or else for the flake.
     pub fn add_unresolved(&mut self, unresolved: &[Unresolved], fields: &Value) {
-        for Unresolved { flake, nodes, why } in unresolved {
+        for target @ Unresolved { flake, nodes, why, .. } in unresolved {
             for name in
                 if nodes.is_empty() { std::slice::from_ref(&flake.reference) } else { nodes }
             {
                 let mut row = fields.clone();
                 row["node"] = json!(name);
                 row["host"] = Value::Null;
-                row["error"] = json!(format!("the flake did not evaluate ({why})"));
+                row["error"] = match target.did_evaluate() {
+                    true => json!(why),
+                    false => json!(format!("the flake did not evaluate ({why})")),
+                };
                 self.0.push(row);
             }
         }
@@ -43,7 +46,7 @@ impl Report {
     /// For `acquire`, `renew` and `release`.
     pub fn of_outcomes(unresolved: &[Unresolved], views: &[Answered]) -> Self {
         let mut report = Self::default();
-        for view in views {
+        for view in distinct(views) {
             let mut row = json!({ "outcome": view.outcome() });
             let is_contested = matches!(
                 view.outcome(),

@@ -28,7 +28,7 @@ struct Row {
 
 pub fn report(unresolved: &[Unresolved], views: &[Answered]) -> Report {
     let mut report = Report::default();
-    for view in views {
+    for view in distinct(views) {
         let lease = view.found().map(|lease| {
             json!({
                 "holder": lease.holder,

@@ -42,6 +42,10 @@ impl<'a> Inspection<'a> {
         (Self::judge(depth, workspace, hosts).await, views)
     }
 
+    pub fn is_of_a_deploy(&self) -> bool {
+        self.depth == Depth::Checks
+    }
+
     pub fn is_outdated_by(&self, views: &[Answered]) -> bool {
         let has_changed = |view: &Answered| {
             let old = self.facts_of(view.claim);
@@ -104,10 +108,11 @@ impl<'a> Inspection<'a> {
         if self.depth != Depth::Checks || session.settings.force_unverified {
             return true;
         }
-        let needing = unresolved.iter().find_map(|unread| {
-            let holder = session.holder(Some(&unread.flake));
-            Some((verification::once_verified(&holder.name, &unread.nodes)?, &unread.why))
-        });
+        let needing =
+            unresolved.iter().filter(|target| !target.did_evaluate()).find_map(|unread| {
+                let holder = session.holder(Some(&unread.flake));
+                Some((verification::once_verified(&holder.name, &unread.nodes)?, &unread.why))
+            });
         let Some((node, why)) = needing else { return true };
         let objection = Objection::Unverified(Unverified::Unreadable(why.clone()));
         ui::checks::refused(&[&(&node, objection)], &session.typed);

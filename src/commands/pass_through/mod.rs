@@ -36,7 +36,7 @@ pub async fn dry_activate(session: &Session) -> Ending {
         let hosts = session.hosts().await?;
         let looks = hosts.claims.iter().map(|claim| (claim, claim.ask(claim.look())));
         for view in session.unless_stopped(ask_each("contacting hosts", looks)).await? {
-            ui::leases::held_by_another(&view, "a dry activation changes nothing, so it goes on");
+            ui::leases::mention(&view, "a dry activation changes nothing, so it goes on");
         }
     }
     deploy_rs(session).await

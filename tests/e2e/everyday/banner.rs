@@ -105,3 +105,20 @@ fn the_release_command_reaches_the_host_as_the_deploy_did() {
     }
     assert_eq!(declared.logins(), 0);
 }
+
+#[test]
+fn breaking_a_lease_as_printed_leaves_the_readers_own_alone() {
+    let (web, db) = (Host::start(), Host::start());
+    let workspace = Workspace::new("blue");
+    workspace.set_deploy(format!(
+        r#"nodes.web = {}; nodes."d.b" = {};"#,
+        web.node("a"),
+        db.node("a")
+    ));
+    workspace.guard("acquire .#web").succeeds();
+    Person::named("ann").on([&db], "acquire").succeeds();
+
+    let blocked = workspace.guard("-s").exits(75);
+    workspace.shell("fish", &suggested(&blocked, "Break it")).succeeds();
+    assert_eq!([holder(&web), holder(&db)], ["root@laptop:blue", "nobody"]);
+}

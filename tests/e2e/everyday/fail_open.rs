@@ -88,3 +88,23 @@ fn beside_an_unreachable_host_the_others_are_still_locked_and_obeyed() {
         workspace.guard(format!("-s --lock-holder ben {flag}")).exits(75).says("'asleep'");
     }
 }
+
+#[test]
+fn a_wrong_target_costs_only_itself() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    Person::named("ann").on([&host], "acquire").succeeds();
+
+    for wrong in [".#wbe", ".#web.nope", ".#a.b.c"] {
+        workspace.guard(format!("run --targets .#web {wrong} -- true")).exits(75);
+    }
+    workspace.set_deploy(format!("guard.requireLock = true; nodes.web = {};", host.node("blue")));
+    workspace.guard("run .#wbe -- true").exits(69).says("there is no node named 'wbe'");
+}
+
+#[test]
+fn an_unknown_flag_with_many_values_does_not_hide_the_target() {
+    let host = Host::start();
+    Person::named("ann").on([&host], "acquire").succeeds();
+    Workspace::deploying("blue", &host).guard(".#web --future a b").exits(75).says("uncertain");
+}

@@ -40,7 +40,7 @@ fn one_held_host_stops_the_deploy_and_every_lease_is_left_as_found() {
       Steal it, if it is abandoned:
         /bed/bin/deploy-guard --force-lock --lock-ttl=5m --lock-reason=new -s
       Break it without deploying:
-        /bed/bin/deploy-guard --release-lock --force-lock --targets .
+        /bed/bin/deploy-guard --release-lock --force-lock --targets .#db .#web
     ");
     let half_forced = workspace.guard("acquire . --force-lock=ann --json").exits(75);
     assert_eq!(

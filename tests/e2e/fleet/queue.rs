@@ -37,7 +37,7 @@ fn a_newcomer_does_not_jump_the_queue_even_for_a_host_that_is_free() {
     insta::assert_snapshot!(blocked.messages(), @"
     deploy-guard: DEPLOY BLOCKED
 
-      '[host1]' ([host1])
+      '[host1]'
         holder:  nobody, but others were waiting first
         waiting: ben
 
@@ -121,7 +121,7 @@ fn a_log_gets_a_plain_line_and_a_wait_that_runs_out_is_a_block() {
     deploy-guard: waiting for '[host1]' (#1 in queue, [age] left): held by ann for 59m more
     deploy-guard: DEPLOY BLOCKED: the wait ran out
 
-      '[host1]' ([host1])
+      '[host1]'
         holder:  ann
         held:    [age] ago
         phase:   reserved
@@ -213,4 +213,49 @@ fn twenty_waiters_over_overlapping_sets_all_finish_and_never_share_a_host() {
         waiter.finish().exits(0);
     }
     assert_eq!(hosts.each_ref().map(holder), ["nobody"; 5]);
+}
+
+#[test]
+fn a_force_jumps_the_queue_on_the_record_unless_it_names_someone() {
+    let (held, [_, ben, cal, _]) = held_by_ann();
+    let free = Host::start();
+    let _waiter = ben.queues_for(&[&held, &free]);
+
+    cal.on([&free], "acquire --force-lock=ann").exits(75);
+    cal.on([&free], "acquire --force-lock").succeeds();
+    let log = cal.on([&free], "log").succeeds().stdout;
+    assert!(log.contains("--force-lock: went ahead of the queue"), "{log}");
+}
+
+#[test]
+fn a_flake_that_changes_during_the_wait_is_read_again() {
+    let (web, [ann, ben, ..]) = held_by_ann();
+    let db = Host::start();
+    ben.on([&db], "acquire").succeeds();
+    let workspace = Workspace::deploying("blue", &web);
+    let mut waiter = workspace.guard("-s --lock-wait").spawn();
+    waiter.wait_for("waiting for 'web'");
+
+    workspace.set_deploy(format!(
+        "nodes.web = {}; nodes.db = {};",
+        web.node("blue"),
+        db.node("blue")
+    ));
+    ann.guard("release").succeeds();
+    waiter.wait_for("waiting for 'db'");
+    assert_eq!([holder(&web), db.generation()], ["nobody", "nothing"]);
+
+    let unverified = db.node_with(r#"generation = "blue";"#, r#"guard.verify = "false";"#);
+    workspace.set_deploy(format!("nodes.web = {}; nodes.db = {unverified};", web.node("blue")));
+    ben.guard("release").succeeds();
+    waiter.finish().exits(77);
+    assert_eq!([holder(&web), holder(&db), db.generation()], ["nobody", "nobody", "nothing"]);
+}
+
+#[test]
+fn a_waiter_that_is_stopped_still_prints_its_json() {
+    let (host, [_, ben, ..]) = held_by_ann();
+    let mut waiter = ben.on([&host], "acquire --lock-wait --json").spawn();
+    let stopped = waiter.wait_for("waiting for").signal(Signal::SIGTERM).finish();
+    assert_eq!(stopped.killed_by(Signal::SIGTERM).json()["error"], "stopped by signal 15");
 }

@@ -118,3 +118,25 @@ fn whoever_let_a_lease_expire_learns_who_took_it_once() {
     ");
     ann.on([&host], "acquire").exits(75).never_says("your lease");
 }
+
+#[test]
+fn a_node_that_is_leased_at_two_addresses_is_released_at_both() {
+    let (declared, other) = (Host::start(), Host::start());
+    let workspace = Workspace::deploying("blue", &declared);
+    workspace.guard(format!("acquire --hostname {} .#web", other.address())).succeeds();
+    workspace.guard(format!("acquire --host {}", declared.login("root"))).succeeds();
+
+    workspace.guard("release .#web").succeeds();
+    assert_eq!([holder(&declared), holder(&other)], ["nobody", "nobody"]);
+}
+
+#[test]
+fn a_host_that_is_gone_for_good_can_be_forgotten() {
+    let (host, ann) = (Host::start(), Person::named("ann"));
+    ann.on([&host], "acquire").succeeds();
+    drop(host);
+
+    ann.guard("release").exits(69).says("release --force-lock");
+    ann.guard("release --force-lock").exits(69).says("is forgotten");
+    ann.guard("release").succeeds();
+}

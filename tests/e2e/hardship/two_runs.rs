@@ -73,3 +73,43 @@ fn a_guard_started_by_the_run_itself_passes_and_releases_nothing() {
     assert_eq!((host.generation(), holder(&host)), ("blue".into(), "root@laptop:blue".into()));
     assert!(!events(&host).contains(&"released".into()));
 }
+
+#[test]
+fn a_release_inside_a_run_leaves_the_lease_to_that_run() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+
+    let output = workspace.guard(format!("run .#web -- {GUARD} release --json")).succeeds();
+
+    assert_eq!(output.json()["hosts"][0]["outcome"], "SKIPPED");
+    assert!(!events(&host).contains(&"released".into()));
+}
+
+#[test]
+fn a_run_does_not_lose_its_lease_to_a_guard_that_it_started() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    let ssh = format!("ssh -n {}", host.login("root"));
+    let until_taken_back = format!("while {ssh} grep -q ^parents= {META}; do sleep 0.1; done");
+    // Stopped, so that the inner guard is the first to find the lease gone.
+    let script = format!(
+        "outer=$PPID; kill -STOP $outer; {ssh} rm -r /run/deploy-guard
+        {GUARD} run .#web -- sh -c \"kill -CONT $outer; {until_taken_back}\""
+    );
+
+    workspace.guard("run .#web -- sh -c").arg(script).succeeds().never_says("LOST");
+    assert_eq!(holder(&host), "root@laptop:blue");
+}
+
+#[test]
+fn a_lease_that_is_taken_again_keeps_its_terms() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    workspace.guard("acquire --lock-ttl never --lock-reason soak .").succeeds();
+
+    let wipe = format!("run . -- ssh -n {} rm -r /run/deploy-guard", host.login("root"));
+    workspace.guard(wipe).succeeds().says("it is taken now");
+
+    let lease = &workspace.guard("status --json").succeeds().json()["hosts"][0]["lease"];
+    assert_eq!((lease["ttl_s"].is_null(), lease["reason"].as_str()), (true, Some("soak")));
+}

@@ -23,14 +23,14 @@ fn help_leads_with_the_everyday_calls_and_ends_with_deploy_rs_s() {
 fn a_subcommand_lists_the_flags_that_it_takes_and_refuses_the_others() {
     let machine = Machine::new();
     for (subcommand, taken, refused) in [
-        ("status", "--json", "--lock-reason=why"),
+        ("status", "--json", "--lock-wait"),
         ("acquire", "--lock-wait", "--no-lock"),
-        ("release", "--force-lock", "--require-lock"),
+        ("release", "--force-lock", "--no-lock"),
         ("renew", "--lock-ttl", "--force-lock"),
         ("run", "--release-if", "--json"),
-        ("log", "--since", "--lock-ttl=5m"),
+        ("log", "--since", "--release-if=true"),
         ("verify", "--lock-reason", "--accept"),
-        ("reconcile", "--accept", "--allow-downgrade"),
+        ("reconcile", "--accept", "--since=1h"),
     ] {
         let help = machine.guard(subcommand).arg("--help").succeeds().stdout;
         let name = refused.split('=').next().unwrap();
@@ -54,4 +54,10 @@ fn a_mistyped_flag_gets_a_suggestion_and_never_starts_a_deploy() {
         workspace.guard(".#web").arg(typed).exits(2).says(&format!("did you mean {meant}?"));
     }
     assert_eq!((host.generation().as_str(), host.logins()), ("nothing", 0));
+}
+
+#[test]
+fn flags_that_do_no_harm_pass_every_subcommand() {
+    let flags = "--require-lock --lock-ttl 5m --lock-reason x --allow-downgrade --force-unverified";
+    Machine::new().guard(format!("release {flags}")).succeeds();
 }
