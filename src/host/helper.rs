@@ -4,35 +4,18 @@ use std::any::Any;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
+use super::script::script;
 use super::unreachable::{Cause, Unreachable};
 use super::{Reply, Request};
 use crate::child::detach;
 
 const MOST_OUTPUT: usize = 1 << 20;
 const MOST_HISTORY: usize = 128 << 20;
-
-static PLACES: LazyLock<String> =
-    LazyLock::new(|| compact(&[include_str!("../../remote/places.sh")]));
-static BECOME: LazyLock<String> =
-    LazyLock::new(|| compact(&[include_str!("../../remote/become.sh")]));
-static SERVE: LazyLock<String> = LazyLock::new(|| {
-    compact(&[
-        include_str!("../../remote/base.sh"),
-        include_str!("../../remote/turn.sh"),
-        include_str!("../../remote/lease.sh"),
-        include_str!("../../remote/table.sh"),
-        include_str!("../../remote/change.sh"),
-        include_str!("../../remote/queue.sh"),
-        include_str!("../../remote/journal.sh"),
-        include_str!("../../remote/facts.sh"),
-        include_str!("../../remote/serve.sh"),
-    ])
-});
 
 pub struct Helper {
     /// Its stdin, stdout and stderr in one, which spares file descriptors.
@@ -105,22 +88,4 @@ fn plumbing() -> io::Result<(UnixStream, [OwnedFd; 3])> {
     ours.set_nonblocking(true)?;
     let theirs = OwnedFd::from(theirs);
     Ok((UnixStream::from_std(ours)?, [theirs.try_clone()?, theirs.try_clone()?, theirs]))
-}
-
-fn script(sudo: Option<&str>) -> Vec<u8> {
-    let (places, r#become, serve) = (&*PLACES, &*BECOME, &*SERVE);
-    let words = sudo.and_then(shlex::split).unwrap_or_default();
-    let is_usable = !words.is_empty() && !words.concat().contains(char::is_control);
-    let prelude = match is_usable {
-        true => format!("{places}{become}become_root\n#\t{}\n", words.join("\t")),
-        false => String::new(),
-    };
-    format!("{prelude}{places}{serve}serve; exit\n").into_bytes()
-}
-
-/// Bash reads a piped script one byte at a time, so comments and indentation stay here.
-fn compact(files: &[&str]) -> String {
-    let lines = files.iter().flat_map(|file| file.lines()).map(str::trim_start);
-    let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-    code.flat_map(|line| [line, "\n"]).collect()
 }

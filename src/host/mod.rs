@@ -10,6 +10,7 @@ mod pool;
 mod reaper;
 mod reply;
 mod request;
+mod script;
 mod ssh;
 mod unattended;
 mod unreachable;
