@@ -42,7 +42,8 @@ pub fn report(unresolved: &[Unresolved], views: &[Answered]) -> Report {
             })
         });
         let waiting = waiting_holders(view);
-        let row = json!({ "state": state_of(view), "error": view.trouble(), "waiting": waiting, "lease": lease });
+        let (state, error) = (state_of(view), view.trouble());
+        let row = json!({ "state": state, "error": error, "waiting": waiting, "lease": lease });
         report.add(&view.claim.nodes, &row);
     }
     report.add_unresolved(unresolved, &json!({ "state": "unknown", "waiting": [], "lease": null }));
