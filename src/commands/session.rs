@@ -1,6 +1,7 @@
 //! What every command starts from: its settings, and the hosts that its selection names.
 
 use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -94,15 +95,16 @@ impl Session {
 
     /// Tells of leases that were lost since this machine took them. `forget` makes that once.
     pub async fn tell_losses(&self, views: &[Answered<'_>], forget: bool) {
+        let mut lost: HashMap<&Holder, HashSet<String>> = HashMap::new();
         for (view, loss) in views.iter().zip(join_all(views.iter().map(Loss::of)).await) {
             let Some(loss) = loss else { continue };
             ui::leases::loss(view, &loss);
             if forget && !matches!(loss, Loss::Lapsed(_)) {
-                memory::forget_leases(
-                    &view.claim.holder,
-                    &view.claim.remembered.iter().cloned().collect(),
-                );
+                lost.entry(&view.claim.holder).or_default().extend(view.claim.remembered.clone());
             }
+        }
+        for (holder, leases) in &lost {
+            memory::forget_leases(holder, leases);
         }
     }
 
