@@ -29,8 +29,8 @@ pub async fn obtain<'a>(
     phase: Option<&'static str>,
     inspection: &mut Inspection<'a>,
 ) -> Result<Attempt<'a>, Stop> {
-    let (place, deadline) = (Place::new(&views), session.deadline());
-    let mut contest = Contest { session, hosts, phase, inspection, deadline, place, views };
+    let place = Place::new(&views);
+    let mut contest = Contest { session, hosts, phase, inspection, place, views };
     let result = contest.run().await;
     let Contest { place, mut views, .. } = contest;
     place.leave(&views).await;
@@ -84,7 +84,6 @@ struct Contest<'c, 'a> {
     hosts: &'c Hosts,
     phase: Option<&'static str>,
     inspection: &'c mut Inspection<'a>,
-    deadline: Instant,
     place: Place,
     views: Vec<Answered<'a>>,
 }
@@ -106,7 +105,8 @@ impl<'a> Contest<'_, 'a> {
             warn_of_leftovers(&undo_all(asked).await);
 
             races += 1;
-            let may_race = races < RACES_BEFORE_GIVING_UP || Instant::now() < self.deadline;
+            let may_race =
+                races < RACES_BEFORE_GIVING_UP || Instant::now() < self.session.deadline();
             if !(may_race && matches!(setback, Setback::Denied(Exit::HELD))) {
                 return Err(setback);
             }
@@ -117,13 +117,14 @@ impl<'a> Contest<'_, 'a> {
     }
 
     async fn await_turn(&mut self) -> Result<(), Setback> {
-        let Self { session, deadline, place, views, .. } = self;
+        let Self { session, place, views, .. } = self;
+        let deadline = session.deadline();
         while !place.blocked(views).is_empty() {
-            deny_if(Instant::now() >= *deadline, Exit::HELD)?;
+            deny_if(Instant::now() >= deadline, Exit::HELD)?;
             let show = |place: &Place, blocked: &[&Answered]| {
-                ui::banner::waiting(place, blocked, *deadline)
+                ui::banner::waiting(place, blocked, deadline)
             };
-            if session.unless_stopped(place.wait(views, *deadline, show)).await? {
+            if session.unless_stopped(place.wait(views, deadline, show)).await? {
                 *views = session.unless_stopped(look_again(views)).await?;
             }
         }

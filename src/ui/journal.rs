@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::printable;
+use super::text::{or_nothing, printable};
 use super::{print, print_raw};
 use crate::journal::{Activation, Entry, Event, Finding, Finish, Start};
 
@@ -111,7 +111,6 @@ impl fmt::Display for Described {
 }
 
 pub fn describe(finding: &Finding) -> Described {
-    let or_nothing = |target: &str| if target.is_empty() { "nothing" } else { target }.to_owned();
     match finding {
         Finding::Unfinished { started, now } => {
             let (who, what, when) = (&started.stamp.holder, story(started), time_of(started));

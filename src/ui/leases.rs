@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::banner::{holder_of, title};
-use super::text::{counted, roughly, ttl};
+use super::text::{counted, or_nothing, roughly, ttl};
 use super::{say, suggest, warn, warn_block};
 use crate::cli::{Typed, is_subcommand};
 use crate::fleet::Unresolved;
@@ -162,8 +162,6 @@ pub fn loss(view: &Answered, loss: &Loss) {
 
 pub fn changed_under_lease(claim: &Claim, changes: &[Change]) {
     if !changes.is_empty() {
-        let or_nothing =
-            |target: &str| if target.is_empty() { "nothing" } else { target }.to_owned();
         let lines = changes.iter().map(|c| {
             format!("{} was {}, and is {}", c.path, or_nothing(&c.from), or_nothing(&c.to))
         });

@@ -49,6 +49,11 @@ pub fn ttl(seconds: Option<u64>) -> String {
     }
 }
 
+/// What a profile points to, which may be nothing.
+pub fn or_nothing(target: &str) -> &str {
+    if target.is_empty() { "nothing" } else { target }
+}
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

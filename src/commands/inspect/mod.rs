@@ -51,7 +51,7 @@ impl<'a> Inspection<'a> {
             let old = self.facts_of(view.claim);
             view.facts().is_some_and(|new| old.is_none_or(|old| old.links != new.links))
         };
-        self.depth == Depth::Checks && views.iter().any(has_changed)
+        self.is_of_a_deploy() && views.iter().any(has_changed)
     }
 
     pub async fn repeat(&mut self, views: &[Answered<'a>]) {
@@ -105,7 +105,7 @@ impl<'a> Inspection<'a> {
 
     /// A flake that did not evaluate fails open, but not where it is known to ask for verification.
     pub fn may_go_unread(&self, session: &Session, unresolved: &[Unresolved]) -> bool {
-        if self.depth != Depth::Checks || session.settings.force_unverified {
+        if !self.is_of_a_deploy() || session.settings.force_unverified {
             return true;
         }
         let needing =
@@ -145,7 +145,7 @@ impl<'a> Inspection<'a> {
             session.settings.allow_downgrade.then_some(Override::AllowDowngrade),
             session.settings.force_unverified.then_some(Override::ForceUnverified),
         ];
-        all.into_iter().flatten().filter(|_| self.depth == Depth::Checks).collect()
+        all.into_iter().flatten().filter(|_| self.is_of_a_deploy()).collect()
     }
 }
 
