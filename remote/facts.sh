@@ -10,7 +10,7 @@ gather_facts() {
     locate_profile "$profile"
     describe_link "$path"
     to_text "$path"
-    places+=${places:+,}'"'$text'"'
+    places+=${places:+,}'"'$profile'":"'$text'"'
   done
   describe_link "$running_system"
   describe_link "$profiles_dir/system"
@@ -22,7 +22,7 @@ gather_facts() {
     to_text "$(PATH=$running_system/sw/bin:$PATH nixos-version --json 2>/dev/null </dev/null)"
     revision=$text
   fi
-  facts='{"boot":"'$boot'","paths":['$places'],"links":{'$links'},"nixos_version":"'$revision'"}'
+  facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$revision'"}'
 }
 
 # Sets `path` to where deploy-rs keeps $1, which is a path already or else USER/NAME.

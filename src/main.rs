@@ -3,15 +3,20 @@
 mod checks;
 mod child;
 mod cli;
+mod clock;
 mod commands;
+mod deploy;
 mod exit;
 mod fleet;
-mod host;
+mod helper;
 mod journal;
 mod json;
 mod lease;
+mod machine;
+mod model;
 mod notice;
 mod source;
+mod ssh;
 mod state;
 mod ui;
 

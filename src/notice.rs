@@ -15,6 +15,9 @@ pub enum Notice<'a> {
         done: usize,
         of: usize,
     },
+    EvaluatingLabels {
+        count: usize,
+    },
     NotJournalled {
         node: &'a str,
         why: &'a str,

@@ -1,10 +1,10 @@
 //! Whether a deploy would move a host backward. What cannot be told passes.
 
-use super::Caveat;
+use super::Warning;
 use super::label::Label;
 use crate::fleet::{Node, Profile};
-use crate::host::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::journal::Note;
+use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::source::{Relation, Revision};
 
 /// What a host has in the place of one profile.
@@ -17,7 +17,7 @@ pub struct Standing<'a> {
 
 pub enum Verdict {
     Pass,
-    Warn(Caveat),
+    Warn(Warning),
     Refuse(Downgrade),
 }
 
@@ -78,9 +78,9 @@ impl<'a> Standing<'a> {
         let (source, host) = (source.to_string(), host.to_string());
         match relation {
             Relation::NoLoss => Verdict::Pass,
-            Relation::UnknownHost => Verdict::Warn(Caveat::UnknownHostRevision(host)),
-            Relation::UnknownSource => Verdict::Warn(Caveat::UnknownSourceRevision(source)),
-            Relation::Diverged(commits) => Verdict::Warn(Caveat::Loses(commits)),
+            Relation::UnknownHost => Verdict::Warn(Warning::UnknownHostRevision(host)),
+            Relation::UnknownSource => Verdict::Warn(Warning::UnknownSourceRevision(source)),
+            Relation::Diverged(commits) => Verdict::Warn(Warning::Loses(commits)),
             Relation::Behind(commits) => {
                 let reason = "your revision is an ancestor of the host's; rebase onto that";
                 self.refuse(&host, &source, reason, commits)

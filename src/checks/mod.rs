@@ -11,22 +11,22 @@ use crate::fleet::Node;
 
 /// What the checks found, each thing once.
 #[derive(Default)]
-pub struct Concerns<'a> {
-    pub objections: Vec<(&'a Node, Objection)>,
+pub struct Findings {
+    pub refusals: Vec<(Node, Refusal)>,
     /// With the nodes that each is true of.
-    pub caveats: Vec<(Vec<&'a Node>, Caveat)>,
+    pub warnings: Vec<(Vec<Node>, Warning)>,
 }
 
 /// Refuses a deploy, unless it is overridden.
 #[derive(PartialEq, Eq)]
-pub enum Objection {
+pub enum Refusal {
     Downgrade(Downgrade),
     Unverified(Unverified),
 }
 
 /// Worth a line, and no more.
 #[derive(PartialEq, Eq)]
-pub enum Caveat {
+pub enum Warning {
     /// The histories merely differ, by these commits.
     Loses(Vec<String>),
     UnknownHostRevision(String),
@@ -43,23 +43,23 @@ pub enum Override {
     ForceUnverified,
 }
 
-impl<'a> Concerns<'a> {
-    pub fn object(&mut self, node: &'a Node, objection: Objection) {
-        if !self.objections.iter().any(|(to, known)| to.is_same(node) && *known == objection) {
-            self.objections.push((node, objection));
+impl Findings {
+    pub fn refuse(&mut self, node: &Node, refusal: Refusal) {
+        if !self.refusals.iter().any(|(to, known)| to.is_same(node) && *known == refusal) {
+            self.refusals.push((node.clone(), refusal));
         }
     }
 
-    pub fn remark(&mut self, node: &'a Node, caveat: Caveat) {
-        match self.caveats.iter_mut().find(|(_, known)| *known == caveat) {
+    pub fn warn(&mut self, node: &Node, warning: Warning) {
+        match self.warnings.iter_mut().find(|(_, known)| *known == warning) {
             Some((nodes, _)) if nodes.iter().any(|known| known.is_same(node)) => {}
-            Some((nodes, _)) => nodes.push(node),
-            None => self.caveats.push((vec![node], caveat)),
+            Some((nodes, _)) => nodes.push(node.clone()),
+            None => self.warnings.push((vec![node.clone()], warning)),
         }
     }
 }
 
-impl Objection {
+impl Refusal {
     pub fn lifted_by(&self) -> Override {
         match self {
             Self::Downgrade(_) => Override::AllowDowngrade,

@@ -1,9 +1,9 @@
 //! Other programs: the one that the guard stands in front of, and the ones that it asks things.
 
 mod locate;
+mod signal_probe;
 mod signals;
 mod supervise;
-mod witness;
 
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;

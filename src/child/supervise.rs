@@ -5,13 +5,13 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid, getpgrp};
 use tokio::process::{Child, Command};
 
-use super::witness::Witness;
+use super::signal_probe::SignalProbe;
 use super::{Signals, output_of};
 use crate::exit::Exit;
 
 pub struct Running {
     child: Child,
-    witness: Option<Witness>,
+    probe: Option<SignalProbe>,
     /// The first signal that asked the guard to stop, whatever the child made of it.
     pub stopped_by: Option<i32>,
 }
@@ -21,7 +21,7 @@ impl Running {
         let program = command.get_program().display().to_string();
         let child =
             Command::from(command).spawn().with_context(|| format!("cannot run {program}"))?;
-        Ok(Self { child, witness: Witness::start(), stopped_by: None })
+        Ok(Self { child, probe: SignalProbe::start(), stopped_by: None })
     }
 
     pub async fn wait(&mut self, signals: &Signals) -> Exit {
@@ -36,12 +36,12 @@ impl Running {
 
     async fn pass_on(&mut self, signal: i32, signals: &Signals) {
         self.stopped_by.get_or_insert(signal);
-        if let Some(witness) = &mut self.witness
-            && witness.got(signal).await
+        if let Some(probe) = &mut self.probe
+            && probe.got(signal).await
         {
             // timeout(1) signals the guard and then its group: that is one signal, not two.
             signals.forget(signal).await;
-            self.witness = Witness::start();
+            self.probe = SignalProbe::start();
             if self.child.id().is_some_and(is_in_our_group) {
                 return;
             }

@@ -1,10 +1,10 @@
 //! From the command line and the environment to an [`Invocation`]. Nothing later reads either.
 
+mod command_line;
 mod deploy_rs;
 mod flags;
 #[cfg(test)]
 mod reference;
-mod retype;
 mod settings;
 mod split;
 mod values;
@@ -16,9 +16,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::error::ErrorKind;
 use clap::{Parser, ValueEnum};
 
+pub use command_line::CommandLine;
 pub use flags::definition;
 use flags::{Flags, Verb};
-pub use retype::Typed;
 pub use settings::Settings;
 
 use crate::fleet::{Destination, Selection};
@@ -29,7 +29,7 @@ pub struct Invocation {
     pub task: Task,
     pub selection: Selection,
     pub settings: Settings,
-    pub typed: Typed,
+    pub command_line: CommandLine,
 }
 
 #[derive(Debug)]
@@ -89,8 +89,9 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
         }
         _ => Settings::new(&flags)?,
     };
-    let typed = Typed::new(program.clone(), verb, split, settings.holder.as_deref(), &selection);
-    Ok(Invocation { task, selection, settings, typed })
+    let command_line =
+        CommandLine::new(program.clone(), verb, split, settings.holder.as_deref(), &selection);
+    Ok(Invocation { task, selection, settings, command_line })
 }
 
 pub fn is_subcommand(word: &str) -> bool {

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::flags::Flags;
 use super::values;
-use crate::fleet::{GuardSettings, Policy};
-use crate::lease::{Force, Terms};
+use crate::fleet::GuardSettings;
+use crate::model::{Force, Policy, Terms};
 
 #[derive(Debug, Default)]
 pub struct Settings {

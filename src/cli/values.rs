@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::lease::Ttl;
+use crate::model::Ttl;
 
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
 const DEFAULT_WAIT: Duration = Duration::from_secs(15 * 60);

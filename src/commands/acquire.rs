@@ -4,7 +4,7 @@ use super::inspect::{Depth, Inspection};
 use super::obtain::{Attempt, obtain};
 use super::session::Session;
 use crate::exit::Ending;
-use crate::host::Mode;
+use crate::helper::Mode;
 use crate::lease::Answered;
 use crate::ui;
 
@@ -22,7 +22,7 @@ pub async fn acquire(session: &Session) -> Ending {
         obtain(session, &hosts, views, None, &mut inspection).await?;
     let is_kept = |view: &&Answered| denial.is_none() && view.own_lease().is_some();
     let kept: Vec<_> = views.iter().filter(is_kept).collect();
-    ui::leases::kept(&kept, &session.typed, "when you are done");
+    ui::leases::kept(&kept, &session.command_line, "when you are done");
     let exit = session.conclude(&hosts, &views, &[]);
     Ok(denial.unwrap_or(exit))
 }

@@ -11,7 +11,7 @@ use super::watch::watch;
 use super::{pass_through, record, validate};
 use crate::child::{DeployRs, find_command};
 use crate::exit::{Ending, Exit, Stop};
-use crate::host::{Mode, Outcome};
+use crate::helper::{Mode, Outcome};
 use crate::journal::{Activation, Start};
 use crate::lease::{Answered, Keeper, Place, RunLock, phase};
 use crate::notice::Notice;
@@ -21,7 +21,7 @@ const UNGUARDED: &str = "; going on WITHOUT a lease";
 const REQUIRED: &str = "; a lease is required, so nothing was deployed";
 
 pub async fn deploy(session: &Session, activation: Activation, doubt: Option<String>) -> Ending {
-    if DeployRs::is_relay(session.typed.passed_on()) {
+    if DeployRs::is_relay(session.command_line.passed_on()) {
         return pass_through::deploy_rs(session).await;
     }
     if let Some(flag) = doubt {
@@ -115,7 +115,7 @@ fn tell_kept(session: &Session, closed: &[Answered], exit: Exit) {
         if exit == Exit::OK { "once you have validated" } else { "once the host is sound" };
     ui::leases::kept(
         &closed.iter().filter(|view| view.own_lease().is_some()).collect::<Vec<_>>(),
-        &session.typed,
+        &session.command_line,
         occasion,
     );
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use super::session::{Hosts, Session};
 use crate::exit::{Ending, Exit};
 use crate::fleet::{Flake, Node};
-use crate::host::{Answer, Request};
+use crate::helper::{Answer, Request};
 use crate::journal::{self, Stamp};
 use crate::lease::{Answered, Claim, ask_each};
 use crate::ui;

@@ -24,8 +24,8 @@ use crate::cli::{Invocation, Task};
 use crate::exit::Ending;
 
 pub async fn dispatch(invocation: Invocation) -> Ending {
-    let Invocation { task, selection, settings, typed } = invocation;
-    let session = &Session::new(selection, settings, typed);
+    let Invocation { task, selection, settings, command_line } = invocation;
+    let session = &Session::new(selection, settings, command_line);
     match task {
         Task::Deploy { activation, doubt } => deploy::deploy(session, activation, doubt).await,
         Task::Run { command } => deploy::run(session, &command).await,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::inspect::Inspection;
 use super::session::{Hosts, Session};
 use crate::exit::{Exit, Stop};
-use crate::host::Outcome;
+use crate::helper::Outcome;
 use crate::lease::{Answered, Force, Place, look_again, take_all, undo_all};
 use crate::ui;
 
@@ -49,7 +49,7 @@ pub async fn obtain<'a>(
                 ui::banner::blocked(
                     &place.blocked(&views),
                     views.len(),
-                    &session.typed,
+                    &session.command_line,
                     place.has_waited(),
                 );
             }

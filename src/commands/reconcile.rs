@@ -5,7 +5,7 @@ use serde_json::json;
 use super::log::{read_journals, why_unread};
 use super::session::Session;
 use crate::exit::{Ending, Exit};
-use crate::host::Reply;
+use crate::helper::Reply;
 use crate::journal::{self, Entry, Event, Snapshot};
 use crate::lease::{Claim, Liveness, is_running_here};
 use crate::ui;
@@ -52,7 +52,7 @@ pub async fn reconcile(session: &Session, accept: bool) -> Ending {
         false => ui::journal::print_sound(&agreeing, &blank),
     }
     if exits.contains(&Exit::CHECK_FAILED) {
-        let command = session.typed.same_hosts(&["reconcile", "--accept"]);
+        let command = session.command_line.same_hosts(&["reconcile", "--accept"]);
         ui::suggest("if what the hosts run is right, record that", &command);
     }
     Ok(Exit::worst(exits))

@@ -9,9 +9,10 @@ use super::session::{Hosts, Session};
 use super::watch::End;
 use crate::exit::Exit;
 use crate::fleet::{Flake, Unresolved};
-use crate::host::{Answer, Facts, Link, Outcome, Request};
+use crate::helper::{Answer, Outcome, Request};
 use crate::journal::{self, DeployedProfile, Event, Finish, Note, Snapshot, Stamp, Start};
 use crate::lease::{Answered, Claim, Keeper, Tenure, ask_each, phase};
+use crate::model::{Facts, Link};
 use crate::notice::Notice;
 use crate::ui;
 
@@ -81,10 +82,9 @@ async fn started_on(
 
 /// A profile with a note is looked at even by a caller who has no flake, should this deploy die.
 fn first_notes(facts: &Facts) -> Vec<(String, String)> {
-    let unnoted = facts
-        .links
-        .iter()
-        .filter(|(path, link)| facts.paths.contains(path) && link.note.is_empty());
+    let unnoted = facts.links.iter().filter(|(path, link)| {
+        facts.paths.values().any(|asked| asked == *path) && link.note.is_empty()
+    });
     unnoted.map(|(path, link)| (path.clone(), Note::updated(link, None))).collect()
 }
 
@@ -161,7 +161,8 @@ fn notes(claim: &Claim, now: &Facts, inspection: &Inspection, end: &End) -> Vec<
         let before = inspection.facts_of(claim).and_then(|facts| facts.links.get(path));
         before.is_some_and(|old| old.target != link.target) && Note::revision_of(link).is_none()
     };
-    let notes = claim.profiles().zip(&now.paths).filter_map(|((node, _), path)| {
+    let notes = claim.profiles().filter_map(|(node, profile)| {
+        let path = now.paths.get(&profile.place)?;
         let link = now.links.get(path)?;
         let is_deployed = end.exit() == Exit::OK || is_new(path, link);
         let revision = inspection.revision_of(node).filter(|_| is_deployed);
@@ -171,8 +172,9 @@ fn notes(claim: &Claim, now: &Facts, inspection: &Inspection, end: &End) -> Vec<
 }
 
 fn profiles(claim: &Claim, facts: Option<&Facts>) -> Vec<DeployedProfile> {
-    let profiles = claim.profiles().enumerate().map(|(index, (_, profile))| {
-        let path = facts.and_then(|facts| facts.paths.get(index)).cloned().unwrap_or_default();
+    let profiles = claim.profiles().map(|(_, profile)| {
+        let path =
+            facts.and_then(|facts| facts.paths.get(&profile.place)).cloned().unwrap_or_default();
         let link = facts.and_then(|facts| facts.links.get(&path));
         let target = link.map(|link| link.target.clone()).filter(|target| !target.is_empty());
         DeployedProfile { name: profile.name.clone(), path, target }

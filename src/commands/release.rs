@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::leased;
 use super::session::Session;
 use crate::exit::Ending;
-use crate::host::{Action, Mode, Outcome};
+use crate::helper::{Action, Mode, Outcome};
 use crate::journal::Snapshot;
 use crate::lease::{Answered, Claim, Force, memory, share_success, survey};
 use crate::ui;

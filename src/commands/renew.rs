@@ -3,7 +3,7 @@
 use super::leased;
 use super::session::Session;
 use crate::exit::{Ending, Exit};
-use crate::host::{Action, Mode, Outcome};
+use crate::helper::{Action, Mode, Outcome};
 use crate::lease::{ask_each, share_success};
 use crate::ui;
 

@@ -8,18 +8,19 @@ use std::time::Instant;
 use futures_util::future::join_all;
 
 use crate::child::Signals;
-use crate::cli::{Settings, Typed};
+use crate::cli::{CommandLine, Settings};
 use crate::exit::{Exit, Stop};
 use crate::fleet::{Flake, Fleet, Selection, Unresolved};
-use crate::host::{Outcome, Pool};
+use crate::helper::Outcome;
 use crate::lease::{Answered, Call, Claim, Holder, Loss, memory};
+use crate::ssh::Pool;
 use crate::ui;
 use crate::ui::report::Report;
 
 pub struct Session {
     pub selection: Selection,
     pub settings: Settings,
-    pub typed: Typed,
+    pub command_line: CommandLine,
     pub signals: Signals,
     pub call: Rc<Call>,
     pool: Rc<Pool>,
@@ -32,7 +33,7 @@ pub struct Hosts {
 }
 
 impl Session {
-    pub fn new(selection: Selection, settings: Settings, typed: Typed) -> Self {
+    pub fn new(selection: Selection, settings: Settings, command_line: CommandLine) -> Self {
         Self {
             signals: Signals::listen(),
             call: Rc::new(Call::new(settings.terms.clone(), ui::tell)),
@@ -40,7 +41,7 @@ impl Session {
             deadline: OnceCell::new(),
             selection,
             settings,
-            typed,
+            command_line,
         }
     }
 
@@ -90,7 +91,7 @@ impl Session {
     }
 
     pub fn holder(&self, flake: Option<&Flake>) -> Holder {
-        Holder::new(self.settings.holder.as_deref(), flake)
+        crate::source::holder(self.settings.holder.as_deref(), flake)
     }
 
     /// Tells of leases that were lost since this machine took them. `forget` makes that once.

@@ -2,7 +2,7 @@
 
 use super::session::Session;
 use crate::exit::Ending;
-use crate::host::Request;
+use crate::helper::Request;
 use crate::lease::ask_each;
 use crate::ui;
 

@@ -6,7 +6,7 @@ use super::session::Session;
 use super::{hook, release};
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
-use crate::host::Mode;
+use crate::helper::Mode;
 use crate::journal::Event;
 use crate::lease::{Answered, Claim, Keeper, Tenure, ask_each, phase};
 use crate::ui;

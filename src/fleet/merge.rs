@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::target::Target;
-use super::{Destination, Flake, GuardSettings, Login, Node, Profile, Selection};
-use crate::source::account_name;
+use super::{Closure, Destination, Flake, GuardSettings, Login, Node, Profile, Selection};
+use crate::machine::account_name;
 
 pub const DEFAULT_SUDO: &str = "sudo -u";
 
@@ -40,9 +40,17 @@ struct Level {
     groups: Value,
     profile_path: Option<String>,
     guard: Option<Value>,
+    /// Only deploy-rs's own evaluation has these two.
+    path: Option<String>,
+    drv_path: Option<String>,
 }
 
 impl Level {
+    fn closure(&self) -> Option<Closure> {
+        let path = self.path.clone()?;
+        Some(Closure { derivation: self.drv_path.clone().unwrap_or(path.clone()), path })
+    }
+
     fn is_in(&self, group: &str) -> bool {
         let listed = self.groups.as_array().into_iter().flatten();
         self.groups == group || listed.into_iter().any(|name| name == group)
@@ -112,7 +120,7 @@ impl Deploy {
                 let destination = merged.destination(&declared.hostname);
                 let usual_place = format!("{}/{profile}", merged.user());
                 let place = level.profile_path.clone().unwrap_or(usual_place);
-                let profile = Profile { name: profile.clone(), place };
+                let profile = Profile { name: profile.clone(), place, closure: level.closure() };
                 match ways.iter_mut().find(|node| node.destination == destination) {
                     Some(node) => {
                         node.sudo = node.sudo.take().or(merged.sudo());

@@ -10,7 +10,6 @@ mod target;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use destination::{Destination, Login};
@@ -18,7 +17,7 @@ pub use details::ProfileDetails;
 pub use flake::{Detail, Flake};
 pub use selection::Selection;
 
-use crate::lease::Ttl;
+use crate::model::Policy;
 
 /// The flake's `guard` sets and where they stand, weakest first.
 pub type GuardSettings = Vec<(String, Value)>;
@@ -38,21 +37,21 @@ pub struct Node {
     pub policy: Policy,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
     pub name: String,
     /// Its path, or else `USER/NAME`, which only the host can turn into one.
     pub place: String,
+    /// Known once deploy-rs has evaluated the profile.
+    pub closure: Option<Closure>,
 }
 
-/// The settings that can differ from node to node.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Policy {
-    pub ttl: Ttl,
-    pub require_lock: bool,
-    pub release_if: Option<String>,
-    pub verify: Option<String>,
-    pub check_downgrade: bool,
+/// What deploy-rs is about to build and activate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Closure {
+    pub path: String,
+    /// The same as `path` where the profile is no derivation.
+    pub derivation: String,
 }
 
 #[derive(Default)]
@@ -76,18 +75,6 @@ pub struct Unresolved {
 impl Unresolved {
     pub fn did_evaluate(&self) -> bool {
         self.guard.is_some()
-    }
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self {
-            ttl: Ttl::DEFAULT,
-            require_lock: false,
-            release_if: None,
-            verify: None,
-            check_downgrade: true,
-        }
     }
 }
 

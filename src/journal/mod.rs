@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use event::{Activation, DeployedProfile, Event, Finish, Start};
 pub use local::{append_locally, read_local};
 pub use note::Note;
-pub use reconcile::{Finding, reconcile};
+pub use reconcile::{Mismatch, reconcile};
 pub use snapshot::{Change, Snapshot};
 
 use crate::state::FORMAT_VERSION;

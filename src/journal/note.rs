@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::Link;
+use crate::model::Link;
 use crate::source::Revision;
 use crate::state::FORMAT_VERSION;
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Activation, DeployedProfile, Entry, Event, Finish, Snapshot, Start};
-use crate::host::{RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 #[derive(Debug)]
-pub enum Finding<'a> {
+pub enum Mismatch<'a> {
     Unfinished { started: &'a Entry, now: BTreeMap<String, String> },
     Drift { path: String, recorded: Vec<String>, actual: String },
 }
@@ -27,7 +27,7 @@ pub fn reconcile<'a>(
     local: &'a [Entry],
     actual: &Snapshot,
     is_live: impl Fn(&str) -> bool,
-) -> Vec<Finding<'a>> {
+) -> Vec<Mismatch<'a>> {
     let mut expected = Expectation::default();
     for entry in journal {
         expected.follow(entry);
@@ -47,14 +47,14 @@ pub fn reconcile<'a>(
         if !is_live(&started.stamp.call) {
             let mut now = actual.targets.clone();
             now.retain(|path, target| touches(path) && !target.is_empty());
-            findings.push(Finding::Unfinished { started, now });
+            findings.push(Mismatch::Unfinished { started, now });
         }
     }
     for (path, recorded) in expected.targets {
         if let Some(target) = actual.targets.get(&path).filter(|target| !recorded.contains(*target))
             && !(path == RUNNING_SYSTEM && target.is_empty())
         {
-            findings.push(Finding::Drift {
+            findings.push(Mismatch::Drift {
                 path,
                 recorded: recorded.into_iter().collect(),
                 actual: target.clone(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::Facts;
+use crate::model::Facts;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Answered;
-use crate::host::{Outcome, Standing};
+use crate::helper::{Outcome, Standing};
 
 /// Only the first of a machine's names to take it sees what was there before. The rest are told.
 pub(super) fn share_findings(taken: &mut [Answered]) {

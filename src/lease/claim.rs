@@ -9,11 +9,11 @@ use futures_util::future::join_all;
 
 use super::{Call, Force, Holder, Liveness, Ttl, memory};
 use crate::fleet::{Destination, Node, Profile};
-use crate::host::{
-    Action, Answer, Connection, Facts, Lease, Mode, Outcome, Pool, Reply, Request, Standing,
-};
+use crate::helper::{Action, Answer, Client, Lease, Mode, Outcome, Reply, Request, Standing};
 use crate::journal::{self, Event, Stamp};
+use crate::model::Facts;
 use crate::notice::Notice;
+use crate::ssh::Pool;
 
 const PULSE_WATCH: Duration = Duration::from_millis(250);
 /// A pulse is as slow as the lease says, and that may be anything.
@@ -28,7 +28,7 @@ pub struct Claim {
     /// The lease that this machine remembered taking, when the call began.
     pub remembered: Option<String>,
     pub(super) call: Rc<Call>,
-    connection: Connection,
+    connection: Client,
     granted: RefCell<Option<String>>,
     dead_run: RefCell<Option<String>>,
     /// The lease that was last seen there before this call had it.
@@ -59,7 +59,7 @@ impl Claim {
             Self {
                 name: nodes.iter().map(|node| node.name.as_str()).collect::<Vec<_>>().join(", "),
                 remembered: memory::recall(&holder, &destination).map(|record| record.lease),
-                connection: Connection::new(destination, folder, sudo, pool.clone()),
+                connection: Client::new(destination, folder, sudo, pool.clone()),
                 call: call.clone(),
                 granted: RefCell::default(),
                 dead_run: RefCell::default(),

@@ -1,14 +1,15 @@
 //! Keeping leases while a run lasts.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
 use super::call::paced;
 use super::{Answered, Claim, Ttl};
-use crate::host::{Action, Answer, Lease, Mode, Outcome, Request, Standing};
+use crate::clock::sleep_across_suspend;
+use crate::helper::{Action, Answer, Lease, Mode, Outcome, Request, Standing};
 use crate::journal::Event;
 use crate::notice::Notice;
 
@@ -182,15 +183,5 @@ impl Tenure<'_> {
             }
             _ => out_of_touch(reply.cannot_lock.as_deref().unwrap_or_default()),
         }
-    }
-}
-
-/// tokio's clock stands still while a laptop sleeps; the wall clock does not.
-async fn sleep_across_suspend(length: Duration) {
-    let (wall, steady) = (SystemTime::now(), Instant::now());
-    while let Some(left) =
-        length.checked_sub(steady.elapsed().max(wall.elapsed().unwrap_or_default()))
-    {
-        tokio::time::sleep(left.min(Duration::from_millis(500))).await;
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::host::Lease;
+use crate::helper::Lease;
 use crate::state;
 
 /// Killed runs' files are swept up once their pulse has long been silent.

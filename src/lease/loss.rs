@@ -1,7 +1,7 @@
 //! What became of a lease that this machine remembers taking.
 
 use super::Answered;
-use crate::host::{Lease, Request};
+use crate::helper::{Lease, Request};
 use crate::journal::{self, Entry, Event};
 
 /// How far back to look for who took a lease.

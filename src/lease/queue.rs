@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 
 use super::call::paced;
 use super::{Answered, Claim, memory};
-use crate::host::{Action, Mode, Outcome, Reply, Request, Waiter};
+use crate::helper::{Action, Mode, Outcome, Reply, Request, Waiter};
 use crate::json;
 use crate::state::FORMAT_VERSION;
 

@@ -2,7 +2,7 @@
 
 use super::aliases::share_findings;
 use super::{Answered, Claim, Place, ask_each, keep};
-use crate::host::{Action, Mode, Outcome, Request};
+use crate::helper::{Action, Mode, Outcome, Request};
 use crate::journal::Snapshot;
 
 /// What `request` would come to on each host, and what each runs.

@@ -5,12 +5,12 @@ use std::time::Instant;
 use super::terminal::show_status;
 use super::text::{counted, roughly};
 use super::{say_block, suggestion};
-use crate::cli::Typed;
-use crate::host::{Lease, Standing};
+use crate::cli::CommandLine;
+use crate::helper::{Lease, Standing};
 use crate::lease::{Answered, Claim, Place, distinct, waiting_holders};
 
 /// `hosts` are the blocked ones, out of `selected`.
-pub fn blocked(hosts: &[&Answered], selected: usize, typed: &Typed, has_waited: bool) {
+pub fn blocked(hosts: &[&Answered], selected: usize, command_line: &CommandLine, has_waited: bool) {
     let is_whole_selection = hosts.len() == selected;
     let hosts = distinct(hosts.iter().copied());
     let mut body = vec![String::new()];
@@ -34,20 +34,23 @@ pub fn blocked(hosts: &[&Answered], selected: usize, typed: &Typed, has_waited: 
         }
         _ => "--force-lock".to_owned(),
     };
-    body.extend(suggestion("Wait for your turn", &typed.again_with("--lock-wait")));
+    body.extend(suggestion("Wait for your turn", &command_line.again_with("--lock-wait")));
     if hosts.iter().filter_map(|view| view.reply()).any(|reply| reply.cannot_lock.is_some()) {
         body.push(
             "This account can neither steal nor break it. --no-lock deploys regardless.".into(),
         );
     } else if leases.is_empty() {
-        body.extend(suggestion("Jump the queue", &typed.again_with(&force)));
+        body.extend(suggestion("Jump the queue", &command_line.again_with(&force)));
     } else {
-        body.extend(suggestion("Steal it, if it is abandoned", &typed.again_with(&force)));
+        body.extend(suggestion("Steal it, if it is abandoned", &command_line.again_with(&force)));
         // On any other host, a release would give up the reader's own lease.
         let nodes: Vec<_> = hosts.iter().flat_map(|view| &view.claim.nodes).collect();
         let call = ["--release-lock", &force];
-        let breaking =
-            if is_whole_selection { typed.same_hosts(&call) } else { typed.only(&nodes, &call) };
+        let breaking = if is_whole_selection {
+            command_line.same_hosts(&call)
+        } else {
+            command_line.only(&nodes, &call)
+        };
         body.extend(suggestion("Break it without deploying", &breaking));
     }
     say_block(if has_waited { "DEPLOY BLOCKED: the wait ran out" } else { "DEPLOY BLOCKED" }, body);

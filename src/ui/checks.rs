@@ -4,8 +4,8 @@ use super::text::counted;
 use super::{say, say_block, suggestion, warn};
 use crate::checks::downgrade::Downgrade;
 use crate::checks::verification::{Unverified, Verification};
-use crate::checks::{Caveat, Objection, Override};
-use crate::cli::Typed;
+use crate::checks::{Override, Refusal, Warning};
+use crate::cli::CommandLine;
 use crate::fleet::Node;
 
 const MOST_COMMITS: usize = 10;
@@ -14,26 +14,26 @@ pub fn evaluating_labels(count: usize) {
     say(format!("evaluating {}, to rule out a downgrade", counted(count, "NixOS label")));
 }
 
-pub fn refused(objections: &[&(&Node, Objection)], typed: &Typed) {
+pub fn refused(refusals: &[&(Node, Refusal)], command_line: &CommandLine) {
     let mut body = vec![String::new()];
-    for (node, objection) in objections {
+    for (node, refusal) in refusals {
         let name = format!("'{}' ({})", node.name, node.destination.host());
-        match objection {
-            Objection::Downgrade(downgrade) => body.extend(going_backward(&name, downgrade)),
-            Objection::Unverified(why) => {
+        match refusal {
+            Refusal::Downgrade(downgrade) => body.extend(going_backward(&name, downgrade)),
+            Refusal::Unverified(why) => {
                 body.push(format!("{name} is not verified: {}", why_unverified(why)));
             }
         }
     }
     body.push(String::new());
 
-    let needs = |flag| objections.iter().any(|(_, objection)| objection.lifted_by() == flag);
-    let again = |with: Override| typed.again_adding(with.flag());
+    let needs = |flag| refusals.iter().any(|(_, refusal)| refusal.lifted_by() == flag);
+    let again = |with: Override| command_line.again_adding(with.flag());
     if needs(Override::AllowDowngrade) {
         body.extend(suggestion("If you mean to go backward", &again(Override::AllowDowngrade)));
     }
     if needs(Override::ForceUnverified) {
-        body.extend(suggestion("Verify it", &typed.same_hosts(&["verify"])));
+        body.extend(suggestion("Verify it", &command_line.same_hosts(&["verify"])));
         let forced = again(Override::ForceUnverified);
         body.extend(suggestion("Or deploy without, on the record", &forced));
     }
@@ -56,17 +56,17 @@ fn going_backward(name: &str, downgrade: &Downgrade) -> Vec<String> {
     lines
 }
 
-pub fn overridden(node: &Node, objection: &Objection) {
-    let (flag, why) = (objection.lifted_by().flag(), summary(objection));
+pub fn overridden(node: &Node, refusal: &Refusal) {
+    let (flag, why) = (refusal.lifted_by().flag(), summary(refusal));
     warn(format!("'{}' goes ahead by {flag}, on the record: {why}", node.name));
 }
 
-pub fn summary(objection: &Objection) -> String {
-    match objection {
-        Objection::Downgrade(Downgrade { profile, host_has, deploying, .. }) => {
+pub fn summary(refusal: &Refusal) -> String {
+    match refusal {
+        Refusal::Downgrade(Downgrade { profile, host_has, deploying, .. }) => {
             format!("{profile} goes back from {host_has} to {deploying}")
         }
-        Objection::Unverified(why) => why_unverified(why),
+        Refusal::Unverified(why) => why_unverified(why),
     }
 }
 
@@ -92,30 +92,30 @@ pub fn ending(result: Verification) -> &'static str {
     }
 }
 
-pub fn caveats(caveats: &[(Vec<&Node>, Caveat)]) {
-    for (nodes, caveat) in caveats {
+pub fn warnings(warnings: &[(Vec<Node>, Warning)]) {
+    for (nodes, warning) in warnings {
         let name = match nodes.len() - 1 {
             0 => format!("'{}'", nodes[0].name),
             more => format!("'{}' (like {})", nodes[0].name, counted(more, "other node")),
         };
-        warn(format!("{name} {}", what_is_amiss(caveat)));
+        warn(format!("{name} {}", what_is_amiss(warning)));
     }
 }
 
-fn what_is_amiss(caveat: &Caveat) -> String {
+fn what_is_amiss(warning: &Warning) -> String {
     const UNKNOWN: &str = "which is not known here; fetch to have it checked";
-    match caveat {
-        Caveat::Loses(commits) => {
+    match warning {
+        Warning::Loses(commits) => {
             let (count, newest) = (counted(commits.len(), "commit"), &commits[0]);
             let such_as = if commits.len() == 1 { ":" } else { ", the newest:" };
             format!("runs a history that differs from yours, and loses {count}{such_as} {newest}")
         }
-        Caveat::UnknownHostRevision(revision) => format!("runs revision {revision}, {UNKNOWN}"),
-        Caveat::UnknownSourceRevision(revision) => format!("gets revision {revision}, {UNKNOWN}"),
-        Caveat::NoRevision(why) => {
+        Warning::UnknownHostRevision(revision) => format!("runs revision {revision}, {UNKNOWN}"),
+        Warning::UnknownSourceRevision(revision) => format!("gets revision {revision}, {UNKNOWN}"),
+        Warning::NoRevision(why) => {
             format!("may go backward, since your revision could not be read: {why}")
         }
-        Caveat::NoLabel(why) => {
+        Warning::NoLabel(why) => {
             format!("may go backward, since your NixOS label did not evaluate: {why}")
         }
     }

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::text::{or_nothing, printable};
 use super::{print, print_raw};
-use crate::journal::{Activation, Entry, Event, Finding, Finish, Start};
+use crate::journal::{Activation, Entry, Event, Finish, Mismatch, Start};
 
 pub fn print_json(entries: &[Entry]) {
     let stored = entries.iter().filter_map(|entry| serde_json::from_str::<Value>(&entry.line).ok());
@@ -110,16 +110,16 @@ impl fmt::Display for Described {
     }
 }
 
-pub fn describe(finding: &Finding) -> Described {
+pub fn describe(finding: &Mismatch) -> Described {
     match finding {
-        Finding::Unfinished { started, now } => {
+        Mismatch::Unfinished { started, now } => {
             let (who, what, when) = (&started.stamp.holder, story(started), time_of(started));
             let now: Vec<_> = now.iter().map(|(path, to)| format!("{path} is {to}")).collect();
             let now = if now.is_empty() { "nothing is deployed".into() } else { now.join(", ") };
             let detail = format!("at {when} {who} {what}, and it never finished; now {now}");
             Described { kind: "unfinished", detail }
         }
-        Finding::Drift { path, recorded, actual } => {
+        Mismatch::Drift { path, recorded, actual } => {
             let recorded: Vec<_> = recorded.iter().map(|target| or_nothing(target)).collect();
             let (actual, recorded) = (or_nothing(actual), recorded.join(" or "));
             let detail = format!("{path} is {actual}, but the journal has {recorded}");

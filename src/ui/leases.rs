@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::banner::{holder_of, title};
 use super::text::{counted, or_nothing, roughly, ttl};
 use super::{say, suggest, warn, warn_block};
-use crate::cli::{Typed, is_subcommand};
+use crate::cli::{CommandLine, is_subcommand};
 use crate::fleet::Unresolved;
-use crate::host::{Lease, Outcome, Standing};
+use crate::helper::{Lease, Outcome, Standing};
 use crate::journal::{Change, Event, now_ms};
 use crate::lease::{Answered, Claim, Loss, distinct};
 
@@ -185,7 +185,7 @@ pub fn mention(view: &Answered, consequence: &str) {
 }
 
 /// `occasion` completes "release it ...".
-pub fn kept(views: &[&Answered], typed: &Typed, occasion: &str) {
+pub fn kept(views: &[&Answered], command_line: &CommandLine, occasion: &str) {
     let leases: HashSet<_> = views.iter().filter_map(|view| Some(&view.own_lease()?.id)).collect();
     let (what, it) = match leases.len() {
         0 => return,
@@ -196,7 +196,7 @@ pub fn kept(views: &[&Answered], typed: &Typed, occasion: &str) {
     let length = shortest
         .map_or("with no timer".to_owned(), |seconds| format!("for {}", ttl(Some(seconds))));
     let purpose = format!("{what} kept {length}; release {it} {occasion}");
-    suggest(&purpose, &typed.same_hosts(&["--release-lock"]));
+    suggest(&purpose, &command_line.same_hosts(&["--release-lock"]));
 }
 
 /// For `--guard-dry-run`.

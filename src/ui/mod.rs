@@ -27,6 +27,7 @@ pub fn tell(notice: Notice) {
             say(format!("{host} has not let us in yet; is a key or an agent waiting for you?"));
         }
         Notice::Progress { doing, done, of } => terminal::show_progress(doing, done, of),
+        Notice::EvaluatingLabels { count } => checks::evaluating_labels(count),
         Notice::NotJournalled { node, why } => {
             warn(format!(
                 "'{node}' journal not written, so it is kept on this machine only: {why}"

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::print_raw;
 use crate::fleet::{Destination, Node, Unresolved};
-use crate::host::Outcome;
+use crate::helper::Outcome;
 use crate::lease::{Answered, distinct, waiting_holders};
 
 const VERSION: u32 = 1;

@@ -8,7 +8,7 @@ use super::print_raw;
 use super::report::Report;
 use super::text::{fit, printable, roughly, wrap};
 use crate::fleet::Unresolved;
-use crate::host::Lease;
+use crate::helper::Lease;
 use crate::lease::{Answered, Liveness, distinct, waiting_holders};
 
 const WIDTH: usize = 80;

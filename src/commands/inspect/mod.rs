@@ -1,16 +1,15 @@
 //! Runs the checks, runs them again when a host or the workspace may have changed, and holds the result.
 
-mod backward;
-
 use futures_util::future::join_all;
 
 use super::session::Session;
 use crate::checks::verification::{self, Unverified};
-use crate::checks::{Concerns, Objection, Override};
+use crate::checks::{Findings, Override, Refusal};
 use crate::fleet::{Node, Unresolved};
-use crate::host::{Action, Facts, Mode, Request};
+use crate::helper::{Action, Mode, Request};
 use crate::journal::Event;
 use crate::lease::{Answered, Claim, survey};
+use crate::model::Facts;
 use crate::source::{Revision, Revisions};
 use crate::ui;
 
@@ -26,7 +25,7 @@ pub enum Depth {
 pub struct Inspection<'a> {
     depth: Depth,
     revisions: Revisions,
-    concerns: Concerns<'a>,
+    findings: Findings,
     /// What each host ran when it was judged.
     judged: Vec<(&'a Claim, Option<Facts>)>,
 }
@@ -70,14 +69,21 @@ impl<'a> Inspection<'a> {
         (revisions, unverified): (Revisions, Vec<(&'a Node, Unverified)>),
         judged: Vec<(&'a Claim, Option<Facts>)>,
     ) -> Self {
-        let mut concerns = match depth {
-            Depth::Checks => backward::check(&judged, &revisions).await,
-            _ => Concerns::default(),
+        let mut findings = match depth {
+            Depth::Checks => {
+                let known =
+                    judged.iter().filter_map(|(claim, facts)| Some((claim, facts.as_ref()?)));
+                let nodes = known
+                    .flat_map(|(claim, facts)| claim.nodes.iter().map(move |node| (node, facts)));
+                crate::deploy::downgrade::check(&nodes.collect::<Vec<_>>(), &revisions, ui::tell)
+                    .await
+            }
+            _ => Findings::default(),
         };
         for (node, why) in unverified {
-            concerns.object(node, Objection::Unverified(why));
+            findings.refuse(node, Refusal::Unverified(why));
         }
-        Self { depth, revisions, concerns, judged }
+        Self { depth, revisions, findings, judged }
     }
 
     pub fn revision_of(&self, node: &Node) -> Option<&Revision> {
@@ -92,11 +98,10 @@ impl<'a> Inspection<'a> {
     /// Says why not, if not.
     pub fn passes(&self, session: &Session) -> bool {
         let given = self.overrides_given(session);
-        let objections = self.concerns.objections.iter();
-        let standing: Vec<_> =
-            objections.filter(|(_, o)| !given.contains(&o.lifted_by())).collect();
+        let refusals = self.findings.refusals.iter();
+        let standing: Vec<_> = refusals.filter(|(_, o)| !given.contains(&o.lifted_by())).collect();
         if !standing.is_empty() {
-            ui::checks::refused(&standing, &session.typed);
+            ui::checks::refused(&standing, &session.command_line);
         } else if session.settings.dry_run {
             self.warn();
         }
@@ -114,24 +119,24 @@ impl<'a> Inspection<'a> {
                 Some((verification::once_verified(&holder.name, &unread.nodes)?, &unread.why))
             });
         let Some((node, why)) = needing else { return true };
-        let objection = Objection::Unverified(Unverified::Unreadable(why.clone()));
-        ui::checks::refused(&[&(&node, objection)], &session.typed);
+        let refusal = Refusal::Unverified(Unverified::Unreadable(why.clone()));
+        ui::checks::refused(&[&(node, refusal)], &session.command_line);
         false
     }
 
     /// For a deploy that goes ahead. One that is blocked or refused has no use for this.
     pub fn warn(&self) {
-        ui::checks::caveats(&self.concerns.caveats);
-        for (node, objection) in &self.concerns.objections {
-            ui::checks::overridden(node, objection);
+        ui::checks::warnings(&self.findings.warnings);
+        for (node, refusal) in &self.findings.refusals {
+            ui::checks::overridden(node, refusal);
         }
     }
 
     /// An entry for each override that was given, with what it overrode on these nodes.
     pub fn overrides(&self, session: &Session, nodes: &[Node]) -> Vec<Event> {
         let entry = |given: Override| {
-            let lifted = self.concerns.objections.iter().filter(|(node, objection)| {
-                objection.lifted_by() == given && nodes.iter().any(|ours| ours.is_same(node))
+            let lifted = self.findings.refusals.iter().filter(|(node, refusal)| {
+                refusal.lifted_by() == given && nodes.iter().any(|ours| ours.is_same(node))
             });
             let details: Vec<_> = lifted.map(|(_, o)| ui::checks::summary(o)).collect();
             let detail = (!details.is_empty()).then(|| details.join("; "));

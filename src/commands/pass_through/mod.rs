@@ -16,7 +16,7 @@ use crate::ui;
 pub fn deploy_rs_command(session: &Session) -> Result<Command, Stop> {
     let deploy_rs =
         DeployRs::find(session.settings.deploy_rs.as_deref()).map_err(Stop::NotFound)?;
-    Ok(deploy_rs.command(session.typed.passed_on()))
+    Ok(deploy_rs.command(session.command_line.passed_on()))
 }
 
 pub async fn deploy_rs(session: &Session) -> Ending {
@@ -32,7 +32,7 @@ pub async fn deploy_rs(session: &Session) -> Ending {
 
 pub async fn dry_activate(session: &Session) -> Ending {
     deploy_rs_command(session)?;
-    if !DeployRs::is_relay(session.typed.passed_on()) {
+    if !DeployRs::is_relay(session.command_line.passed_on()) {
         let hosts = session.hosts().await?;
         let looks = hosts.claims.iter().map(|claim| (claim, claim.ask(claim.look())));
         for view in session.unless_stopped(ask_each("contacting hosts", looks)).await? {
@@ -58,7 +58,7 @@ pub async fn version(session: &Session) -> Ending {
 }
 
 async fn ours_then_theirs(session: &Session, ours: &str) -> Ending {
-    if !DeployRs::is_relay(session.typed.passed_on()) {
+    if !DeployRs::is_relay(session.command_line.passed_on()) {
         ui::print_raw(ours);
     }
     match deploy_rs(session).await {

@@ -25,7 +25,7 @@ fn the_child_gets_each_signal_once_and_the_lease_stays() {
         let args = format!("run {} --lock-holder me -- {launcher} sh -c", at(&host));
         let mut run = machine.guard(args).arg(counter).in_terminal();
         run.wait_for("ready");
-        eventually(|| processes_of(&machine).iter().any(|words| words.contains("witness")));
+        eventually(|| processes_of(&machine).iter().any(|words| words.contains("signal-probe")));
 
         send(&mut run).wait_for(&format!("got {name}")).signal(Signal::SIGHUP);
 

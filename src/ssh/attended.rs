@@ -14,7 +14,7 @@ use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcsetpgrp};
 
 use super::master::Master;
-use super::ssh::Ssh;
+use super::program::Ssh;
 use super::{Pool, Unreachable};
 use crate::notice::Notice;
 

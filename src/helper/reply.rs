@@ -1,13 +1,11 @@
 //! What the helper answers.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-pub const RUNNING_SYSTEM: &str = "/run/current-system";
-pub const SYSTEM_PROFILE: &str = "/nix/var/nix/profiles/system";
+use crate::model::Facts;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Reply {
@@ -91,27 +89,6 @@ pub enum Standing {
 pub struct Waiter {
     pub call: String,
     pub ticket: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-pub struct Facts {
-    pub boot: String,
-    /// Where each profile that was asked for is, in order.
-    pub paths: Vec<String>,
-    /// By path. What the account cannot see is left out.
-    pub links: BTreeMap<String, Link>,
-    /// What `nixos-version --json` printed.
-    pub nixos_version: String,
-}
-
-/// A profile, or the running system. Where it does not exist, all is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-pub struct Link {
-    pub target: String,
-    /// The NixOS system inside deploy-rs's wrapper, or else the target.
-    pub system: String,
-    pub label: String,
-    pub note: String,
 }
 
 impl Reply {

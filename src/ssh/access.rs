@@ -4,7 +4,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use super::master::Master;
-use super::ssh::Ssh;
+use super::program::Ssh;
 use super::{Cause, Pool, Unreachable, attended, unattended};
 use crate::fleet::Login;
 

@@ -30,11 +30,11 @@ pub struct Pool {
     pub(super) tell: Tell,
     pub(super) timeout: Option<Duration>,
     /// One for each host that is being talked to.
-    pub(super) active: Semaphore,
+    pub active: Semaphore,
     busy: Semaphore,
     last_through: Cell<Instant>,
     /// One for each session that stays open between requests.
-    pub(super) kept: Arc<Semaphore>,
+    pub kept: Arc<Semaphore>,
     pub(super) has_terminal: bool,
     pub(super) terminal: Mutex<()>,
     first_hops: RefCell<HashMap<String, Rc<FirstHop>>>,
@@ -63,7 +63,7 @@ impl Pool {
     }
 
     /// Runs `opening`, which starts a session, once few others are busy doing so.
-    pub(super) async fn in_turn<T>(&self, opening: impl Future<Output = T>) -> T {
+    pub async fn throttle<T>(&self, opening: impl Future<Output = T>) -> T {
         let turn = self.busy.acquire().await;
         let began = Instant::now();
         let step_aside = async {
@@ -82,7 +82,7 @@ impl Pool {
     }
 
     /// Private to this call, and gone when it ends.
-    pub(super) fn folder(&self) -> Result<&Path, Unreachable> {
+    pub fn folder(&self) -> Result<&Path, Unreachable> {
         let reaper = self.reaper.get_or_init(Reaper::start).as_ref().map_err(|error| {
             Cause::NoConnection.because(format!("no folder for ssh's socket: {error}"))
         })?;

@@ -11,12 +11,12 @@ use tokio::process::{Child, Command};
 const SENDERS_DELAY: Duration = Duration::from_millis(150);
 
 /// A process in our group that echoes lines until a signal kills it.
-pub struct Witness(Child);
+pub struct SignalProbe(Child);
 
-impl Witness {
+impl SignalProbe {
     pub fn start() -> Option<Self> {
         let mut sh = Command::new("/bin/sh");
-        sh.args(["-c", "while read -r _; do echo; done", "deploy-guard-witness"]);
+        sh.args(["-c", "while read -r _; do echo; done", "deploy-guard-signal-probe"]);
         sh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         sh.spawn().ok().map(Self)
     }

@@ -7,7 +7,7 @@ use super::split::{Split, name_of};
 use crate::fleet::{Node, Selection};
 
 #[derive(Debug)]
-pub struct Typed {
+pub struct CommandLine {
     program: OsString,
     verb: Verb,
     split: Split,
@@ -16,7 +16,7 @@ pub struct Typed {
     selection: Selection,
 }
 
-impl Typed {
+impl CommandLine {
     pub(super) fn new(
         program: OsString,
         verb: Verb,

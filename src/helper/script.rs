@@ -4,8 +4,6 @@ use std::sync::LazyLock;
 
 static PLACES: LazyLock<String> =
     LazyLock::new(|| compact(&[include_str!("../../remote/places.sh")]));
-static BECOME: LazyLock<String> =
-    LazyLock::new(|| compact(&[include_str!("../../remote/become.sh")]));
 static LOAD: LazyLock<String> = LazyLock::new(|| compact(&[include_str!("../../remote/load.sh")]));
 static SERVE: LazyLock<String> = LazyLock::new(|| {
     compact(&[
@@ -23,18 +21,13 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
 
 /// With `sudo`, it first turns into root if it has to and can.
 pub fn script(sudo: Option<&str>) -> Vec<u8> {
-    let (places, r#become, load, serve) = (&*PLACES, &*BECOME, &*LOAD, &*SERVE);
-    let words = sudo.and_then(shlex::split).unwrap_or_default();
-    let is_usable = !words.is_empty() && !words.concat().contains(char::is_control);
-    let prelude = match is_usable {
-        true => format!("{places}{become}become_root\n#\t{}\n", words.join("\t")),
-        false => String::new(),
-    };
+    let (places, load, serve) = (&*PLACES, &*LOAD, &*SERVE);
+    let prelude = sudo.map(super::sudo::prelude).unwrap_or_default();
     format!("{prelude}{places}{load}load {} && serve; exit\n{serve}", serve.len()).into_bytes()
 }
 
 /// Comments and indentation stay here: the script is sent with every session.
-fn compact(files: &[&str]) -> String {
+pub(super) fn compact(files: &[&str]) -> String {
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim_start);
     let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
     code.flat_map(|line| [line, "\n"]).collect()

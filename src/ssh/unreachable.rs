@@ -79,7 +79,7 @@ impl Unreachable {
         }
     }
 
-    pub(super) fn is_refusal(&self) -> bool {
+    pub fn is_refusal(&self) -> bool {
         matches!(self.cause, Cause::LoginRefused | Cause::JumpRefused)
     }
 
@@ -88,7 +88,7 @@ impl Unreachable {
     }
 
     /// From what a session printed before it ended with no reply.
-    pub(super) fn from_session(output: &str) -> Self {
+    pub fn from_session(output: &str) -> Self {
         let lacks_bash = |line: &&str| {
             // As bash, dash, zsh, tcsh and fish put it.
             let signs =

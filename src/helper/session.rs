@@ -1,47 +1,22 @@
 //! One `bash -s` running the script in remote/, which answers requests until its stdin ends.
 
-use std::any::Any;
-use std::io;
-use std::os::fd::OwnedFd;
-use std::path::Path;
-use std::sync::Arc;
-
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
 
 use super::script::script;
-use super::unreachable::{Cause, Unreachable};
 use super::{Reply, Request};
-use crate::child::detach;
+use crate::ssh::{Cause, Shell, Unreachable};
 
 const MOST_OUTPUT: usize = 1 << 20;
 const MOST_HISTORY: usize = 128 << 20;
 
-pub struct Helper {
-    /// Its stdin, stdout and stderr in one, which spares file descriptors.
-    stream: UnixStream,
+pub struct Session {
+    shell: Shell,
     unsent: Vec<u8>,
-    _session: Box<dyn Any>,
 }
 
-impl Helper {
-    pub async fn through_master(socket: &Path, sudo: Option<&str>) -> anyhow::Result<Self> {
-        let (stream, [stdin, stdout, stderr]) = plumbing()?;
-        let master = Arc::new(openssh::Session::resume_mux(socket.into(), None));
-        let mut bash = master.arc_raw_command("bash -s");
-        let session = bash.stdin(stdin).stdout(stdout).stderr(stderr).spawn().await?;
-        Ok(Self { stream, unsent: script(sudo), _session: Box::new(session) })
-    }
-
-    /// `bash` must end in `bash -s`, here or on a host.
-    pub fn through_command(
-        mut bash: std::process::Command,
-        sudo: Option<&str>,
-    ) -> anyhow::Result<Self> {
-        let (stream, [stdin, stdout, stderr]) = plumbing()?;
-        detach(&mut bash).stdin(stdin).stdout(stdout).stderr(stderr);
-        let session = tokio::process::Command::from(bash).kill_on_drop(true).spawn()?;
-        Ok(Self { stream, unsent: script(sudo), _session: Box::new(session) })
+impl Session {
+    pub fn new(shell: Shell, sudo: Option<&str>) -> Self {
+        Self { shell, unsent: script(sudo) }
     }
 
     /// May be cancelled: the request is still sent ahead of the next, and its reply passed over.
@@ -51,7 +26,7 @@ impl Helper {
         let marker = format!("reply-{nonce} ");
         let limit = if request.history.is_some() { MOST_HISTORY } else { MOST_OUTPUT };
 
-        let (mut reader, mut writer) = self.stream.split();
+        let (mut reader, mut writer) = self.shell.stream.split();
         let (mut output, mut line_start) = (Vec::new(), 0);
         loop {
             let seen = output.len();
@@ -81,11 +56,4 @@ impl Helper {
             }
         }
     }
-}
-
-fn plumbing() -> io::Result<(UnixStream, [OwnedFd; 3])> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    ours.set_nonblocking(true)?;
-    let theirs = OwnedFd::from(theirs);
-    Ok((UnixStream::from_std(ours)?, [theirs.try_clone()?, theirs.try_clone()?, theirs]))
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
 
 use super::master::Master;
-use super::ssh::Ssh;
+use super::program::Ssh;
 use super::unreachable::{PROXY_ASKS, link_in};
 use super::{Cause, Pool, Unreachable};
 use crate::child::detach;

@@ -1,0 +1,29 @@
+//! What a host really runs.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+pub const RUNNING_SYSTEM: &str = "/run/current-system";
+pub const SYSTEM_PROFILE: &str = "/nix/var/nix/profiles/system";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct Facts {
+    pub boot: String,
+    /// Where each profile that was asked for is, by the name that it was asked for under.
+    pub paths: BTreeMap<String, String>,
+    /// By path. What the account cannot see is left out.
+    pub links: BTreeMap<String, Link>,
+    /// What `nixos-version --json` printed.
+    pub nixos_version: String,
+}
+
+/// A profile, or the running system. Where it does not exist, all is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct Link {
+    pub target: String,
+    /// The NixOS system inside deploy-rs's wrapper, or else the target.
+    pub system: String,
+    pub label: String,
+    pub note: String,
+}

@@ -1,0 +1,25 @@
+//! What the flake and the command line ask of one node.
+
+use super::Ttl;
+
+/// The settings that can differ from node to node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub ttl: Ttl,
+    pub require_lock: bool,
+    pub release_if: Option<String>,
+    pub verify: Option<String>,
+    pub check_downgrade: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            ttl: Ttl::DEFAULT,
+            require_lock: false,
+            release_if: None,
+            verify: None,
+            check_downgrade: true,
+        }
+    }
+}

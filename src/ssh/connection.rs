@@ -1,0 +1,57 @@
+//! Opens shells at one destination, and logs in whenever that is needed.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use super::access::Access;
+use super::{Cause, Pool, Shell, Unreachable};
+use crate::clock;
+use crate::fleet::Destination;
+
+pub struct Connection {
+    destination: Destination,
+    folder: Option<PathBuf>,
+    /// `None` before the first login, and for this machine.
+    access: Option<Access>,
+}
+
+impl Connection {
+    /// Relative paths in the ssh options start from `folder`.
+    pub fn new(destination: Destination, folder: Option<PathBuf>) -> Self {
+        Self { destination, folder, access: None }
+    }
+
+    pub async fn open_shell(&mut self, pool: &Pool) -> Result<Shell, Unreachable> {
+        let Destination::Ssh(login) = &self.destination else {
+            let mut bash = Command::new("bash");
+            bash.arg("-s");
+            return Shell::through_command(bash).map_err(|error| Cause::NoBash.because(error));
+        };
+        let access = match &mut self.access {
+            Some(access) => access,
+            none => none.insert(Access::new(login, self.folder.clone(), pool).await?),
+        };
+        access.log_in(pool).await?;
+        // The openssh crate cannot ask for the agent, which sudo may need.
+        let opened = match access.ssh.forwards_agent() {
+            true => Some(Shell::through_command(access.ssh.session(access.socket()))),
+            false => {
+                clock::timeout(access.ssh.timeout, Shell::through_master(access.socket())).await
+            }
+        };
+        let opened = opened.ok_or_else(|| Cause::NoReply.because("no session was opened"));
+        let dropped = |error| Cause::Dropped.because(format!("{error:#}"));
+        opened.and_then(|shell| shell.map_err(dropped)).inspect_err(|_| access.distrust())
+    }
+
+    /// How long a new shell may take to start: the login shell's own files run first.
+    pub fn startup_time(&self) -> Duration {
+        self.access.as_ref().map_or(Duration::ZERO, |access| access.ssh.timeout)
+    }
+
+    /// Call this after a shell has failed, so that the next one gets a new login.
+    pub fn distrust(&mut self) {
+        self.access.iter_mut().for_each(Access::distrust);
+    }
+}
