@@ -1,7 +1,8 @@
-//! JSON that is safe to print: no control character in it is raw.
+//! One-line JSON with no raw control characters.
 
 use serde::Serialize;
 
+/// The escapes must never change: hosts compare holders in this encoded form.
 pub fn line(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).expect("our maps have string keys");
     let mut safe = String::with_capacity(json.len());

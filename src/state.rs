@@ -1,6 +1,7 @@
 //! This machine's own records, under `$XDG_STATE_HOME/deploy-guard`. Only their owner can read them.
 
 use std::fs::{self, DirBuilder};
+use std::io::ErrorKind::{InvalidData, NotADirectory, NotFound};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -40,8 +41,19 @@ pub fn write(file: &Path, record: &impl Serialize) -> io::Result<()> {
     write().map_err(naming(file))
 }
 
+/// Returns `None` if there is no such file, and an error naming it if it is unreadable or corrupt.
+pub fn try_read<T: DeserializeOwned>(file: &Path) -> io::Result<Option<T>> {
+    let bytes = match fs::read(file) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(None),
+        bytes => bytes.map_err(naming(file))?,
+    };
+    let corrupt = |error| io::Error::new(InvalidData, format!("it is corrupt: {error}"));
+    serde_json::from_slice(&bytes).map(Some).map_err(corrupt).map_err(naming(file))
+}
+
+/// For records that can be made again, where a damaged one is as good as none.
 pub fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(file).ok()?).ok()
+    try_read(file).ok().flatten()
 }
 
 pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -49,7 +61,7 @@ pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.map(|entry| entry.path())
 }
 
-/// A file name that stands for `parts`, in every release.
+/// A hash of `parts` for use as a file name. It must stay the same from release to release.
 pub fn key<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
     let mut hash = Sha256::new();
     for part in parts {
@@ -60,14 +72,30 @@ pub fn key<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
     digest[..16].iter().map(|b| format!("{b:02x}")).collect()
 }
 
+/// Puts `path` in front of an error's message.
 pub fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error + '_ {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_record_differs_from_a_corrupt_or_unreadable_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("record.json");
+        assert_eq!(try_read::<u32>(&file).unwrap(), None);
+        write(&file, &7).unwrap();
+        assert_eq!(try_read(&file).unwrap(), Some(7));
+        fs::write(&file, "{").unwrap();
+        let error = try_read::<u32>(&file).unwrap_err().to_string();
+        assert!(error.contains("record.json: it is corrupt"), "{error}");
+        assert!(try_read::<u32>(folder.path()).is_err());
+    }
+
     #[test]
     fn keys_never_change_because_stored_records_are_found_by_them() {
-        assert_eq!(super::key(["a", "b"]), "8fb20ef63ced4145fc2e983ffe597d1d");
+        assert_eq!(key(["a", "b"]), "8fb20ef63ced4145fc2e983ffe597d1d");
     }
 }
