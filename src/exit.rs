@@ -36,11 +36,12 @@ impl Exit {
     pub const USAGE: Self = Self::Status(2);
     pub const CHECK_FAILED: Self = Self::Status(3);
     pub const UNAVAILABLE: Self = Self::Status(69);
+    pub const OUTPUT_LOST: Self = Self::Status(74);
     pub const HELD: Self = Self::Status(75);
     pub const REFUSED: Self = Self::Status(77);
     pub const NOT_FOUND: Self = Self::Status(127);
 
-    /// The guard's own statuses are numbered so that the higher one wins.
+    /// The most serious of the guard's own statuses, which is the highest.
     pub fn worst(exits: impl IntoIterator<Item = Self>) -> Self {
         let worst = exits.into_iter().max_by_key(|exit| exit.code());
         worst.unwrap_or(Self::OK)
@@ -54,6 +55,7 @@ impl Exit {
         }
     }
 
+    /// Returns the exit code, or ends the process by the signal.
     pub fn conclude(self) -> ExitCode {
         if let Self::Signal(signal) = self {
             // SAFETY: restores the default action and raises it; no handler of ours runs.

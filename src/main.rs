@@ -15,6 +15,8 @@ mod lease;
 mod machine;
 mod model;
 mod notice;
+#[cfg(test)]
+mod properties;
 mod source;
 mod ssh;
 mod state;
@@ -28,10 +30,12 @@ use exit::Stop;
 fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
     let ending = cli::parse(&args).map_err(Stop::Usage).and_then(run);
-    ending.unwrap_or_else(|stop| ui::report_stop(stop, cli::asks_for_json(&args))).conclude()
+    let exit = ending.unwrap_or_else(|stop| ui::report_stop(stop, cli::asks_for_json(&args)));
+    ui::report_lost_output(exit).conclude()
 }
 
-/// Everything that holds a process or a file is dropped here, before the guard ends by a signal.
+/// Separate from `main`, so that child processes and temporary files are cleaned up before
+/// `conclude` raises a signal.
 #[tokio::main(flavor = "current_thread")]
 async fn run(invocation: cli::Invocation) -> exit::Ending {
     commands::dispatch(invocation).await

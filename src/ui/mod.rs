@@ -6,12 +6,15 @@ pub mod journal;
 pub mod leases;
 pub mod report;
 pub mod status;
+mod table;
 mod terminal;
 pub mod text;
 
 use std::ffi::OsString;
 
-pub use terminal::{clear_status, print, print_raw, say, say_block, warn, warn_block};
+pub use terminal::{
+    clear_status, print, print_raw, report_lost_output, say, say_block, warn, warn_block,
+};
 
 use crate::exit::{Exit, Stop};
 use crate::notice::Notice;

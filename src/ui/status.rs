@@ -1,30 +1,26 @@
 //! Who holds what: a table within 80 columns, or JSON.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 use serde_json::json;
-use unicode_width::UnicodeWidthStr;
 
 use super::print_raw;
 use super::report::Report;
-use super::text::{fit, printable, roughly, wrap};
+use super::table::{self, Cell, Column, Row};
+use super::text::{fit, roughly};
 use crate::fleet::Unresolved;
 use crate::helper::Lease;
 use crate::lease::{Answered, Liveness, distinct, waiting_holders};
 
 const WIDTH: usize = 80;
-const HEADINGS: [&str; 6] = ["NODE", "STATE", "HOLDER", "PHASE", "AGE", "LEFT"];
-const GAP: usize = 2;
-const NODE: usize = 0;
-const STATE: usize = 1;
-const HOLDER: usize = 2;
+const COLUMNS: [Column; 6] = [
+    Column::flexible("NODE"),
+    Column::fixed("STATE"),
+    Column::flexible("HOLDER"),
+    Column::fixed("PHASE"),
+    Column::fixed("AGE"),
+    Column::fixed("LEFT"),
+];
 const YOURS: &str = " (you)";
-
-struct Row {
-    cells: [String; 6],
-    /// Shown in full underneath.
-    notes: Vec<(&'static str, String)>,
-    colour: AnsiColor,
-}
 
 pub fn report(unresolved: &[Unresolved], views: &[Answered]) -> Report {
     let mut report = Report::default();
@@ -69,33 +65,20 @@ pub fn table(views: &[Answered]) {
         view.claim.nodes.iter().map(|node| row(&node.name, view)).collect()
     };
     let rows: Vec<Row> = distinct(views).into_iter().flat_map(rows_of).collect();
-    if rows.is_empty() {
-        return;
+    if !rows.is_empty() {
+        print_raw(&table::render(&COLUMNS, &rows, WIDTH));
     }
-    let widths = widths(&rows);
-    let bold = Style::new().bold();
-    let mut text =
-        format!("{bold}{}{bold:#}\n", line(&HEADINGS.map(String::from), &widths, Style::new()));
-    for row in &rows {
-        text += &(line(&row.cells, &widths, row.colour.on_default()) + "\n");
-        let cut = [(NODE, "node"), (HOLDER, "holder")]
-            .into_iter()
-            .filter(|&(i, _)| row.cells[i].width() > widths[i]);
-        let cut = cut.map(|(column, key)| (key, row.cells[column].clone()));
-        for (key, note) in cut.chain(row.notes.iter().cloned()) {
-            for (index, part) in
-                wrap(&format!("{key}: {}", printable(&note)), WIDTH - 4).iter().enumerate()
-            {
-                text += &format!("{}{part}\n", if index == 0 { "  " } else { "    " });
-            }
-        }
-    }
-    print_raw(&text);
 }
 
 fn row(node: &str, view: &Answered) -> Row {
     let state = state_of(view);
-    let mut cells = [node, state, "", "", "", ""].map(printable);
+    let colour = match state {
+        "free" => AnsiColor::Green,
+        "held" if view.found().is_some_and(Lease::is_mine) => AnsiColor::Cyan,
+        "held" => AnsiColor::Red,
+        _ => AnsiColor::Yellow,
+    };
+    let mut cells = vec![Cell::plain(node), Cell::styled(state, colour.on_default())];
     let mut notes = Vec::new();
     if let Some(lease) = view.found() {
         let holder = match lease.is_mine() {
@@ -103,45 +86,12 @@ fn row(node: &str, view: &Answered) -> Row {
             false => super::banner::holder_of(lease, view),
         };
         let left = lease.time_left().map_or("never".to_owned(), roughly);
-        let phase = fit(&printable(phase_of(lease)), 11);
-        cells[HOLDER..].clone_from_slice(&[
-            printable(&holder),
-            phase,
-            fit(&roughly(lease.age()), 7),
-            fit(&left, 7),
-        ]);
+        let (phase, age) = (fit(phase_of(lease), 11), fit(&roughly(lease.age()), 7));
+        cells.extend([holder, phase, age, fit(&left, 7)].map(Cell::plain));
         notes.extend(lease.reason.clone().map(|reason| ("reason", reason)));
     }
     let waiting = Some(waiting_holders(view)).filter(|waiting| !waiting.is_empty());
     notes.extend(waiting.map(|waiting| ("waiting", waiting.join(", "))));
     notes.extend(view.trouble().map(|trouble| ("problem", trouble)));
-    let colour = match state {
-        "free" => AnsiColor::Green,
-        "held" if view.found().is_some_and(Lease::is_mine) => AnsiColor::Cyan,
-        "held" => AnsiColor::Red,
-        _ => AnsiColor::Yellow,
-    };
-    Row { cells, notes, colour }
-}
-
-/// The node and the holder give way, the longer one first.
-fn widths(rows: &[Row]) -> [usize; 6] {
-    let widest = |column: usize| {
-        rows.iter().map(|row| row.cells[column].width()).fold(HEADINGS[column].len(), usize::max)
-    };
-    let mut widths: [usize; 6] = std::array::from_fn(widest);
-    while widths.iter().sum::<usize>() + GAP * (widths.len() - 1) > WIDTH {
-        widths[if widths[NODE] > widths[HOLDER] { NODE } else { HOLDER }] -= 1;
-    }
-    widths
-}
-
-fn line(cells: &[String; 6], widths: &[usize; 6], state_style: Style) -> String {
-    let mut line = String::new();
-    for (column, (cell, &width)) in cells.iter().zip(widths).enumerate() {
-        let cell = fit(cell, width);
-        let style = if column == STATE { state_style } else { Style::new() };
-        line += &format!("{style}{cell}{style:#}{}", " ".repeat(width + GAP - cell.width()));
-    }
-    line.trim_end().to_owned()
+    Row { cells, notes }
 }

@@ -1,26 +1,29 @@
-//! The two output streams. A closed pipe on either is no error: the leases must still be seen to.
+//! Stdout and stderr. A failed write never stops the guard, which may still have leases to release.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use super::text::{fit, printable};
+use super::text::{fit, printable, printable_output};
+use crate::exit::Exit;
 
 const PREFIX: &str = "deploy-guard: ";
 const CLEAR_LINE: &str = "\r\x1b[K";
 const LINE_UP: &str = "\x1b[A";
 const MANY_HOSTS: usize = 5;
-const QUIET_IN_A_LOG: Duration = Duration::from_secs(30);
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 struct Screen {
     /// The lines that are being redrawn in place.
     status: Vec<String>,
     /// ssh is prompting, and must not be drawn over.
-    is_lent: bool,
+    is_prompting: bool,
     last_logged: Option<Instant>,
     warned: HashSet<String>,
+    /// The first failed write to stdout.
+    stdout_error: Option<io::Error>,
 }
 
 thread_local!(static SCREEN: RefCell<Screen> = RefCell::default());
@@ -42,7 +45,7 @@ pub fn warn(message: impl AsRef<str>) {
     warn_block(message, []);
 }
 
-/// Once, however often it comes up.
+/// Prints each distinct warning only once.
 pub fn warn_block(message: impl AsRef<str>, body: impl IntoIterator<Item = String>) {
     let message = format!("warning: {}", message.as_ref());
     if SCREEN.with_borrow_mut(|screen| screen.warned.insert(message.clone())) {
@@ -54,10 +57,27 @@ pub fn print(line: impl AsRef<str>) {
     print_raw(&(printable(line.as_ref()) + "\n"));
 }
 
-/// For text that is already safe. Its colours are dropped where they are not wanted.
+/// Prints JSON, or lines whose parts are already printable. Colours are dropped unless stdout is
+/// a terminal.
 pub fn print_raw(text: &str) {
     clear_status();
-    let _ = anstream::stdout().write_all(text.as_bytes());
+    let mut stdout = anstream::stdout();
+    let written = stdout.write_all(printable_output(text).as_bytes()).and_then(|()| stdout.flush());
+    // A closed pipe means that the reader, such as `head`, has all that it wants.
+    if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        SCREEN.with_borrow_mut(|screen| {
+            screen.stdout_error.get_or_insert(error);
+        });
+    }
+}
+
+/// If stdout could not be written, says so and turns a success into a failure.
+pub fn report_lost_output(exit: Exit) -> Exit {
+    let Some(error) = SCREEN.with_borrow_mut(|screen| screen.stdout_error.take()) else {
+        return exit;
+    };
+    say(format!("error: cannot write to stdout: {error}"));
+    if exit == Exit::OK { Exit::OUTPUT_LOST } else { exit }
 }
 
 pub(super) fn show_progress(doing: &str, done: usize, of: usize) {
@@ -71,14 +91,14 @@ pub(super) fn show_progress(doing: &str, done: usize, of: usize) {
     }
 }
 
-/// A terminal has it redrawn in place, `detail` underneath. A log gets a plain line now and then.
+/// On a terminal, redraws the status in place. Elsewhere, prints it at most every [`LOG_INTERVAL`].
 pub(super) fn show_status(headline: &str, detail: Option<&str>) {
     let (headline, detail) = (format!("{PREFIX}{}", printable(headline)), detail.map(printable));
     SCREEN.with_borrow_mut(|screen| {
         if can_redraw() {
             let lines = [headline].into_iter().chain(detail.map(|detail| format!("  {detail}")));
             screen.redraw(lines);
-        } else if screen.last_logged.is_none_or(|then| then.elapsed() > QUIET_IN_A_LOG) {
+        } else if screen.last_logged.is_none_or(|then| then.elapsed() > LOG_INTERVAL) {
             screen.last_logged = Some(Instant::now());
             let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
             to_stderr(&format!("{headline}{detail}\n"));
@@ -96,7 +116,7 @@ pub fn clear_status() {
 impl Screen {
     fn redraw(&mut self, lines: impl IntoIterator<Item = String>) {
         let width = terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0);
-        let lines = lines.into_iter().filter(|_| !self.is_lent);
+        let lines = lines.into_iter().filter(|_| !self.is_prompting);
         let lines: Vec<_> = lines.map(|line| fit(&line, width.saturating_sub(1).into())).collect();
         if lines != self.status {
             let eraser = vec![CLEAR_LINE; self.status.len().max(1)].join(LINE_UP);
@@ -106,8 +126,8 @@ impl Screen {
     }
 }
 
-pub(super) fn lend(is_lent: bool) {
-    SCREEN.with_borrow_mut(|screen| screen.is_lent = is_lent);
+pub(super) fn lend(is_prompting: bool) {
+    SCREEN.with_borrow_mut(|screen| screen.is_prompting = is_prompting);
 }
 
 fn can_redraw() -> bool {

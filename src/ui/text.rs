@@ -3,22 +3,65 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
 
-/// Spells out control characters, and the ones that reorder text on screen.
+/// Writes control and invisible characters as escapes, such as `\n` and `\u{200b}`.
 pub fn printable(text: &str) -> String {
+    escape(text, |character| character.escape_default().collect())
+}
+
+/// The same for finished output, which may be JSON: uses JSON's escapes, and leaves line breaks
+/// and colour codes alone.
+pub(super) fn printable_output(output: &str) -> String {
+    escape(output, |character| match character {
+        '\n' | '\x1b' => character.into(),
+        _ => character.encode_utf16(&mut [0; 2]).iter().map(|u| format!("\\u{u:04x}")).collect(),
+    })
+}
+
+fn escape(text: &str, spell: fn(char) -> String) -> String {
+    if !text.contains(|character| character != '\n' && is_unprintable(character)) {
+        return text.replace('\n', &spell('\n'));
+    }
     let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        match is_unprintable(character) {
-            true => safe.extend(character.escape_default()),
-            false => safe.push(character),
+    for grapheme in text.graphemes(true) {
+        for (index, character) in grapheme.char_indices() {
+            match is_unprintable(character) && !shapes_emoji(grapheme, index) {
+                true => safe += &spell(character),
+                false => safe.push(character),
+            }
         }
     }
     safe
 }
 
+/// Control characters, direction marks, and characters that take no room on screen. They can
+/// rewrite the screen, reorder a line, or make two different names look the same.
 fn is_unprintable(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    // Unicode's Default_Ignorable_Code_Point, the line separators and the annotation marks.
+    character.is_control()
+        || matches!(character,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}'..='\u{1160}' | '\u{17b4}'..='\u{17b5}'
+            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
+            | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1bca0}'..='\u{1bca3}'
+            | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// Whether the character at `index` is a joiner or a variation selector inside an emoji.
+fn shapes_emoji(grapheme: &str, index: usize) -> bool {
+    let (before, mut after) = (&grapheme[..index], grapheme[index..].chars());
+    match after.next() {
+        Some('\u{200d}') => grapheme.width() == 2 && after.as_str().width() > 0,
+        Some(selector @ ('\u{fe0e}' | '\u{fe0f}')) => {
+            // A selector that has an effect changes the width. Digits take one only in a keycap.
+            let has_effect = before.width() != format!("{before}{selector}").width();
+            let is_joined = before.contains('\u{200d}') && !before.ends_with(is_unprintable);
+            (has_effect || is_joined) && (!before.is_ascii() || after.next() == Some('\u{20e3}'))
+        }
+        _ => false,
+    }
 }
 
 /// Such as `45s`, `60m`, `3h20m` or `2d4h`, rounded down.
@@ -35,7 +78,7 @@ pub fn roughly(duration: Duration) -> String {
     }
 }
 
-/// As it was given, so never rounded.
+/// A TTL, shown exactly.
 pub fn ttl(seconds: Option<u64>) -> String {
     match seconds {
         None => "never".to_owned(),
@@ -49,11 +92,12 @@ pub fn ttl(seconds: Option<u64>) -> String {
     }
 }
 
-/// What a profile points to, which may be nothing.
+/// A profile's target, or the word "nothing" if it has none.
 pub fn or_nothing(target: &str) -> &str {
     if target.is_empty() { "nothing" } else { target }
 }
 
+/// Such as `1 lease` or `2 leases`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -68,7 +112,7 @@ pub fn command_of(command: &std::process::Command) -> String {
 }
 
 fn quoted(word: &OsStr) -> String {
-    let Some(text) = word.to_str().filter(|text| !text.contains(is_unprintable)) else {
+    let Some(text) = word.to_str().filter(|text| printable(text) == *text) else {
         let bytes = word.as_encoded_bytes().iter().map(|&byte| match byte {
             b'a'..=b'z' | b'A'..=b'Z' | b' ' | b'=' => char::from(byte).to_string(),
             _ => format!("\\{byte:03o}"),
@@ -83,38 +127,110 @@ fn quoted(word: &OsStr) -> String {
     format!("'{}'", text.replace('\'', "'\"'\"'").replace('\\', "'\\\\'"))
 }
 
-/// Cuts the middle out, since the end of a holder is what tells it from the next.
+/// How many terminal columns `text` takes. Everything that cuts or pads text measures by this.
+pub fn width_of(text: &str) -> usize {
+    text.graphemes(true).map(UnicodeWidthStr::width).sum()
+}
+
+/// Shortens `text` to `width` by cutting out the middle, since holders differ most at their ends.
 pub fn fit(text: &str, width: usize) -> String {
-    if text.width() <= width {
+    if width_of(text) <= width {
         return text.to_owned();
     }
-    let head = width.saturating_sub(1) / 2;
-    let tail: String = within(text.chars().rev(), width.saturating_sub(head + 1)).collect();
-    within(text.chars(), head).chain(['…']).chain(tail.chars().rev()).collect()
+    let Some(room) = width.checked_sub(1) else { return String::new() };
+    let head = bytes_within(text.graphemes(true), room / 2);
+    let tail = bytes_within(text.graphemes(true).rev(), room - room / 2);
+    format!("{}…{}", &text[..head], &text[text.len() - tail..])
 }
 
-/// Breaks at spaces where it can.
+/// Breaks `text` into lines of at most `width`, at spaces where it can. A single character that is
+/// wider than that gets a line to itself.
 pub fn wrap(mut text: &str, width: usize) -> Vec<&str> {
     let mut lines = Vec::new();
-    while text.width() > width {
-        let room: usize = within(text.chars(), width).map(char::len_utf8).sum();
-        let end = text[..room].rfind(' ').filter(|&space| space > room / 2).unwrap_or(room);
+    loop {
+        let first = text.graphemes(true).next().unwrap_or_default();
+        let room = bytes_within(text.graphemes(true), width).max(first.len());
+        if room == text.len() {
+            lines.push(text);
+            return lines;
+        }
+        let space = text[..room].grapheme_indices(true).rfind(|(_, grapheme)| *grapheme == " ");
+        let end = space.map(|(index, _)| index).filter(|&index| index > room / 2).unwrap_or(room);
         lines.push(&text[..end]);
         text = text[end..].trim_start();
+        if text.is_empty() {
+            return lines;
+        }
     }
-    lines.push(text);
-    lines
 }
 
-fn within(characters: impl Iterator<Item = char>, mut width: usize) -> impl Iterator<Item = char> {
-    characters.take_while(move |c| {
-        width.checked_sub(c.width().unwrap_or(0)).map(|left| width = left).is_some()
-    })
+/// The length in bytes of as many of `graphemes` as fit in `width`.
+fn bytes_within<'a>(graphemes: impl Iterator<Item = &'a str>, width: usize) -> usize {
+    let mut used = 0;
+    let fitting = graphemes.take_while(|grapheme| {
+        used += grapheme.width();
+        used <= width
+    });
+    fitting.map(str::len).sum()
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::properties::{awkward_text, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn cut_text_is_never_too_wide(text in awkward_text(), width in 0..40usize) {
+            for text in [printable(&text), text] {
+                prop_assert!(width_of(&fit(&text, width)) <= width);
+            }
+        }
+
+        #[test]
+        fn wrapped_text_fits_and_loses_only_spaces(text in awkward_text(), width in 0..40usize) {
+            let lines = wrap(&text, width);
+            for line in &lines {
+                prop_assert!(width_of(line) <= width || line.graphemes(true).count() == 1);
+            }
+            let ink = |text: &str| text.replace(char::is_whitespace, "");
+            prop_assert_eq!(ink(&lines.concat()), ink(&text));
+        }
+    }
+
+    #[test]
+    fn invisible_characters_in_json_are_escaped_and_read_back_unchanged() {
+        let text = "é\u{202e}\u{200b}\u{e0041}";
+        let json = printable_output(&crate::json::line(&text));
+        assert_eq!(json, r#""é\u202e\u200b\udb40\udc41""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+    }
+
+    #[test]
+    fn an_emoji_is_never_cut_in_half() {
+        assert_eq!(fit(&"❤\u{fe0f}".repeat(30), 6), "❤\u{fe0f}…❤\u{fe0f}");
+        assert_eq!(fit(&"👨‍👩‍👧".repeat(30), 5), "👨‍👩‍👧…👨‍👩‍👧");
+    }
+
+    #[test]
+    fn invisible_characters_are_spelled_out_unless_they_shape_an_emoji() {
+        for code in [0x200b, 0x200c, 0x200d, 0x200e, 0x200f, 0x61c, 0x2060, 0xfeff, 0xfe0f, 0xe0041]
+        {
+            let hidden = char::from_u32(code).unwrap();
+            for visible in ["a", "1", "日"] {
+                let shown = printable(&format!("{visible}{hidden}b"));
+                assert_eq!(shown, format!("{visible}\\u{{{code:x}}}b"));
+            }
+        }
+        for text in ["👨‍👩‍👧", "❤\u{fe0f}", "1\u{fe0f}\u{20e3}", "🏃\u{200d}♀\u{fe0f}", "e\u{301}"]
+        {
+            assert_eq!(printable(text), text);
+        }
+    }
 
     #[test]
     fn durations_read_at_a_glance() {
