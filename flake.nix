@@ -46,6 +46,10 @@
               pkgs.rustfmt
               pkgs.shellcheck
             ];
+            # The test bed's tools. On PATH they would hide the user's own sudo, ssh and nix.
+            BED_PATH = lib.optionalString pkgs.stdenv.hostPlatform.isLinux (
+              lib.makeBinPath (import ./nix/bed-tools.nix pkgs)
+            );
           };
         }
       );

@@ -9,7 +9,7 @@ private_apt() {
 update_package_lists() {
     [[ ! -e $staging/lists-updated ]] || return 0
     type -P apt-get >/dev/null ||
-        die "fetching tools needs apt; without it, install the ones named above under /usr"
+        die "fetching tools needs apt; without it, put the ones named above on PATH, as 'nix develop' does"
     mkdir -p "$cache/apt/lists/partial" "$cache/apt/archives/partial"
     cat >"$cache/apt/apt.conf" <<CONF
 #clear APT::Update::Pre-Invoke;

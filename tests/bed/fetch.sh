@@ -3,6 +3,7 @@
 
 deploy_rs_version=1.0.0
 oldest_nix=2.18
+macos_rust_version=1.94.0
 
 # Kept as tar files: `furnish` unpacks them as root, which gives sudo its owner and setuid bit.
 fetch_packages() {
@@ -24,7 +25,9 @@ is_new_enough_nix() {
 
 has_nix() {
     [[ -e $cache/nix || -e $cache/packages/nix-bin.complete ]] && return
-    on_system nix && is_new_enough_nix "$(PATH=$system_path nix --version | awk '{ print $NF }')"
+    local folder
+    on_system nix || folder=$(folder_on_path nix) || return
+    is_new_enough_nix "$(PATH=${folder:-$system_path} nix --version | awk '{ print $NF }')"
 }
 
 fetch_nix() {
@@ -107,14 +110,38 @@ fetch_jj() {
     if program=$(jj_on_path); then
         install -D "$program" "$staging/jj/bin/jj"
     elif type -P micromamba >/dev/null; then
-        # Another home, or micromamba lists this folder in the user's environments.
-        ln -s ~/.condarc ~/.mambarc "$staging"
-        env HOME="$staging" MAMBA_ROOT_PREFIX="$staging/mamba" \
-            micromamba create --yes --prefix "$staging/jj" --channel conda-forge jujutsu >/dev/null
+        conda_install "$staging/jj" jujutsu
     else
         cargo_install jj-cli --bin jj --root "$staging/jj"
     fi
     mv "$staging/jj" "$cache/jj"
+}
+
+# The guard as it was released, for the tests that mix it with this one.
+fetch_released_guard() {
+    git -C "$project" cat-file -e "$released_commit^{commit}" 2>/dev/null ||
+        die "the tests build the released commit ${released_commit:0:7}, which this copy of the" \
+            "project lacks; in a shallow clone, run: git fetch --unshallow"
+    mkdir "$staging/source"
+    git -C "$project" archive "$released_commit" | tar -x -C "$staging/source"
+    cargo_install --debug --path "$staging/source" --root "$staging/released"
+    mv "$staging/released" "$cache/$released_guard"
+}
+
+# Enough to check the code for macOS, though not to link it.
+fetch_macos_rust() {
+    type -P micromamba >/dev/null ||
+        die "checking for macOS needs micromamba, or else: rustup target add $macos_target"
+    conda_install "$staging/macos-rust" {rust,"rust-std-$macos_target"}"=$macos_rust_version"
+    mv "$staging/macos-rust" "$cache/macos-rust"
+}
+
+# conda_install FOLDER PACKAGE...
+conda_install() {
+    # Another home, or micromamba lists this folder in the user's environments.
+    ln -sf ~/.condarc ~/.mambarc "$staging"
+    env HOME="$staging" MAMBA_ROOT_PREFIX="$staging/mamba" \
+        micromamba create --yes --prefix "$1" --channel conda-forge "${@:2}" >/dev/null
 }
 
 cargo_install() {

@@ -1,7 +1,7 @@
 //! The bed behaves as real machines do, so that the other tests mean something.
 
 use crate::bed::{
-    Call, Host, Signal, SilentHost, Workspace, account, eventually, redact, ssh_config,
+    Call, Host, Machine, Signal, SilentHost, Workspace, account, eventually, redact, ssh_config,
     unused_address,
 };
 
@@ -80,7 +80,7 @@ fn magic_rollback_undoes_an_activation_that_stops_sshd() {
 #[test]
 fn a_reboot_keeps_the_disk_and_nothing_else() {
     let host = Host::start();
-    let paths = ["/var/lib/a", "/home/bob/a", "/root/a", "/run/a", "/tmp/a"];
+    let paths = ["/var/lib/a", "/nix/var/a", "/home/bob/a", "/root/a", "/run/a", "/tmp/a"];
     for path in paths {
         host.write(path, "text");
     }
@@ -92,9 +92,32 @@ fn a_reboot_keeps_the_disk_and_nothing_else() {
 
     login.finish().exits(255);
     let kept = paths.map(|path| host.exists(path));
-    assert_eq!(kept, [true, true, true, false, false]);
+    assert_eq!(kept, [true, true, true, true, false, false]);
     assert_ne!(host.read("/proc/sys/kernel/random/boot_id"), boot_id);
     host.ssh("root", "true").succeeds();
+}
+
+#[test]
+fn a_hosts_nix_var_is_its_own_and_outlasts_a_wiped_root() {
+    let (host, other) = (Host::start(), Host::start());
+    let system = host.rebuild("switch", r#"generation = "by-hand";"#);
+    assert!(!host.exists(&format!("{SYSTEM_PROFILE}/deploy-rs-activate")));
+    let paths = ["/nix/var/deploy-guard/a", "/nix/var/nix/gcroots/a", "/var/lib/a/b"];
+    host.sh(format!(
+        "mkdir /nix/var/deploy-guard /var/lib/a; for path in {}; do ln -s {system} $path; done",
+        paths.join(" ")
+    ));
+
+    host.wipe_root_at_boot();
+    host.reboot();
+
+    assert_eq!(paths.map(|path| host.exists(path)), [true, true, false]);
+    assert_eq!(paths.map(|path| other.exists(path)), [false; 3]);
+    assert_eq!(host.generation(), "by-hand");
+    let has_root = |host: &Host| {
+        host.sh(format!("nix-store --query --roots {system}")).contains("/nix/var/nix/gcroots/a")
+    };
+    assert_eq!([&host, &other].map(has_root), [true, false]);
 }
 
 #[test]
@@ -240,6 +263,42 @@ fn the_guard_runs_on_the_laptop_and_on_a_host_as_any_account() {
     let host = Host::start();
     Workspace::new("any").guard("--version").succeeds();
     host.guard("--version").user(account::NO_SUDO).succeeds();
+}
+
+#[test]
+fn where_the_bed_cannot_run_its_tests_are_left_out_aloud_but_never_in_ci() {
+    let machine = Machine::new();
+    let runner = |test: &str| Call::new("/bed/scripts/runner").arg(test);
+    let e2e = || runner("target/debug/deps/e2e-0123");
+    let mac = machine.fake_program("uname", "echo Darwin");
+    let container = machine.fake_program("unshare", "echo not permitted >&2; exit 1");
+
+    for (call, reason) in [
+        (e2e().path_first(&mac), "this is Darwin"),
+        (e2e().path_first(container), "cannot make namespaces (not permitted)"),
+        (e2e().user(account::NO_SUDO), "needs root"),
+    ] {
+        call.clone().succeeds().says(reason).says("LEFT OUT");
+        call.env("BED_REQUIRED", "1").exits(1).says(reason);
+    }
+    runner("false").path_first(mac).exits(1).never_says("bed");
+}
+
+#[test]
+fn a_tool_is_taken_from_path_only_if_the_bed_can_see_its_folder() {
+    let host = Host::start();
+    for folder in ["/home/bob/bin", "/nix/store/0-tool/bin"] {
+        host.sh(format!("install -D /usr/bin/true {folder}/tool"));
+    }
+    host.sh("mkdir /home/bob/profile; ln -s /nix/store/0-tool/bin/tool /home/bob/profile");
+    let find = |folders: &str| {
+        let script = "source /bed/scripts/common.sh; folder_on_path tool";
+        host.call("bash").arg("-c").arg(script).path_first(folders)
+    };
+
+    find("/home/bob/bin").exits(1);
+    let found = find("/home/bob/bin:/home/bob/profile").succeeds();
+    assert_eq!(found.stdout, "/nix/store/0-tool/bin\n");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod bed;
 
 mod bed_itself;
+mod bed_systemd;
 mod downgrade;
 mod everyday;
 mod fleet;

@@ -1,20 +1,18 @@
 use std::ffi::OsStr;
-use std::io::{BufRead, BufReader, Read};
-use std::process::{Child, Stdio};
-use std::sync::Mutex;
 
 use super::network::{unused_address, unused_ipv6_address};
+use super::power::Power;
 use super::{Call, GUARD, PATH};
 
 /// A throwaway machine with a real sshd, powered off when dropped.
 ///
-/// Its `/run`, `/tmp`, `/var/lib`, home folders, Nix profiles, boot id and processes are its own.
-/// The rest, `/etc` and the Nix store included, is shared with every other test.
+/// Its `/run`, `/tmp`, `/var/lib`, `/nix/var`, home folders, boot id and processes are its own.
+/// The rest, `/etc` and the Nix store with its database included, is shared with every other test.
+/// So never collect garbage: ask `nix-store --query --roots`, as root, what would be kept.
 pub struct Host {
     address: String,
     port: u16,
-    sshd_config: Vec<String>,
-    power: Mutex<Child>,
+    pub(super) power: Power,
 }
 
 /// A host with more than the defaults.
@@ -22,6 +20,7 @@ pub struct Host {
 #[must_use]
 pub struct HostBuilder {
     ipv6: bool,
+    systemd: bool,
     port: Option<u16>,
     sshd_config: Vec<String>,
 }
@@ -29,6 +28,13 @@ pub struct HostBuilder {
 impl HostBuilder {
     pub fn ipv6(mut self) -> Self {
         self.ipv6 = true;
+        self
+    }
+
+    /// Makes process 1 the real systemd, with D-Bus and no journal. It runs sshd and the units of
+    /// the current system, and `systemctl reboot` reboots the host.
+    pub fn systemd(mut self) -> Self {
+        self.systemd = true;
         self
     }
 
@@ -47,12 +53,7 @@ impl HostBuilder {
         let address = if self.ipv6 { unused_ipv6_address() } else { unused_address() };
         let port = self.port.unwrap_or(22);
         self.sshd_config.insert(0, format!("ListenAddress [{address}]:{port}"));
-        Host {
-            power: Mutex::new(power_on(&address, &self.sshd_config)),
-            address,
-            port,
-            sshd_config: self.sshd_config,
-        }
+        Host { power: Power::on(&address, self.systemd, self.sshd_config), address, port }
     }
 }
 
@@ -97,7 +98,7 @@ impl Host {
 
     /// A program on this host, as root and without SSH.
     pub fn call(&self, program: impl AsRef<OsStr>) -> Call {
-        let namespaces = format!("/proc/{}/ns", self.power.lock().unwrap().id());
+        let namespaces = format!("/proc/{}/ns", self.power.pid());
         Call::new(program).env("PATH", format!("/run/current-system/sw/bin:{PATH}")).through([
             "/usr/bin/nsenter".into(),
             format!("--mount={namespaces}/mnt"),
@@ -154,8 +155,7 @@ impl Host {
 
     /// How many logins sshd has accepted, over all boots.
     pub fn logins(&self) -> usize {
-        let log = std::fs::read_to_string(format!("/bed/hosts/{}/sshd.log", self.address));
-        log.unwrap().matches("Accepted ").count()
+        std::fs::read_to_string(self.power.disk("sshd.log")).unwrap().matches("Accepted ").count()
     }
 
     /// Refuses new connections; open ones stay. An activation can do the same, with
@@ -172,42 +172,24 @@ impl Host {
         self.sh("/bed/scripts/sshd-service drop-connections");
     }
 
-    /// Ends every process, and starts the boot default with a new `/run`, `/tmp` and boot id.
-    pub fn reboot(&self) {
-        let mut power = self.power.lock().unwrap();
-        power_off(&mut power);
-        *power = power_on(&self.address, &self.sshd_config);
-    }
-}
-
-impl Drop for Host {
-    fn drop(&mut self) {
-        if let Ok(power) = self.power.get_mut() {
-            power_off(power);
+    /// Switches to a system as `nixos-rebuild ACTION` would, leaving a generation that is not
+    /// deploy-rs's. `system` is as for [`build_system`]. Returns its store path.
+    #[track_caller]
+    pub fn rebuild(&self, action: &str, system: &str) -> String {
+        let path = build_system(system);
+        if matches!(action, "switch" | "boot") {
+            self.sh(format!("nix-env --profile /nix/var/nix/profiles/system --set {path}"));
         }
+        self.sh(format!("{path}/bin/switch-to-configuration {action}"));
+        path
     }
 }
 
-fn power_on(name: &str, sshd_config: &[String]) -> Child {
-    let mut command = Call::new("/bed/scripts/host").arg(name).command();
-    let mut child = command
-        .args(sshd_config)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    // Taken, so that a running host costs one descriptor.
-    let (stdout, mut stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
-    if BufReader::new(stdout).lines().next().is_none() {
-        let mut reason = String::new();
-        stderr.read_to_string(&mut reason).unwrap();
-        panic!("the host did not start: {reason}");
-    }
-    child
-}
-
-/// Waiting closes stdin, which is the host's power switch.
-fn power_off(power: &mut Child) {
-    power.wait().unwrap();
+/// Builds a `toplevel` from the arguments of `system` in `profiles.nix`, and returns its store path.
+#[track_caller]
+pub fn build_system(system: &str) -> String {
+    let expression =
+        format!("with import /bed/scripts/profiles.nix; (system {{ {system} }}).toplevel");
+    let built = Call::new("nix-build").args("--no-out-link --expr").arg(expression).succeeds();
+    built.stdout.trim().into()
 }

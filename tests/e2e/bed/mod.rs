@@ -9,6 +9,7 @@ mod host;
 mod machine;
 mod network;
 mod output;
+mod power;
 mod running;
 mod workspace;
 
@@ -16,7 +17,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use call::Call;
-pub use host::Host;
+pub use host::{Host, build_system};
 pub use machine::Machine;
 pub use network::{SilentHost, ssh_config, unused_address};
 pub use nix::sys::signal::Signal;
@@ -26,6 +27,8 @@ pub use workspace::Workspace;
 
 /// The built guard, where every account on every host can run it.
 pub const GUARD: &str = "/bed/bin/deploy-guard";
+/// The guard as it was released, which teammates may still run.
+pub const RELEASED_GUARD: &str = "/bed/cache/guard-a1b3c26/bin/deploy-guard";
 /// The real deploy-rs.
 pub const DEPLOY_RS: &str = "/bed/cache/deploy-rs/bin/deploy";
 /// The PATH of every [`Call`]; [`GUARD`] and [`DEPLOY_RS`] are on it.

@@ -146,7 +146,12 @@ fn open_terminal() -> (File, File) {
     let master = pty::posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
     pty::grantpt(&master).unwrap();
     pty::unlockpt(&master).unwrap();
-    let path = pty::ptsname_r(&master).unwrap();
+    let path = {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _guard = ONE_AT_A_TIME.lock().unwrap();
+        // SAFETY: the mutex protects ptsname's static buffer. nix has no ptsname_r for macOS.
+        unsafe { pty::ptsname(&master) }.unwrap()
+    };
     let terminal = OpenOptions::new()
         .read(true)
         .write(true)

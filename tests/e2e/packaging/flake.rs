@@ -42,6 +42,16 @@ fn linux_and_macos_are_served_on_both_architectures() {
 }
 
 #[test]
+fn the_dev_shell_offers_the_beds_tools_on_linux_only() {
+    let machine = adopter(
+        "paths = builtins.mapAttrs (_: shells: shells.default.BED_PATH) deploy-guard.devShells;",
+    );
+    let paths = machine.call("nix").args("eval --json ./flake#paths").succeeds().json();
+    assert!(paths["x86_64-linux"].as_str().unwrap().contains("-openssh/bin:"), "{paths}");
+    assert_eq!(paths["aarch64-darwin"], "");
+}
+
+#[test]
 fn nix_run_starts_the_guard() {
     let line = format!("run --override-input nixpkgs path:{NIXPKGS} . -- --version");
     let versions = nix(&Machine::new(), &line).succeeds().stdout;

@@ -12,7 +12,7 @@ let
   linkTo = name: program: build name { } "mkdir -p $out/bin; ln -s ${program} $out/bin";
 
   pkgs = rec {
-    inherit lib;
+    inherit lib pkgs;
     stdenv.buildPlatform.canExecute = _: true;
     stdenv.hostPlatform.isLinux = builtins.match ".*-linux" system != null;
 
@@ -25,7 +25,9 @@ let
     writeShellScript = name: text: build name { text = "#!/bin/bash\n${text}"; } ''
       printf %s "$text" >$out && chmod +x $out
     '';
-    mkShell = { inputsFrom, packages }: build "nix-shell" { inherit inputsFrom packages; } "touch $out";
+    writeShellScriptBin = name: text:
+      build name { } "install -D ${writeShellScript name text} $out/bin/${name}";
+    mkShell = attributes: build "nix-shell" attributes "touch $out";
 
     rustPlatform.buildRustPackage = { pname, version, src, nativeBuildInputs, postInstall, meta, ... }:
       build "${pname}-${version}" { inherit src nativeBuildInputs; } ''
@@ -39,11 +41,12 @@ let
 
     coreutils = "/usr";
     deploy-rs = linkTo "deploy-rs" "/bed/cache/deploy-rs/bin/deploy";
-    nix = linkTo "nix" "/bed/cache/nix/bin/*";
+    nix = linkTo "nix" "$(PATH=/usr/local/bin:$PATH type -P nix)*";
     openssh = linkTo "openssh" "/usr/bin/ssh";
-    clippy = "clippy";
-    rustfmt = "rustfmt";
-    shellcheck = "shellcheck";
-  };
+  } // lib.genAttrs [
+    "bashInteractive" "busybox" "clippy" "dbus" "diffutils" "doas" "findutils" "fish" "gawk" "git"
+    "gnugrep" "gnused" "gnutar" "iproute2" "jujutsu" "netcat-openbsd" "perl" "procps" "rustfmt"
+    "shellcheck" "sudo" "systemd" "tcsh" "util-linux" "zsh"
+  ] (name: name);
 in
 pkgs
