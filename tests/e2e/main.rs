@@ -12,3 +12,4 @@ mod packaging;
 mod reach;
 mod recipes;
 mod record;
+mod releases;
