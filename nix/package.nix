@@ -1,9 +1,12 @@
 {
   lib,
+  pkgs,
   stdenv,
   rustPlatform,
   installShellFiles,
   makeBinaryWrapper,
+  writeShellScriptBin,
+  coreutils,
   deploy-rs,
   nix,
   openssh,
@@ -12,8 +15,29 @@ let
   crate = (lib.importTOML ../Cargo.toml).package;
   # deploy-rs's own overlay replaces the package with a set that holds it.
   deployRs = deploy-rs.deploy-rs or deploy-rs;
+  deploy = lib.getExe' deployRs "deploy";
+
+  # One that an override or an overlay chose beats PATH. nixpkgs' own may be older than the user's.
+  isChosen = deployRs.outPath != pkgs.deploy-rs.outPath or null;
+  pin = lib.optionalString isChosen "--set-default DEPLOY_GUARD_DEPLOY_RS ${deploy}";
+
+  # Reached when PATH has no other `deploy` than the guard. In a profile that holds both packages,
+  # the guard's link hides deploy-rs's `deploy`, but its `activate` still shows where that is.
+  lastResort = writeShellScriptBin "deploy" ''
+    IFS=: read -ra folders <<<"$PATH"
+    for folder in "''${folders[@]}"; do
+      [[ -x $folder/activate ]] || continue
+      activate=$(${coreutils}/bin/realpath -- "$folder/activate")
+      hidden=''${activate%/*}/deploy
+      if [[ $hidden == ${builtins.storeDir}/*-deploy-rs*/bin/deploy && -x $hidden ]]; then
+        exec "$hidden" "$@"
+      fi
+    done
+    exec ${deploy} "$@"
+  '';
+
   fallbacks = [
-    deployRs
+    lastResort
     nix
     openssh
   ];
@@ -34,9 +58,7 @@ rustPlatform.buildRustPackage {
   ];
 
   postInstall = ''
-    wrapProgram $out/bin/deploy-guard \
-      --set-default DEPLOY_GUARD_DEPLOY_RS ${lib.getExe' deployRs "deploy"} \
-      --suffix PATH : ${lib.makeBinPath fallbacks}
+    wrapProgram $out/bin/deploy-guard ${pin} --suffix PATH : ${lib.makeBinPath fallbacks}
     ln -s deploy-guard $out/bin/deploy
     installManPage docs/deploy-guard.1
   ''

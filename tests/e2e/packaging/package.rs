@@ -64,15 +64,30 @@ fn the_users_own_ssh_and_nix_come_before_the_packaged_ones() {
 }
 
 #[test]
-fn the_wired_in_deploy_rs_beats_one_on_path_and_is_found_when_the_variable_is_empty() {
+fn the_users_own_deploy_rs_comes_before_the_packaged_one() {
     let machine = Machine::new();
-    let version = || in_dev_shell(machine.call("deploy").arg("--version"));
-    let other = machine.fake_program("deploy", "echo another deploy-rs");
-    let other_on_path = format!("{}/bin:{}", PACKAGE.display(), other.display());
-    for call in [version().env("PATH", other_on_path), version().env("DEPLOY_GUARD_DEPLOY_RS", "")]
-    {
-        let output = call.succeeds();
-        assert!(output.stdout.ends_with("\ndeploy-rs 1.0.0\n"), "{output}");
+    let theirs = build(
+        r#"derivation {
+          name = "deploy-rs-2.0.0"; system = "bed-linux"; builder = "/bin/sh"; PATH = "/usr/bin";
+          script = pkgs.writeShellScript "script" "echo their deploy-rs";
+          args = [ "-c" "for name in deploy activate; do install -D $script $out/bin/$name; done" ];
+        }"#,
+    );
+    let (ours, theirs) = (PACKAGE.join("bin"), theirs.join("bin"));
+    // As Nix joins the two packages: the guard's `deploy` wins.
+    let profile = machine.home().to_owned();
+    let link = machine.call("ln").arg("-s").arg(ours.join("deploy")).arg(theirs.join("activate"));
+    link.arg(&profile).succeeds();
+
+    for (folders, expected) in [
+        (vec![&ours, &theirs], "their deploy-rs"),
+        (vec![&theirs, &ours], "their deploy-rs"),
+        (vec![&profile], "their deploy-rs"),
+        (vec![&ours], "deploy-rs 1.0.0"),
+    ] {
+        let call = machine.call(ours.join("deploy")).arg("--version");
+        let output = call.env("PATH", std::env::join_paths(folders).unwrap()).succeeds();
+        assert_eq!(output.stdout.lines().skip(1).collect::<Vec<_>>(), [expected], "{output}");
     }
 }
 
