@@ -20,6 +20,7 @@ mod properties;
 mod source;
 mod ssh;
 mod state;
+mod suggest;
 mod ui;
 
 use std::ffi::OsString;
@@ -38,5 +39,9 @@ fn main() -> ExitCode {
 /// `conclude` raises a signal.
 #[tokio::main(flavor = "current_thread")]
 async fn run(invocation: cli::Invocation) -> exit::Ending {
+    if let Some(summary) = invocation.summary() {
+        ui::print_raw(&summary);
+        return Ok(exit::Exit::OK);
+    }
     commands::dispatch(invocation).await
 }

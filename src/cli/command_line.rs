@@ -1,14 +1,16 @@
-//! The user's own command line, changed so that it waits, steals or releases.
+//! Commands for the user to paste, made from their own command line.
 
 use std::ffi::OsString;
 
-use super::flags::Verb;
-use super::split::{Split, name_of};
+use super::deploy_rs::looks_like_flake;
+use super::split::{Split, looks_like_holder, name_of};
+use super::verbs::Verb;
 use crate::fleet::{Node, Selection};
 
 #[derive(Debug)]
 pub struct CommandLine {
-    program: OsString,
+    /// The program's name, after `sudo` if that is needed.
+    launcher: Vec<OsString>,
     verb: Verb,
     split: Split,
     /// An explicit holder, as a flag: a variable set for one command is gone by the next.
@@ -18,14 +20,14 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub(super) fn new(
-        program: OsString,
+        launcher: Vec<OsString>,
         verb: Verb,
         split: Split,
         holder: Option<&str>,
         selection: &Selection,
     ) -> Self {
         let holder = holder.map(|name| format!("--lock-holder={name}").into());
-        Self { program, verb, split, holder, selection: selection.clone() }
+        Self { launcher, verb, split, holder, selection: selection.clone() }
     }
 
     /// What deploy-rs is given.
@@ -38,6 +40,7 @@ impl CommandLine {
         self.again(flag, &["lock-wait", "force-lock"])
     }
 
+    /// The same call, with `flag` added.
     pub fn again_adding(&self, flag: &str) -> Vec<OsString> {
         self.again(flag, &[])
     }
@@ -45,7 +48,7 @@ impl CommandLine {
     fn again(&self, flag: &str, replaced: &[&str]) -> Vec<OsString> {
         let is_kept = |name: &str| name != "lock-holder" && !replaced.contains(&name);
         let kept = self.split.guard.iter().filter(|word| is_kept(&name_of(word)));
-        let mut words = vec![self.program.clone()];
+        let mut words = self.launcher.clone();
         words.extend(self.verb.name().map(Into::into));
         words.push(flag.into());
         words.extend(self.holder.iter().chain(kept).chain(&self.split.rest).cloned());
@@ -57,41 +60,73 @@ impl CommandLine {
         self.call_for(&self.selection, call)
     }
 
-    /// Another call, for just some of them.
+    /// Another call, for only these nodes of the selection.
     pub fn only(&self, nodes: &[&Node], call: &[&str]) -> Vec<OsString> {
         self.call_for(&self.selection.narrowed_to(nodes), call)
     }
 
     fn call_for(&self, selection: &Selection, call: &[&str]) -> Vec<OsString> {
-        let mut words = vec![self.program.clone()];
+        let mut words = self.launcher.clone();
+        let call: Vec<_> = call
+            .iter()
+            .map(|&word| if word == "--release-lock" { "release" } else { word })
+            .collect();
+        let is_subcommand = call.first().is_some_and(|word| Verb::named(word).is_some());
         words.extend(call.iter().map(Into::into));
         words.extend(self.holder.clone());
-        words.extend(selecting_words(selection).into_iter().map(Into::into));
+        words.extend(selecting_words(selection, is_subcommand).into_iter().map(Into::into));
         words
     }
 }
 
-fn selecting_words(selection: &Selection) -> Vec<String> {
-    let mut words = Vec::new();
-    let mut add = |flag: &str, values: &[String]| {
-        if !values.is_empty() {
-            words.push(flag.to_owned());
-            words.extend_from_slice(values);
-        }
+fn selecting_words(selection: &Selection, is_subcommand: bool) -> Vec<String> {
+    // Every field is named, so that a new one cannot be forgotten here.
+    let Selection {
+        targets: _,
+        groups,
+        file,
+        hostname,
+        ssh_user,
+        ssh_opts,
+        profile_user,
+        interactive_sudo,
+        nix_args,
+        hosts,
+        local,
+    } = selection;
+    let targets = selection.flake_targets();
+    let is_plain = |target: &String| {
+        looks_like_flake(target.as_ref()) && !looks_like_holder(target) && !target.starts_with('-')
     };
-    for host in &selection.hosts {
-        add("--host", std::slice::from_ref(host));
+    let mut words = match targets.iter().all(is_plain) && (is_subcommand || targets.len() == 1) {
+        true => targets,
+        false => flag_with("--targets", &targets),
+    };
+    words.extend(hosts.iter().flat_map(|host| flag_with("--host", std::slice::from_ref(host))));
+    words.extend(local.then(|| "--local".to_owned()));
+    for (flag, values) in [
+        ("--groups", groups.as_slice()),
+        ("--file", file.as_slice()),
+        ("--hostname", hostname.as_slice()),
+        ("--ssh-user", ssh_user.as_slice()),
+        ("--ssh-opts", ssh_opts.as_slice()),
+        ("--profile-user", profile_user.as_slice()),
+        ("--interactive-sudo", interactive_sudo.map(|asks| asks.to_string()).as_slice()),
+    ] {
+        words.extend(flag_with(flag, values));
     }
-    add("--targets", &selection.flake_targets());
-    add("--groups", &selection.groups);
-    add("--file", selection.file.as_slice());
-    add("--hostname", selection.hostname.as_slice());
-    add("--ssh-user", selection.ssh_user.as_slice());
-    add("--ssh-opts", selection.ssh_opts.as_slice());
-    words.extend(selection.local.then(|| "--local".to_owned()));
-    if !selection.nix_args.is_empty() {
+    if !nix_args.is_empty() {
         words.push("--".to_owned());
-        words.extend_from_slice(&selection.nix_args);
+        words.extend_from_slice(nix_args);
     }
     words
+}
+
+/// Nothing if there are no values. A value that looks like a flag is attached with `=`.
+fn flag_with(flag: &str, values: &[String]) -> Vec<String> {
+    let is_ambiguous = |value: &String| value.starts_with('-') && flag != "--ssh-opts";
+    match values.is_empty() || values.iter().any(is_ambiguous) {
+        true => values.iter().map(|value| format!("{flag}={value}")).collect(),
+        false => [&[flag.to_owned()], values].concat(),
+    }
 }

@@ -3,37 +3,38 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use clap::{ArgAction, CommandFactory, Parser};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
 
+use super::flags::SELECTION;
+use super::verbs::Verb;
 use crate::fleet::Selection;
 
-pub const SELECTION_HEADING: &str = "Selection";
 const PLACEHOLDER: &str = "--unknown-to-the-guard";
 
 #[derive(Parser, Debug)]
 #[command(name = "deploy", version, no_binary_name = true)]
 pub struct DeployRsFlags {
     /// A flake, node or profile, such as .#web
-    #[arg(help_heading = SELECTION_HEADING, conflicts_with = "targets")]
-    target: Option<String>,
+    #[arg(help_heading = SELECTION)]
+    target: Vec<String>,
     /// Several of them
-    #[arg(long, num_args = 1.., help_heading = SELECTION_HEADING)]
+    #[arg(long, num_args = 1.., help_heading = SELECTION)]
     targets: Vec<String>,
     /// Only the profiles in these groups
-    #[arg(long, num_args = 1.., help_heading = SELECTION_HEADING)]
+    #[arg(long, num_args = 1.., help_heading = SELECTION)]
     groups: Vec<String>,
     /// Read the nodes from a Nix file instead of a flake
-    #[arg(short, long, help_heading = SELECTION_HEADING)]
+    #[arg(short, long, help_heading = SELECTION)]
     file: Option<String>,
     /// Reach the selected nodes at this address
-    #[arg(long, help_heading = SELECTION_HEADING)]
+    #[arg(long, help_heading = SELECTION)]
     hostname: Option<String>,
     /// Log in as this account
-    #[arg(long, value_name = "USER", help_heading = SELECTION_HEADING)]
+    #[arg(long, value_name = "USER", help_heading = SELECTION)]
     ssh_user: Option<String>,
     /// Use these ssh options in place of the flake's
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
-    #[arg(help_heading = SELECTION_HEADING)]
+    #[arg(help_heading = SELECTION)]
     ssh_opts: Option<String>,
     #[arg(last = true)]
     nix_args: Vec<String>,
@@ -113,17 +114,18 @@ pub struct DeployRsFlags {
     unknown_to_the_guard: u8,
 }
 
-pub struct Reading {
+pub struct Parsed {
     pub flags: Result<DeployRsFlags, clap::Error>,
     pub unknown: Vec<String>,
-    /// An unknown flag before a word that may be its value or the target.
+    /// An unknown flag that is followed by a word, which could be its value or a target.
     pub doubt: Option<String>,
 }
 
-pub fn read(args: &[OsString]) -> Reading {
-    let mut guesses = [0, 1].into_iter().map(|values| read_guessing(args, values));
-    let fitting = guesses.find(|reading| reading.flags.is_ok() || reading.doubt.is_none());
-    fitting.unwrap_or_else(|| read_guessing(args, usize::MAX))
+/// Tries unknown flags with no value, then one, then any number, until the arguments parse.
+pub fn read(verb: Verb, args: &[OsString]) -> Parsed {
+    let mut guesses = [0, 1].into_iter().map(|values| read_guessing(verb, args, values));
+    let fitting = guesses.find(|parsed| parsed.flags.is_ok() || parsed.doubt.is_none());
+    fitting.unwrap_or_else(|| read_guessing(verb, args, usize::MAX))
 }
 
 pub fn looks_like_flake(word: &OsStr) -> bool {
@@ -131,12 +133,13 @@ pub fn looks_like_flake(word: &OsStr) -> bool {
     word.starts_with(['.', '/']) || word.contains(['#', ':'])
 }
 
+/// Whether `arg` is not a flag.
 pub fn is_word(arg: &OsStr) -> bool {
     arg == "-" || !arg.as_encoded_bytes().starts_with(b"-")
 }
 
-/// Gives each unknown flag so many `values`, and then whatever cannot be a target.
-fn read_guessing(args: &[OsString], values: usize) -> Reading {
+/// Assumes that each unknown flag takes `values` words, and any more that do not look like flakes.
+fn read_guessing(verb: Verb, args: &[OsString], values: usize) -> Parsed {
     let (mut known, mut unknown, mut doubt) = (Vec::new(), Vec::new(), None);
     let definition = built_definition();
     let mut args = args.iter().cloned().peekable();
@@ -162,8 +165,17 @@ fn read_guessing(args: &[OsString], values: usize) -> Reading {
         }
         unknown.push(text);
     }
-    let flags = DeployRsFlags::try_parse_from(known);
-    Reading { flags, unknown, doubt }
+    let mut parser = DeployRsFlags::command();
+    if verb == Verb::Deploy {
+        // deploy-rs takes several targets only after --targets. Subcommands are not so strict.
+        let single =
+            |arg: clap::Arg| arg.num_args(1).action(ArgAction::Set).conflicts_with("targets");
+        parser = parser.mut_args(|arg| if arg.get_id() == "target" { single(arg) } else { arg });
+    }
+    let flags = parser
+        .try_get_matches_from(known)
+        .and_then(|found| DeployRsFlags::from_arg_matches(&found));
+    Parsed { flags, unknown, doubt }
 }
 
 pub fn built_definition() -> clap::Command {
@@ -191,9 +203,9 @@ pub fn is_known(definition: &clap::Command, flag: &str) -> bool {
 impl DeployRsFlags {
     pub fn into_selection(mut self) -> Selection {
         // Releases before October 2025 deploy .#web for `-- .#web`. Later ones deploy nothing.
-        let lacks_target = self.target.is_none() && self.targets.is_empty();
+        let lacks_target = self.target.is_empty() && self.targets.is_empty();
         if lacks_target && self.nix_args.first().is_some_and(|first| is_word(first.as_ref())) {
-            self.target = Some(self.nix_args.remove(0));
+            self.target.push(self.nix_args.remove(0));
         }
         Selection {
             targets: self.target.into_iter().chain(self.targets).collect(),

@@ -2,24 +2,34 @@
 
 mod command_line;
 mod deploy_rs;
+mod flag;
 mod flags;
+mod given;
+mod help;
+mod keys;
+mod launcher;
+mod moment;
 #[cfg(test)]
 mod reference;
 mod settings;
 mod split;
+#[cfg(test)]
+mod tests;
 mod values;
+mod verbs;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::ValueEnum;
 use clap::error::ErrorKind;
-use clap::{Parser, ValueEnum};
 
 pub use command_line::CommandLine;
-pub use flags::definition;
-use flags::{Flags, Verb};
+use given::Given;
+pub use help::definition;
 pub use settings::Settings;
+use verbs::Verb;
 
 use crate::fleet::{Destination, Selection};
 use crate::journal::Activation;
@@ -34,7 +44,7 @@ pub struct Invocation {
 
 #[derive(Debug)]
 pub enum Task {
-    /// `doubt` is an unknown flag that makes the targets uncertain.
+    /// `doubt` is a flag unknown to the guard, whose value may have been taken for a target.
     Deploy {
         activation: Activation,
         doubt: Option<String>,
@@ -73,70 +83,110 @@ pub enum Shell {
 
 pub fn parse(args: &[OsString]) -> Result<Invocation> {
     let (program, args) = args.split_first().context("there is no command line")?;
-    let (verb, args) = match args.first().and_then(|word| Verb::named(word.to_str()?)) {
-        Some(verb) => (verb, &args[1..]),
-        None => (Verb::Deploy, args),
+    let Some(first) = args.first().and_then(|word| word.to_str()) else {
+        return parse_for(program, Verb::Deploy, args);
     };
-    let split = split::split(verb, args)?;
-    let flags = Flags::try_parse_from(&split.guard).map_err(plain)?;
-    refuse_misplaced(verb, &flags, &split.guard)?;
+    match Verb::named(first) {
+        Some(Verb::Help) => parse_for(program, help_topic(&args[1..])?, &["--help".into()]),
+        Some(verb) => parse_for(program, verb, &args[1..]),
+        None => {
+            let parsed = parse_for(program, Verb::Deploy, args);
+            // A call that makes sense as a deploy may name a flake in the registry.
+            if matches!(parsed, Err(_) | Ok(Invocation { task: Task::Rejected, .. }))
+                && deploy_rs::is_word(first.as_ref())
+                && let Some(advice) = verbs::did_you_mean(first)
+            {
+                bail!("there is no command '{first}'; {advice}");
+            }
+            parsed
+        }
+    }
+}
 
-    let (task, selection) = read_task(verb, &flags, &split.rest)?;
+fn parse_for(program: &OsStr, verb: Verb, args: &[OsString]) -> Result<Invocation> {
+    let split = split::split(verb, args)?;
+    let given = Given::parse(&split.guard)?;
+    refuse_misplaced(verb, &given)?;
+
+    let (task, selection) = read_task(verb, &given, &split.rest)?;
     let settings = match task {
         // A bad variable must not keep anyone from the help that explains it.
         Task::Help { .. } | Task::Version | Task::Completions(_) => {
-            Settings::new(&flags).unwrap_or_default()
+            Settings::new(&given).unwrap_or_default()
         }
-        _ => Settings::new(&flags)?,
+        _ => Settings::new(&given)?,
     };
-    let command_line =
-        CommandLine::new(program.clone(), verb, split, settings.holder.as_deref(), &selection);
+    let (launcher, holder) = (launcher::words(program), settings.holder.as_deref());
+    let command_line = CommandLine::new(launcher, verb, split, holder, &selection);
     Ok(Invocation { task, selection, settings, command_line })
+}
+
+impl Invocation {
+    /// The short help, if `-h` asked for it.
+    pub fn summary(&self) -> Option<String> {
+        let Task::Help { subcommand } = self.task else { return None };
+        let is_long = self.command_line.passed_on().iter().any(|arg| arg == "--help");
+        (!is_long).then(|| help::summary(subcommand.and_then(Verb::named).unwrap_or(Verb::Deploy)))
+    }
+}
+
+/// The command that `help` is asked about.
+fn help_topic(args: &[OsString]) -> Result<Verb> {
+    let topic = args.first().map_or("deploy".into(), |word| word.to_string_lossy());
+    match &*topic {
+        "-h" | "--help" => Ok(Verb::Help),
+        topic if topic == "deploy" || topic.starts_with('-') => Ok(Verb::Deploy),
+        topic => Verb::named(topic).with_context(|| {
+            let advice = verbs::did_you_mean(topic).unwrap_or("`help` lists them".to_owned());
+            format!("there is no command '{topic}'; {advice}")
+        }),
+    }
 }
 
 pub fn is_subcommand(word: &str) -> bool {
     Verb::named(word).is_some()
 }
 
-/// For a report of a command line that may not parse.
+/// Whether errors are to be reported as JSON too. Works on a command line that does not parse.
 pub fn asks_for_json(args: &[OsString]) -> bool {
     let has = |flag: &str| args.iter().take_while(|arg| *arg != "--").any(|arg| arg == flag);
     let verb = args.get(1).and_then(|word| Verb::named(word.to_str()?));
-    has("--json") && (verb.unwrap_or(Verb::Deploy).takes("json") || has("--release-lock"))
+    let takes_json = |verb| flags::find("json").is_some_and(|flag| flag.is_used_by(verb));
+    has("--json") && (takes_json(verb.unwrap_or(Verb::Deploy)) || has("--release-lock"))
 }
 
-fn refuse_misplaced(verb: Verb, flags: &Flags, given: &[OsString]) -> Result<()> {
-    for name in given.iter().map(|word| split::name_of(word)) {
+fn refuse_misplaced(verb: Verb, given: &Given) -> Result<()> {
+    for flag in flags::FLAGS.iter().filter(|flag| given.has(flag.name)) {
         // --release-lock is often added to a deploy's command line, so it takes both sets.
-        let is_taken = verb.takes(&name) || (flags.release_lock && Verb::Release.takes(&name));
-        if !is_taken && !Verb::all_ignore(&name) {
+        let is_for_release = given.has("release-lock") && flag.is_used_by(Verb::Release);
+        if !flag.is_accepted_by(verb) && !is_for_release {
             let call = verb.name().map_or("a deploy".into(), |name| format!("`{name}`"));
-            bail!("{call} does not take --{name}");
+            bail!("{call} does not take --{}", flag.name);
         }
     }
     Ok(())
 }
 
-fn read_task(verb: Verb, flags: &Flags, rest: &[OsString]) -> Result<(Task, Selection)> {
-    let verb = if flags.release_lock { Verb::Release } else { verb };
+fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Selection)> {
+    let verb = if given.has("release-lock") { Verb::Release } else { verb };
     let (rest, command) = match rest.iter().position(|arg| arg == "--") {
         Some(dashes) if verb == Verb::Run => (&rest[..dashes], &rest[dashes + 1..]),
         _ => (rest, &[][..]),
     };
-    let reading = deploy_rs::read(rest);
-    let unselective = |task| Ok((task, Selection::default()));
-    let theirs = match reading.flags {
+    let parsed = deploy_rs::read(verb, rest);
+    let without_selection = |task| Ok((task, Selection::default()));
+    let theirs = match parsed.flags {
         Err(error) if error.kind() == ErrorKind::DisplayHelp => {
-            return unselective(Task::Help { subcommand: verb.name() });
+            return without_selection(Task::Help { subcommand: verb.name() });
         }
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
-            return unselective(Task::Version);
+            return without_selection(Task::Version);
         }
-        Err(_) if verb == Verb::Deploy => return unselective(Task::Rejected),
+        Err(_) if verb == Verb::Deploy => return without_selection(Task::Rejected),
         _ if verb == Verb::Run && command.is_empty() => bail!("`run` needs a command after --"),
-        theirs => theirs.map_err(plain)?,
+        theirs => theirs.map_err(first_line_of)?,
     };
-    if let Some(flag) = reading.unknown.first() {
+    if let Some(flag) = parsed.unknown.first() {
         ensure!(verb == Verb::Deploy, "unknown flag {flag}");
     }
 
@@ -148,28 +198,29 @@ fn read_task(verb: Verb, flags: &Flags, rest: &[OsString]) -> Result<(Task, Sele
                 (_, true) => Activation::Test,
                 _ => Activation::Switch,
             };
-            Task::Deploy { activation, doubt: reading.doubt }
+            Task::Deploy { activation, doubt: parsed.doubt }
         }
         Verb::Run => Task::Run { command: command.to_vec() },
         Verb::Acquire => Task::Acquire,
         Verb::Release => Task::Release,
         Verb::Renew => Task::Renew,
         Verb::Status => Task::Status,
-        Verb::Log => {
-            let since = flags.since.as_deref().map(|text| values::moment(text.trim()));
-            Task::Log { since: since.transpose().context("--since")?, lines: flags.lines }
-        }
+        Verb::Log => Task::Log {
+            since: given.value("since", moment::moment)?,
+            lines: given.value("lines", values::count)?,
+        },
         Verb::Verify => Task::Verify,
-        Verb::Reconcile => Task::Reconcile { accept: flags.accept },
-        Verb::Completions => return unselective(Task::Completions(read_shell(rest)?)),
+        Verb::Reconcile => Task::Reconcile { accept: given.has("accept") },
+        Verb::Completions => return without_selection(Task::Completions(read_shell(rest)?)),
+        Verb::Help => Task::Help { subcommand: None },
     };
 
-    let hosts: Vec<String> = flags.host.iter().map(|host| host.trim().to_owned()).collect();
+    let hosts = given.all("host");
     for host in &hosts {
         Destination::from_address(host, None, Vec::new()).check().context("--host")?;
     }
-    let selection = Selection { hosts, local: flags.local, ..theirs.into_selection() };
-    if let (Verb::Acquire | Verb::Run, Some(name)) = (verb, verb.name()) {
+    let selection = Selection { hosts, local: given.has("local"), ..theirs.into_selection() };
+    if let Some(name) = verb.name().filter(|_| verb.needs_selection()) {
         ensure!(!selection.is_empty(), "`{name}` needs a selection: a target, --host or --local");
     }
     Ok((task, selection))
@@ -180,9 +231,9 @@ fn read_shell(rest: &[OsString]) -> Result<Shell> {
     shell.context("`completions` needs a shell: bash, zsh or fish")
 }
 
-/// clap's complaint without its usage line, which would describe only half of the command line.
-fn plain(error: clap::Error) -> anyhow::Error {
+/// clap's error without its usage line, which would describe only half of the command line.
+fn first_line_of(error: clap::Error) -> anyhow::Error {
     let text = error.to_string();
-    let complaint = text.lines().next().unwrap_or_default();
-    anyhow!("{}", complaint.trim_start_matches("error: "))
+    let line = text.lines().next().unwrap_or_default();
+    anyhow!("{}", line.trim_start_matches("error: "))
 }

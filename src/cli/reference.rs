@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Arg, CommandFactory};
+use clap::Arg;
 
-use super::deploy_rs::SELECTION_HEADING;
-use super::flags::{Flags, Verb, definition};
-use super::settings::WITH_VARIABLES;
+use super::flag::Flag;
+use super::flags::{FLAGS, SELECTION};
+use super::help::definition;
+use super::keys::{self, KEYS};
+use super::verbs::{SUBCOMMANDS, Verb};
 
 const START: &str = "<!-- Generated from src/cli/flags.rs: UPDATE_DOCS=1 cargo test -->\n";
 const END: &str = "<!-- End of the generated part. -->\n";
@@ -27,36 +29,52 @@ fn the_man_page_is_current() {
     assert_current("deploy-guard.1", &man_page());
 }
 
+#[test]
+fn every_flake_key_is_in_the_reference_and_every_flags_key_exists() {
+    let page = std::fs::read_to_string(docs("reference.md")).unwrap();
+    for key in KEYS {
+        assert!(page.contains(&format!("\n| `{}` |", key.name)), "{} is not documented", key.name);
+    }
+    for key in FLAGS.iter().filter_map(|flag| flag.key) {
+        assert!(keys::find(key).is_some(), "{key} is not in KEYS");
+    }
+}
+
 fn tables() -> String {
     let mut text = "\n## Subcommands\n\n| subcommand | does |\n| --- | --- |\n".to_owned();
     for command in definition(false).get_subcommands() {
         text += &format!("| `{}` | {} |\n", command.get_name(), command.get_about().unwrap());
     }
-    text += "\n## Flags\n\n| flag | variable | for | meaning |\n| --- | --- | --- | --- |\n";
-    for flag in Flags::command().get_arguments() {
-        let (name, help) = (spelling(flag), flag.get_help().unwrap());
-        text += &format!("| `{name}` | {} | {} | {help} |\n", variables(flag), takers(flag));
+    text += "\n## Flags\n";
+    for flags in FLAGS.chunk_by(|one, next| heading(one) == heading(next)) {
+        text +=
+            &format!("\n### {}\n\n", heading(&flags[0]).replace(SELECTION, "Hosts with no flake"));
+        text += "| flag | variable | for | meaning |\n| --- | --- | --- | --- |\n";
+        for flag in flags {
+            let (name, help) = (spelling(&flag.arg()), flag.arg().get_help().unwrap().to_string());
+            text += &format!("| `{name}` | {} | {} | {help} |\n", variables(flag), users(flag));
+        }
     }
     text + "\n"
 }
 
 fn man_page() -> String {
-    let (command, flags) = (definition(false), Flags::command());
+    let command = definition(false);
     let usage = command.get_overridden_usage().unwrap().to_string();
     let synopsis: Vec<_> = usage.lines().map(str::trim_start).collect();
     let subcommands = command
         .get_subcommands()
         .map(|subcommand| entry(subcommand.get_name(), &sentence(subcommand.get_about())));
-    let options = flags.get_arguments().map(|flag| {
-        let mut text = format!("{}\n.br\nFor: {}.", sentence(flag.get_help()), takers(flag));
+    let options = FLAGS.iter().map(|flag| {
+        let mut text = format!("{}\n.br\nFor: {}.", sentence(flag.arg().get_help()), users(flag));
         if !variables(flag).is_empty() {
             text += &format!("\nEnvironment: {}.", variables(flag));
         }
-        entry(&spelling(flag), &text)
+        entry(&spelling(&flag.arg()), &text)
     });
     let selection = command
         .get_arguments()
-        .filter(|arg| arg.get_help_heading() == Some(SELECTION_HEADING))
+        .filter(|arg| arg.get_help_heading() == Some(SELECTION))
         .map(|arg| entry(&spelling(arg), &sentence(arg.get_help())));
 
     let page = MAN_PAGE
@@ -93,20 +111,20 @@ fn spelling(arg: &Arg) -> String {
     }
 }
 
-fn variables(flag: &Arg) -> String {
-    let long = format!("--{}", flag.get_long().unwrap());
-    let names = WITH_VARIABLES.iter().filter(|names| names.flag == long);
-    let variables = names.flat_map(|names| names.variables).map(|name| format!("`{name}`"));
-    variables.collect::<Vec<_>>().join(", ")
+fn heading(flag: &Flag) -> String {
+    flag.arg().get_help_heading().unwrap().to_owned()
 }
 
-fn takers(flag: &Arg) -> String {
-    let command = definition(false);
-    let subcommands = command.get_subcommands().filter_map(|sub| Verb::named(sub.get_name()));
-    let verbs = [Verb::Deploy].into_iter().chain(subcommands);
-    let (with, without): (Vec<Verb>, Vec<Verb>) = verbs
-        .filter(|verb| *verb != Verb::Completions)
-        .partition(|verb| verb.takes(flag.get_long().unwrap()));
+fn variables(flag: &Flag) -> String {
+    let names: Vec<_> = flag.variable_names().iter().map(|name| format!("`{name}`")).collect();
+    names.join(", ")
+}
+
+/// The commands that use `flag`, in the shortest wording.
+fn users(flag: &Flag) -> String {
+    let verbs = [Verb::Deploy].into_iter().chain(SUBCOMMANDS.iter().map(|command| command.verb));
+    let (with, without): (Vec<Verb>, Vec<Verb>) =
+        verbs.filter(|verb| verb.takes_selection()).partition(|verb| flag.is_used_by(*verb));
     let list = |verbs: &[Verb]| {
         let names: Vec<_> = verbs.iter().map(|verb| verb.name().unwrap_or("a deploy")).collect();
         names.join(", ")

@@ -3,11 +3,12 @@
 use std::ffi::{OsStr, OsString};
 
 use anyhow::{Result, bail};
-use clap::{Arg, CommandFactory};
 
 use super::deploy_rs::{self, is_word, looks_like_flake};
-use super::flags::{Flags, Verb};
+use super::flag::Flag;
+use super::flags::{self, FLAGS};
 use super::values;
+use super::verbs::Verb;
 
 #[derive(Debug, Default)]
 pub struct Split {
@@ -18,10 +19,10 @@ pub struct Split {
 }
 
 pub fn split(verb: Verb, args: &[OsString]) -> Result<Split> {
-    let (ours, theirs) = (Flags::command(), deploy_rs::built_definition());
+    let theirs = deploy_rs::built_definition();
     let is_flag = |arg: &OsStr| {
         let text = arg.to_string_lossy();
-        !is_word(arg) && (find(&ours, verb, &text).is_some() || deploy_rs::is_known(&theirs, &text))
+        !is_word(arg) && (find(verb, &text).is_some() || deploy_rs::is_known(&theirs, &text))
     };
     let has_file = args.iter().map(|arg| arg.to_string_lossy()).any(|arg| {
         arg.starts_with("--file")
@@ -31,9 +32,9 @@ pub fn split(verb: Verb, args: &[OsString]) -> Result<Split> {
     let mut args = args.iter().cloned().peekable();
     while let Some(mut arg) = args.next() {
         let text = arg.to_string_lossy().into_owned();
-        let Some(flag) = find(&ours, verb, &text) else {
+        let Some(flag) = find(verb, &text) else {
             if !deploy_rs::is_known(&theirs, &text) {
-                refuse_typo(&ours, verb, &text)?;
+                refuse_typo(verb, &text)?;
             }
             split.rest.push(arg);
             match text.as_str() {
@@ -44,9 +45,8 @@ pub fn split(verb: Verb, args: &[OsString]) -> Result<Split> {
             continue;
         };
 
-        let long = flag.get_long().unwrap_or_default();
-        let is_bare = text == format!("--{long}") || text == "-n";
-        if is_bare && flag.get_action().takes_values() && !flag.is_require_equals_set() {
+        let is_bare = text == format!("--{}", flag.name) || text == "-n";
+        if is_bare && flag.needs_value() {
             let Some(value) = args.next_if(|next| !is_flag(next)) else {
                 bail!("{text} needs a value");
             };
@@ -76,7 +76,7 @@ pub fn split(verb: Verb, args: &[OsString]) -> Result<Split> {
     Ok(split)
 }
 
-fn looks_like_holder(word: &str) -> bool {
+pub fn looks_like_holder(word: &str) -> bool {
     !word.contains(['#', '/'])
         && !word.starts_with('.')
         && (word.contains('@') || !word.contains(':'))
@@ -89,13 +89,12 @@ pub fn name_of(flag: &OsStr) -> String {
     name.split('=').next().unwrap_or_default().to_owned()
 }
 
-fn find<'a>(ours: &'a clap::Command, verb: Verb, text: &str) -> Option<&'a Arg> {
+fn find(verb: Verb, text: &str) -> Option<&'static Flag> {
     let is_flag = text.starts_with("--") || (verb == Verb::Log && text.starts_with("-n"));
-    let name = is_flag.then(|| name_of(text.as_ref()))?;
-    ours.get_arguments().find(|arg| arg.get_long() == Some(&name))
+    flags::find(&is_flag.then(|| name_of(text.as_ref()))?)
 }
 
-/// Where a target must go to stay out of the `--groups` lists that `args` ends in.
+/// If `args` ends in one or more `--groups` lists, the index where the first of them starts.
 fn open_group_list(args: &[OsString]) -> Option<usize> {
     let last_flag = args.iter().rposition(|arg| !is_word(arg))?;
     let is_open = args[last_flag] == "--groups" && last_flag + 1 < args.len();
@@ -103,21 +102,29 @@ fn open_group_list(args: &[OsString]) -> Option<usize> {
 }
 
 /// A mistyped guard flag must not start a deploy that does something else.
-fn refuse_typo(ours: &clap::Command, verb: Verb, text: &str) -> Result<()> {
+fn refuse_typo(verb: Verb, text: &str) -> Result<()> {
     let flag = text.split('=').next().unwrap_or_default();
     let typed = flag.trim_start_matches(['-', '–', '—']);
     if typed == flag {
         return Ok(());
     }
     let typed = typed.to_lowercase().replace('_', "-");
-    let names = ours.get_arguments().filter_map(Arg::get_long).filter(|name| verb.takes(name));
-    let scored = names.map(|name| (strsim::damerau_levenshtein(&typed, name), name));
-    match scored.min() {
-        Some((distance, name)) if distance <= if name.contains('-') { 2 } else { 1 } => {
-            bail!("unknown flag {flag}; did you mean --{name}?")
-        }
-        _ => Ok(()),
+    let names = || FLAGS.iter().filter(|flag| flag.is_used_by(verb)).map(|flag| flag.name);
+    let scored = names().map(|name| (strsim::damerau_levenshtein(&typed, name), name));
+    let misspelled =
+        scored.min().filter(|(distance, name)| *distance <= if name.contains('-') { 2 } else { 1 });
+    let shortened = names().find(|name| is_short_for(&typed, name));
+    match shortened.or(misspelled.map(|(_, name)| name)) {
+        Some(name) => bail!("unknown flag {flag}; did you mean --{name}?"),
+        None => Ok(()),
     }
+}
+
+/// Such as `wait` for `lock-wait`, or `force` for `force-lock`.
+fn is_short_for(typed: &str, name: &str) -> bool {
+    let prefixes = ["lock-", "guard-", "connect-"];
+    prefixes.iter().any(|prefix| name.strip_prefix(prefix) == Some(typed))
+        || name.strip_suffix("-lock") == Some(typed)
 }
 
 #[cfg(test)]
@@ -156,11 +163,16 @@ mod tests {
     }
 
     #[test]
-    fn slips_are_named() {
+    fn mistakes_get_a_correction() {
         for (line, message) in [
             ("--force-lcok", "did you mean --force-lock?"),
             ("--release-locks", "did you mean --release-lock?"),
             ("--lock_ttl=5m", "did you mean --lock-ttl?"),
+            ("--wait", "did you mean --lock-wait?"),
+            ("--reason=dns", "did you mean --lock-reason?"),
+            ("--ttl 5m", "did you mean --lock-ttl?"),
+            ("--force", "did you mean --force-lock?"),
+            ("--dry-run", "did you mean --guard-dry-run?"),
             ("-no-lock", "did you mean --no-lock?"),
             ("—force-lock", "did you mean --force-lock?"),
             ("--targets .#a --force-lock ci", "write --force-lock=ci"),

@@ -1,6 +1,6 @@
 //! Values as people type them, in flags, variables and the flake alike.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -51,7 +51,7 @@ pub fn ttl(text: &str) -> Result<Ttl> {
     Ok(Ttl::Seconds(seconds))
 }
 
-/// A duration, or a switch for the usual one. Zero means not to wait.
+/// A duration, or `true` for the default one. Zero means not to wait.
 pub fn wait(text: &str) -> Result<Duration> {
     duration(text).or_else(|error| match switch(text) {
         Ok(true) => Ok(DEFAULT_WAIT),
@@ -60,14 +60,8 @@ pub fn wait(text: &str) -> Result<Duration> {
     })
 }
 
-pub fn moment(text: &str) -> Result<SystemTime> {
-    let ago = duration(text.strip_suffix(" ago").unwrap_or(text));
-    let completions = ["", ":00", " 00:00:00"].into_iter();
-    let mut times = completions.map(|rest| humantime::parse_rfc3339_weak(&format!("{text}{rest}")));
-    let ago = ago.ok().and_then(|ago| SystemTime::now().checked_sub(ago));
-    ago.or_else(|| times.find_map(Result::ok)).with_context(|| {
-        format!("'{text}' is not a duration, a date or a UTC time such as 2026-07-10T14:00:00Z")
-    })
+pub fn count(text: &str) -> Result<usize> {
+    text.parse().ok().with_context(|| format!("'{text}' is not a whole number"))
 }
 
 pub fn holder(text: &str) -> Result<String> {
@@ -121,13 +115,5 @@ mod tests {
         for text in ["0", "0s", "0m"] {
             assert!(ttl(text).unwrap_err().to_string().contains("'never'"), "{text}");
         }
-    }
-
-    #[test]
-    fn a_moment_is_a_date_or_a_time() {
-        let show = |text| humantime::format_rfc3339(moment(text).unwrap()).to_string();
-        assert_eq!(show("2026-07-10"), "2026-07-10T00:00:00Z");
-        assert_eq!(show("2026-07-10 14:05"), "2026-07-10T14:05:00Z");
-        assert_eq!(show("2026-07-10T14:05:09Z"), "2026-07-10T14:05:09Z");
     }
 }

@@ -8,7 +8,7 @@ use super::merge::Deploy;
 use super::target::Target;
 use super::{Destination, Flake, Fleet, Node, Unresolved};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
     pub targets: Vec<String>,
     pub groups: Vec<String>,

@@ -17,7 +17,7 @@ fn the_second_workspace_is_stopped_until_the_first_releases() {
     insta::assert_snapshot!(deployed.messages(), @"
     deploy-guard: 'web' lease taken as 'root@laptop:blue' (ttl 60m)
     deploy-guard: 'web' lease kept for 60m; release it once you have validated:
-        /bed/bin/deploy-guard --release-lock --targets .#web
+        /bed/bin/deploy-guard release .#web
     ");
     assert_eq!(deployed.stdout, "");
     assert_eq!(lease(&host)["phase"], "validating");
@@ -38,7 +38,7 @@ fn the_second_workspace_is_stopped_until_the_first_releases() {
       Steal it, if it is abandoned:
         /bed/bin/deploy-guard --force-lock=root@laptop:blue -s --targets .#web
       Break it without deploying:
-        /bed/bin/deploy-guard --release-lock --force-lock=root@laptop:blue --targets .#web
+        /bed/bin/deploy-guard release --force-lock=root@laptop:blue .#web
     ");
     assert_eq!(blocked.stdout, "");
     assert_eq!(host.generation(), "blue");
@@ -52,7 +52,7 @@ fn the_second_workspace_is_stopped_until_the_first_releases() {
     insta::assert_snapshot!(stolen.messages(), @"
     deploy-guard: 'web' lease STOLEN from 'root@laptop:green' (held [age] ago), and taken as 'root@laptop:blue' (ttl 60m)
     deploy-guard: 'web' lease kept for 60m; release it once you have validated:
-        /bed/bin/deploy-guard --release-lock --targets .#web
+        /bed/bin/deploy-guard release .#web
     ");
     assert_eq!((&*host.generation(), &*holder(&host)), ("blue", "root@laptop:blue"));
 }
@@ -69,7 +69,7 @@ fn a_failed_deploy_keeps_the_lease_and_says_how_to_release_it() {
     insta::assert_snapshot!(failed.messages(), @"
     deploy-guard: 'web' lease taken as 'root@laptop:blue' (ttl 60m)
     deploy-guard: 'web' lease kept for 60m; release it once the host is sound:
-        /bed/bin/deploy-guard --release-lock --targets .#web
+        /bed/bin/deploy-guard release .#web
     ");
     assert_eq!(lease(&host)["phase"], "failed");
 }

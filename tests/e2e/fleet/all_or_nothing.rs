@@ -40,7 +40,7 @@ fn one_held_host_stops_the_deploy_and_every_lease_is_left_as_found() {
       Steal it, if it is abandoned:
         /bed/bin/deploy-guard --force-lock --lock-ttl=5m --lock-reason=new -s
       Break it without deploying:
-        /bed/bin/deploy-guard --release-lock --force-lock --targets .#db .#web
+        /bed/bin/deploy-guard release --force-lock .#db .#web
     ");
     let half_forced = workspace.guard("acquire . --force-lock=ann --json").exits(75);
     assert_eq!(
@@ -152,7 +152,7 @@ fn a_node_with_a_root_and_a_home_profile_is_told_of_once() {
     insta::assert_snapshot!(told.join("\n"), @"
     deploy-guard: 'web' lease taken as 'root@laptop:blue' (ttl 60m)
     deploy-guard: 'web' lease kept for 60m; release it when you are done:
-        /bed/bin/deploy-guard --release-lock --targets .
+        /bed/bin/deploy-guard release .
     deploy-guard: 'web' lease renewed as 'root@laptop:blue' (ttl 60m)
     deploy-guard: 'web' lease released
     ");

@@ -132,7 +132,7 @@ fn a_log_gets_a_plain_line_and_a_wait_that_runs_out_is_a_block() {
       Steal it, if it is abandoned:
         /bed/bin/deploy-guard acquire --force-lock=ann --lock-holder=ben --host=[host1]
       Break it without deploying:
-        /bed/bin/deploy-guard --release-lock --force-lock=ann --lock-holder=ben --host [host1]
+        /bed/bin/deploy-guard release --force-lock=ann --lock-holder=ben --host [host1]
     ");
     assert!(waiting(&host).is_empty());
 }

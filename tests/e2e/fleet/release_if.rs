@@ -22,7 +22,7 @@ fn each_node_is_released_where_it_passes_and_kept_where_it_fails() {
     deploy-guard: 'web' validation passed
     deploy-guard: 'web' lease released
     deploy-guard: 'db' lease kept for 60m; release it once the host is sound:
-        /bed/bin/deploy-guard --release-lock --targets .
+        /bed/bin/deploy-guard release .
     ");
     assert_eq!(output.stdout, "");
     output.says(&format!("web {} {}\n", web.address(), workspace.path().display()));

@@ -20,6 +20,19 @@ fn help_leads_with_the_everyday_calls_and_ends_with_deploy_rs_s() {
 }
 
 #[test]
+fn help_is_a_subcommand_too_and_dash_h_is_only_a_summary() {
+    let machine = Machine::new();
+    let text = |line| machine.guard(line).succeeds().stdout;
+    assert_eq!(text("help"), text("--help"));
+    assert_eq!(text("help run"), text("run --help"));
+    assert!(text("help run").contains("\nOverrides:\n      --force-lock"));
+    for line in ["-h", "-sh .#web", "run -h"] {
+        let summary = text(line);
+        assert!(summary.lines().count() < 24 && summary.contains("--lock-wait"), "{summary}");
+    }
+}
+
+#[test]
 fn a_subcommand_lists_the_flags_that_it_takes_and_refuses_the_others() {
     let machine = Machine::new();
     for (subcommand, taken, refused) in [

@@ -47,7 +47,7 @@ fn a_deploy_is_refused_until_the_command_that_it_names_has_passed() {
       'web' ([host1]) is not verified: it has never been verified on this machine
 
       Verify it:
-        /bed/bin/deploy-guard verify --targets .#web
+        /bed/bin/deploy-guard verify .#web
       Or deploy without, on the record:
         /bed/bin/deploy-guard --force-unverified -s .#web
     ");

@@ -1,0 +1,49 @@
+//! The keys of the flake's `guard`.
+//!
+//! To add one, add a field to [`Policy`] and a row here. If a row in `flags.rs` names the key,
+//! that flag and its variable override it through the same `set`.
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::values;
+use crate::model::Policy;
+
+pub struct Key {
+    pub name: &'static str,
+    /// Gets the flake's value, or a string from a flag or a variable. Never gets a null.
+    pub set: fn(&mut Policy, &Value) -> Result<()>,
+}
+
+pub const KEYS: &[Key] = &[
+    Key { name: "ttl", set: |p, value| scalar(value, values::ttl).map(|v| p.ttl = v) },
+    Key { name: "requireLock", set: |p, value| switch(value).map(|v| p.require_lock = v) },
+    Key { name: "releaseIf", set: |p, value| command(value).map(|v| p.release_if = v) },
+    Key { name: "verify", set: |p, value| command(value).map(|v| p.verify = v) },
+    Key { name: "checkDowngrade", set: |p, value| switch(value).map(|v| p.check_downgrade = v) },
+];
+
+pub fn find(name: &str) -> Option<&'static Key> {
+    KEYS.iter().find(|key| key.name == name)
+}
+
+fn scalar<T>(value: &Value, parse: fn(&str) -> Result<T>) -> Result<T> {
+    match value {
+        Value::String(text) => parse(text.trim()),
+        Value::Bool(_) | Value::Number(_) => parse(&value.to_string()),
+        _ => bail!("{value} is not a string, a number or a boolean"),
+    }
+}
+
+fn switch(value: &Value) -> Result<bool> {
+    scalar(value, values::switch)
+}
+
+/// `false` turns an inherited command off.
+fn command(value: &Value) -> Result<Option<String>> {
+    match value {
+        Value::Bool(false) => Ok(None),
+        Value::String(text) => values::command(text.trim()).map(Some),
+        _ => bail!("{value} is not a command; write it as one string"),
+    }
+}
