@@ -20,6 +20,9 @@ gather_facts() {
   done
   if [[ -n $ask_revision && -e $running_system ]]; then
     to_text "$(PATH=$running_system/sw/bin:$PATH nixos-version --json 2>/dev/null </dev/null)"
+    if [[ -f $running_system/darwin-version.json ]]; then
+      to_text "$(cat "$running_system/darwin-version.json" 2>/dev/null)"
+    fi
     revision=$text
   fi
   facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$revision'"}'
@@ -55,6 +58,9 @@ describe_link() {
       { read -r -n 200 label <nixos-version; } 2>/dev/null
       # deploy-rs wraps a system in a tree of links; what boots is the system inside.
       [[ ! -L nixos-version ]] || system=$(readlink nixos-version)
+    elif [[ -f darwin-version.json ]]; then
+      label=$(sed -n 's/.*"darwinLabel" *: *"\([^"]*\)".*/\1/p' darwin-version.json 2>/dev/null)
+      [[ ! -L darwin-version.json ]] || system=$(dirname "$(readlink darwin-version.json)")
     fi
     cd / || return
   elif [[ ! -x ${1%/*} ]]; then

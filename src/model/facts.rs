@@ -14,7 +14,7 @@ pub struct Facts {
     pub paths: BTreeMap<String, String>,
     /// By path. What the account cannot see is left out.
     pub links: BTreeMap<String, Link>,
-    /// What `nixos-version --json` printed.
+    /// What `nixos-version --json` printed, or nix-darwin's `darwin-version.json`.
     pub nixos_version: String,
 }
 
