@@ -8,6 +8,7 @@
   writeShellScriptBin,
   coreutils,
   deploy-rs,
+  git,
   nix,
   openssh,
 }:
@@ -50,6 +51,7 @@ rustPlatform.buildRustPackage {
   cargoLock.lockFile = ../Cargo.lock;
   # The unit tests only: the test bed needs root.
   cargoTestFlags = [ "--bins" ];
+  nativeCheckInputs = [ git ];
 
   nativeBuildInputs = [
     installShellFiles

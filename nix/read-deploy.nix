@@ -1,7 +1,7 @@
 # Reads what the guard needs from a flake's `deploy`, for the selected nodes only.
 #
 # `targets` is a list of { node, profile }, where null means all. `detail` says what to read of
-# each profile: its "settings", which never force `path`, its "name" or its "derivation".
+# each profile: its "settings", which never force `path`, its "name", "derivation" or "path".
 { targets, detail }:
 deploy:
 let
@@ -29,6 +29,7 @@ let
     settings = settingsOf;
     name = profile: profile.path.name or (baseNameOf profile.path);
     derivation = profile: profile.path.drvPath or "${profile.path}";
+    path = profile: "${profile.path}";
   }.${detail};
 
   readNode = name: node:

@@ -1,17 +1,23 @@
-//! Whether a deploy would move a host backward. What cannot be told passes.
+//! Whether a deploy would move a host backward. Where that cannot be told, it warns and passes.
 
 use super::Warning;
-use super::label::Label;
+pub use super::label::Older;
+use super::label::{Candidate, Label};
 use crate::fleet::{Node, Profile};
 use crate::journal::Note;
 use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
-use crate::source::{Relation, Revision};
+use crate::source::{Commit, Gap, Loss, Origin, Revision};
 
-/// What a host has in the place of one profile.
-pub struct Standing<'a> {
+/// What a host has installed in one of the profiles that are about to be deployed.
+pub struct Installed<'a> {
     pub node: &'a Node,
     pub profile: &'a Profile,
     pub revision: Option<Revision>,
+    /// The store path that was built from `revision`, if known.
+    pub path: Option<&'a str>,
+    /// Who deployed it, if the guard knows.
+    holder: Option<String>,
+    failed_validation: bool,
     labels: Vec<Label>,
 }
 
@@ -26,83 +32,173 @@ pub struct Downgrade {
     pub profile: String,
     pub host_has: String,
     pub deploying: String,
-    pub reason: String,
+    pub reason: Reason,
+    pub origin: Origin,
     /// What the host would lose.
-    pub commits: Vec<String>,
+    pub commits: Vec<Commit>,
 }
 
-impl<'a> Standing<'a> {
-    pub fn of(node: &'a Node, profile: &'a Profile, path: &str, facts: &Facts) -> Self {
+#[derive(PartialEq, Eq)]
+pub enum Reason {
+    Older(Older),
+    LacksMerged {
+        branch: String,
+    },
+    /// The rule for a repository with no trunk.
+    Ancestor(NoTrunk),
+}
+
+#[derive(PartialEq, Eq)]
+pub struct NoTrunk {
+    /// The `guard.trunk` that was not found, if it is set.
+    pub setting: Option<String>,
+}
+
+/// Work that a host runs and a deploy drops, but that is not known to be merged.
+#[derive(PartialEq, Eq)]
+pub struct DroppedWork {
+    /// The holder who deployed it, or else the author of its newest commit.
+    pub owner: Option<String>,
+    pub commits: Vec<Commit>,
+    pub has_uncommitted: bool,
+    pub failed_validation: bool,
+    pub no_trunk: Option<NoTrunk>,
+    pub origin: Origin,
+}
+
+/// Why the revisions could not be compared.
+#[derive(PartialEq, Eq)]
+pub enum Unchecked {
+    /// The source is not under version control, or has no commit yet.
+    NoCommit,
+    /// The flake is remote, and the current folder is in no repository.
+    NoRepository,
+    HostCommit {
+        revision: Revision,
+        holder: Option<String>,
+    },
+    SourceCommit(Revision),
+    Shallow,
+    /// The error from reading the source's revision.
+    Revision(String),
+    /// The error from reading the history.
+    History(String),
+}
+
+impl<'a> Installed<'a> {
+    /// `path` is where the host keeps `profile`.
+    pub fn of(node: &'a Node, profile: &'a Profile, path: &str, facts: &'a Facts) -> Self {
         let (own, running) = (facts.links.get(path), facts.links.get(RUNNING_SYSTEM));
         let is_running = own
             .zip(running)
             .is_some_and(|(own, running)| !own.system.is_empty() && own.system == running.target);
-        // The prefix takes in `system-profiles/`, where NixOS keeps systems that have a name.
+        // NixOS keeps systems that have a name in `system-profiles/`.
         let is_system = is_running
             || path
                 .strip_prefix(SYSTEM_PROFILE)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with("-profiles/"));
         // A NixOS system that root activates switches the host, whatever its profile is called.
         let may_switch = is_system || profile.place.starts_with("root/");
-        let hosts = [running, facts.links.get(SYSTEM_PROFILE)].into_iter().filter(|_| may_switch);
-        let label = |link: Option<&Link>| Label::find(&link?.label);
-        let noted = own.and_then(Note::revision_of);
+        let systems = [running, facts.links.get(SYSTEM_PROFILE)].into_iter().filter(|_| may_switch);
+        let label = |link: Option<&Link>| Label::of_host(&link?.label);
+
+        let deployed = own.and_then(Note::entry_of).unwrap_or_default();
+        let noted = deployed.revision.clone();
+        // The reported revision is that of the running system, which need not be this profile.
+        let revision_is_own = noted.is_some() || is_running;
         Self {
             node,
             profile,
             revision: noted.or_else(|| reported_revision(facts).filter(|_| is_system)),
-            labels: hosts.chain([own]).filter_map(label).collect(),
+            path: own.filter(|_| revision_is_own).map(|link| link.target.as_str()),
+            failed_validation: deployed.failed_validation(),
+            holder: deployed.holder,
+            labels: systems.chain([own]).filter_map(label).collect(),
         }
     }
 
-    /// Otherwise the candidate's label is not worth the seconds that it takes.
+    /// If the host has no label, the slow evaluation of the new one can be skipped.
     pub fn has_label(&self) -> bool {
         !self.labels.is_empty()
     }
 
-    /// `name` is that of the candidate's derivation.
-    pub fn against_name(&self, name: &str) -> Verdict {
-        let Some(candidate) = Label::of_system(name) else { return Verdict::Pass };
+    /// Compares labels. `name` is that of the new profile's derivation or store path.
+    pub fn judge_name(&self, name: &str) -> Verdict {
+        let Some(candidate) = Candidate::of(name) else { return Verdict::Pass };
         let newer = self.labels.iter().find_map(|host| Some((host, candidate.older_than(host)?)));
-        newer.map_or(Verdict::Pass, |(host, reason)| {
-            self.refuse(&host.text, &candidate.text, reason, Vec::new())
+        newer.map_or(Verdict::Pass, |(host, older)| {
+            self.refuse(&host.text, &candidate.label.text, Reason::Older(older), Vec::new())
         })
     }
 
-    pub fn against_history(
-        &self,
-        source: &Revision,
-        host: &Revision,
-        relation: Relation,
-    ) -> Verdict {
-        let (source, host) = (source.to_string(), host.to_string());
-        match relation {
-            Relation::NoLoss => Verdict::Pass,
-            Relation::UnknownHost => Verdict::Warn(Warning::UnknownHostRevision(host)),
-            Relation::UnknownSource => Verdict::Warn(Warning::UnknownSourceRevision(source)),
-            Relation::Diverged(commits) => Verdict::Warn(Warning::Loses(commits)),
-            Relation::Behind(commits) => {
-                let reason = "your revision is an ancestor of the host's; rebase onto that";
-                self.refuse(&host, &source, reason, commits)
-            }
-            Relation::LacksMerged { branch, commits } => {
-                let reason = format!("it runs merged work that you lack; rebase onto {branch}");
-                self.refuse(&host, &source, &reason, commits)
-            }
+    /// For a source at the host's own commit, where only uncommitted changes can be lost.
+    pub fn judge_same_commit(&self, source: &Revision, host: &Revision) -> Verdict {
+        // A dirty source most likely has the same changes, and more.
+        match host.dirty && !source.dirty {
+            true => self.warn_of_dropping(host, Vec::new(), None),
+            false => Verdict::Pass,
         }
     }
 
-    fn refuse(&self, host: &str, source: &str, reason: &str, commits: Vec<String>) -> Verdict {
+    pub fn judge_loss(&self, source: &Revision, host: &Revision, loss: Loss) -> Verdict {
+        let refuse =
+            |reason, commits| self.refuse(&host.to_string(), &source.to_string(), reason, commits);
+        let no_trunk = NoTrunk { setting: self.node.policy.trunk.clone() };
+        match loss {
+            Loss::Nothing => Verdict::Pass,
+            Loss::Merged { branch, commits } => refuse(Reason::LacksMerged { branch }, commits),
+            Loss::NoTrunk { commits, source_is_ancestor: true } => {
+                refuse(Reason::Ancestor(no_trunk), commits)
+            }
+            Loss::NoTrunk { commits, .. } => self.warn_of_dropping(host, commits, Some(no_trunk)),
+            Loss::Unmerged(commits) => self.warn_of_dropping(host, commits, None),
+            Loss::Unknown(Gap::HostCommit) => Verdict::unchecked(Unchecked::HostCommit {
+                revision: host.clone(),
+                holder: self.holder.clone(),
+            }),
+            Loss::Unknown(Gap::SourceCommit) => {
+                Verdict::unchecked(Unchecked::SourceCommit(source.clone()))
+            }
+            Loss::Unknown(Gap::Shallow) => Verdict::unchecked(Unchecked::Shallow),
+        }
+    }
+
+    fn warn_of_dropping(
+        &self,
+        host: &Revision,
+        commits: Vec<Commit>,
+        no_trunk: Option<NoTrunk>,
+    ) -> Verdict {
+        let author = commits.first().map(|commit| commit.author.clone());
+        Verdict::Warn(Warning::Drops(DroppedWork {
+            owner: self.holder.clone().or(author),
+            commits,
+            has_uncommitted: host.dirty,
+            failed_validation: self.failed_validation,
+            no_trunk,
+            origin: Origin::of(self.node.flake.as_deref()),
+        }))
+    }
+
+    fn refuse(&self, host: &str, source: &str, reason: Reason, commits: Vec<Commit>) -> Verdict {
         Verdict::Refuse(Downgrade {
             profile: self.profile.name.clone(),
             host_has: host.to_owned(),
             deploying: source.to_owned(),
-            reason: reason.to_owned(),
+            reason,
+            origin: Origin::of(self.node.flake.as_deref()),
             commits,
         })
     }
 }
 
+impl Verdict {
+    pub fn unchecked(why: Unchecked) -> Self {
+        Self::Warn(Warning::Unchecked(why))
+    }
+}
+
+/// NixOS and nix-darwin both report it under this key.
 fn reported_revision(facts: &Facts) -> Option<Revision> {
     let version: serde_json::Value = serde_json::from_str(&facts.nixos_version).ok()?;
     Revision::parse(version["configurationRevision"].as_str()?)

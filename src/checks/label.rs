@@ -1,5 +1,7 @@
-//! NixOS labels, such as `26.05.20260710.8f0500b`: release, nixpkgs date, nixpkgs revision.
+//! System labels, such as `26.05.20260710.8f0500b`: release, nixpkgs date, nixpkgs revision.
+//! nix-darwin's are alike, but mostly have no date.
 
+/// The version in a label.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Label {
     pub text: String,
@@ -7,15 +9,45 @@ pub struct Label {
     date: Option<u32>,
 }
 
-impl Label {
-    /// From a label or a name that ends in one. Tags and host names are joined on with dashes.
-    pub fn find(text: &str) -> Option<Self> {
-        text.rsplit('-').find_map(Self::parse)
+/// Which part of a label is older.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Older {
+    NixosRelease,
+    DarwinRelease,
+    Nixpkgs,
+}
+
+/// The label of a system that is about to be deployed.
+pub struct Candidate {
+    pub label: Label,
+    is_darwin: bool,
+}
+
+impl Candidate {
+    /// From a profile's name. Returns `None` unless it is a system with a version in its label.
+    pub fn of(name: &str) -> Option<Self> {
+        let nixos = name.split_once("nixos-system-");
+        let (_, label) = nixos.or_else(|| name.split_once("darwin-system-"))?;
+        // In doubt, take the reading that does not refuse.
+        let label = versions_in(label).max_by_key(|label| (label.release, label.date))?;
+        Some(Self { label, is_darwin: nixos.is_none() })
     }
 
-    /// From a profile's name, if it is a NixOS system's.
-    pub fn of_system(name: &str) -> Option<Self> {
-        Self::find(name.split_once("nixos-system-")?.1)
+    /// Returns `None` unless this is certainly older.
+    pub fn older_than(&self, host: &Label) -> Option<Older> {
+        let own = &self.label;
+        if own.release < host.release {
+            return Some(if self.is_darwin { Older::DarwinRelease } else { Older::NixosRelease });
+        }
+        (own.release == host.release && own.date? < host.date?).then_some(Older::Nixpkgs)
+    }
+}
+
+impl Label {
+    /// From the label that a host reports.
+    pub fn of_host(label: &str) -> Option<Self> {
+        // In doubt, take the reading that does not refuse.
+        versions_in(label).min_by_key(|label| (label.release, label.date))
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -25,7 +57,7 @@ impl Label {
         if !is_release || rest.starts_with(|c: char| c.is_ascii_digit()) {
             return None;
         }
-        // Where a channel has a commit count, and where Nix knew no date, there is none.
+        // A channel has a commit count in place of the date, and Nix writes 1970 if it knows none.
         let date = rest.strip_prefix('.').and_then(|rest| rest.split('.').next()?.parse().ok());
         Some(Self {
             text: text.to_owned(),
@@ -34,16 +66,19 @@ impl Label {
         })
     }
 
-    /// Why this is older than `other`, if it certainly is.
-    pub fn older_than(&self, other: &Self) -> Option<&'static str> {
-        let has_older_date =
-            matches!((self.date, other.date), (Some(own), Some(theirs)) if own < theirs);
-        if self.release < other.release {
-            Some("the NixOS release is older")
-        } else {
-            (self.release == other.release && has_older_date).then_some("nixpkgs is older")
-        }
+    /// Whether a date, a revision or `pre` follows the release, as in the versions that Nix writes.
+    fn is_complete(&self) -> bool {
+        let rest = &self.text["26.05".len()..];
+        rest.starts_with("pre") || rest.starts_with("beta") || rest.len() >= ".abcdef0".len()
     }
+}
+
+/// The parts of a label that can be its version. A host name, tags and any text of the user's are
+/// joined to it with dashes, and may hold a release too, as in `upgrade-from-25.11`.
+fn versions_in(label: &str) -> impl Iterator<Item = Label> {
+    let versions: Vec<_> = label.split('-').filter_map(Label::parse).collect();
+    let has_complete = versions.iter().any(Label::is_complete);
+    versions.into_iter().filter(move |version| version.is_complete() || !has_complete)
 }
 
 #[cfg(test)]
@@ -51,7 +86,7 @@ mod tests {
     use super::*;
 
     fn is_older(name: &str, host: &str) -> bool {
-        let both = Label::of_system(name).zip(Label::find(host));
+        let both = Candidate::of(name).zip(Label::of_host(host));
         both.is_some_and(|(candidate, host)| candidate.older_than(&host).is_some())
     }
 
@@ -72,6 +107,12 @@ mod tests {
             ("25.11pre-git", true),
             ("my-own-label", false),
             ("10.42", false),
+            ("26.05.20260710.abc1234-upgrade-from-25.11", false),
+            ("26.05.20260709.abc1234-before-26.11", true),
+            ("26.05.20260711.abc1234-was-25.11.20260101.abc1234", false),
+            ("26.05-upgrade-from-25.11", false),
+            ("26.11-25.11.20260101.abc1234", true),
+            ("26.05pre-git-from-25.11.1", false),
         ] {
             assert_eq!(
                 is_older(&format!("activatable-nixos-system-web-01-{label}"), host),
@@ -85,5 +126,21 @@ mod tests {
     fn a_host_without_a_date_or_a_profile_that_is_no_system_tells_nothing() {
         assert!(!is_older("nixos-system-web-26.05.20260101.aaaaaaa", "26.05.7192.abcdef0"));
         assert!(!is_older("activatable-libreoffice-24.05.20240101.a", "26.05.20260710.8f0500b"));
+    }
+
+    #[test]
+    fn a_release_in_the_hosts_own_text_is_not_its_version() {
+        let name = "nixos-system-web-26.05.20260601.aaaaaaa";
+        assert!(is_older(name, "26.05.20260710.abc1234-upgrade-from-25.11"));
+        assert!(!is_older(name, "26.05.20260601.aaaaaaa-before-26.11"));
+        assert!(!is_older(name, "26.05-before-26.11"));
+    }
+
+    #[test]
+    fn nix_darwin_has_labels_too() {
+        assert!(is_older("activatable-darwin-system-25.11.e04a388", "26.05.ff0e21a"));
+        assert!(!is_older("activatable-darwin-system-26.05.e04a388", "26.05.ff0e21a"));
+        let dated = |date| format!("24.11.{date}.abcdef0+darwin4.1234567");
+        assert!(is_older(&format!("darwin-system-{}", dated(20240101)), &dated(20240102)));
     }
 }

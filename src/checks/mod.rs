@@ -4,7 +4,7 @@ pub mod downgrade;
 mod label;
 pub mod verification;
 
-use downgrade::Downgrade;
+use downgrade::{Downgrade, DroppedWork, Unchecked};
 use verification::Unverified;
 
 use crate::fleet::Node;
@@ -27,12 +27,9 @@ pub enum Refusal {
 /// Worth a line, and no more.
 #[derive(PartialEq, Eq)]
 pub enum Warning {
-    /// The histories merely differ, by these commits.
-    Loses(Vec<String>),
-    UnknownHostRevision(String),
-    UnknownSourceRevision(String),
-    /// Why the source's revision could not be read.
-    NoRevision(String),
+    /// The host loses work that is not known to be merged.
+    Drops(DroppedWork),
+    Unchecked(Unchecked),
     /// Why the source's label did not evaluate.
     NoLabel(String),
 }

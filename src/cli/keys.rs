@@ -21,6 +21,7 @@ pub const KEYS: &[Key] = &[
     Key { name: "releaseIf", set: |p, value| command(value).map(|v| p.release_if = v) },
     Key { name: "verify", set: |p, value| command(value).map(|v| p.verify = v) },
     Key { name: "checkDowngrade", set: |p, value| switch(value).map(|v| p.check_downgrade = v) },
+    Key { name: "trunk", set: |p, value| branch(value).map(|v| p.trunk = v) },
 ];
 
 pub fn find(name: &str) -> Option<&'static Key> {
@@ -45,5 +46,14 @@ fn command(value: &Value) -> Result<Option<String>> {
         Value::Bool(false) => Ok(None),
         Value::String(text) => values::command(text.trim()).map(Some),
         _ => bail!("{value} is not a command; write it as one string"),
+    }
+}
+
+/// `false` turns an inherited name off.
+fn branch(value: &Value) -> Result<Option<String>> {
+    match value {
+        Value::Bool(false) => Ok(None),
+        Value::String(name) if !name.trim().is_empty() => Ok(Some(name.trim().to_owned())),
+        _ => bail!("{value} is not the name of a branch"),
     }
 }

@@ -1,80 +1,109 @@
-//! Gathers what the downgrade check compares: labels from Nix, and histories from git.
+//! Gathers what the downgrade check compares: labels and store paths from Nix, history from git.
 
-use std::collections::HashMap;
-
-use crate::checks::downgrade::{Standing, Verdict};
+use crate::checks::downgrade::{Installed, Unchecked, Verdict};
 use crate::checks::{Findings, Refusal, Warning};
 use crate::fleet::{Detail, Node, ProfileDetails};
 use crate::model::Facts;
 use crate::notice::{Notice, Tell};
-use crate::source::{History, Revisions};
+use crate::source::{History, Loss, Revision, Revisions};
 
 /// `hosts` has each node whose host answered, with what that host runs.
 pub async fn check(hosts: &[(&Node, &Facts)], sources: &Revisions, tell: Tell) -> Findings {
-    let mut standings = Vec::new();
+    let mut profiles = Vec::new();
     for (node, facts) in hosts.iter().filter(|(node, _)| node.policy.check_downgrade) {
         for profile in &node.profiles {
             if let Some(path) = facts.paths.get(&profile.place) {
-                standings.push(Standing::of(node, profile, path, facts));
+                profiles.push(Installed::of(node, profile, path, facts));
             }
         }
     }
+    let mut verdicts = compare_labels(&profiles, tell).await;
+    let mut by_history = compare_histories(&profiles, sources).await;
+    pass_unchanged_paths(&mut by_history).await;
+    verdicts.extend(by_history);
+
     let mut findings = Findings::default();
-    compare_labels(&standings, &mut findings, tell).await;
-    compare_histories(&standings, sources, &mut findings).await;
+    for (Installed { node, .. }, verdict) in verdicts {
+        match verdict {
+            Verdict::Pass => {}
+            Verdict::Warn(warning) => findings.warn(node, warning),
+            Verdict::Refuse(why) => findings.refuse(node, Refusal::Downgrade(why)),
+        }
+    }
     findings
 }
 
-async fn compare_labels(standings: &[Standing<'_>], findings: &mut Findings, tell: Tell) {
-    let labelled = || standings.iter().filter(|standing| standing.has_label());
-    let profiles: Vec<_> = labelled().map(|standing| (standing.node, standing.profile)).collect();
-    if profiles.is_empty() {
-        return;
-    }
-    let count = profiles.iter().filter(|(_, profile)| profile.closure.is_none()).count();
+type Verdicts<'a> = Vec<(&'a Installed<'a>, Verdict)>;
+
+async fn compare_labels<'a>(profiles: &'a [Installed<'a>], tell: Tell) -> Verdicts<'a> {
+    let labelled = || profiles.iter().filter(|installed| installed.has_label());
+    let wanted: Vec<_> = labelled().map(|installed| (installed.node, installed.profile)).collect();
+    let count = wanted.iter().filter(|(_, profile)| profile.closure.is_none()).count();
     if count > 0 {
         tell(Notice::EvaluatingLabels { count });
     }
-    let names = ProfileDetails::read(&profiles, Detail::Name).await;
-    for standing in labelled() {
-        let verdict = match names.of(standing.node, standing.profile) {
-            Ok(name) => standing.against_name(name),
-            Err(why) => Verdict::Warn(Warning::NoLabel(why.to_owned())),
-        };
-        heed(verdict, standing, findings);
-    }
+    let names = ProfileDetails::read(&wanted, Detail::Name).await;
+    let judge = |installed: &Installed| match names.of(installed.node, installed.profile) {
+        Ok(name) => installed.judge_name(name),
+        Err(why) => Verdict::Warn(Warning::NoLabel(why.to_owned())),
+    };
+    labelled().map(|installed| (installed, judge(installed))).collect()
 }
 
-async fn compare_histories(
-    standings: &[Standing<'_>],
-    sources: &Revisions,
-    findings: &mut Findings,
-) {
-    // Most hosts of a fleet run the same revision.
-    let mut relations = HashMap::new();
-    for standing in standings {
-        let Some(host) = &standing.revision else { continue };
-        let verdict = match sources.of(standing.node) {
-            Err(why) => Verdict::Warn(Warning::NoRevision(why.to_owned())),
-            Ok(Some(source)) if !source.commit.starts_with(&host.commit) => {
-                let pair = (&source.commit, &host.commit);
-                let relation = match relations.remove(&pair) {
-                    Some(known) => known,
-                    None => History::of(standing.node).await.relate(source, host).await,
-                };
-                relations.insert(pair, relation.clone());
-                standing.against_history(source, host, relation)
+async fn compare_histories<'a>(profiles: &'a [Installed<'a>], sources: &Revisions) -> Verdicts<'a> {
+    // Most hosts of a fleet run the same revision, so each comparison is made once.
+    let mut cache = Vec::new();
+    let mut verdicts = Vec::new();
+    for installed in profiles {
+        let (node, Some(host)) = (installed.node, &installed.revision) else { continue };
+        let verdict = match sources.of(node) {
+            Err(why) => Verdict::unchecked(Unchecked::Revision(why.to_owned())),
+            Ok(None) => Verdict::unchecked(Unchecked::NoCommit),
+            Ok(Some(source)) if source.commit.starts_with(&host.commit) => {
+                installed.judge_same_commit(source, host)
             }
-            Ok(_) => Verdict::Pass,
+            Ok(Some(source)) => {
+                let key = (&node.flake, &node.policy.trunk, &host.commit);
+                let index =
+                    cache.iter().position(|(known, _)| *known == key).unwrap_or(cache.len());
+                if index == cache.len() {
+                    cache.push((key, read_loss(node, source, host).await));
+                }
+                match &cache[index].1 {
+                    Ok(Some(loss)) => installed.judge_loss(source, host, loss.clone()),
+                    Ok(None) => Verdict::unchecked(Unchecked::NoRepository),
+                    Err(why) => Verdict::unchecked(Unchecked::History(format!("{why:#}"))),
+                }
+            }
         };
-        heed(verdict, standing, findings);
+        verdicts.push((installed, verdict));
     }
+    verdicts
 }
 
-fn heed(verdict: Verdict, standing: &Standing<'_>, findings: &mut Findings) {
-    match verdict {
-        Verdict::Pass => {}
-        Verdict::Warn(warning) => findings.warn(standing.node, warning),
-        Verdict::Refuse(why) => findings.refuse(standing.node, Refusal::Downgrade(why)),
+/// Returns `None` if there is no repository to look in.
+async fn read_loss(
+    node: &Node,
+    source: &Revision,
+    host: &Revision,
+) -> anyhow::Result<Option<Loss>> {
+    let Some(history) = History::of(node).await? else { return Ok(None) };
+    history.loss(source, host).await.map(Some)
+}
+
+/// A host loses nothing by getting the store path that it has, from whichever commit. Where the
+/// new path is not known yet, only a refusal is worth an evaluation.
+async fn pass_unchanged_paths(verdicts: &mut Verdicts<'_>) {
+    let refused = verdicts.iter().filter(|(installed, verdict)| {
+        matches!(verdict, Verdict::Refuse(_)) && installed.path.is_some()
+    });
+    let wanted: Vec<_> =
+        refused.map(|(installed, _)| (installed.node, installed.profile)).collect();
+    let paths = ProfileDetails::read(&wanted, Detail::Path).await;
+    for (installed, verdict) in verdicts {
+        if paths.of(installed.node, installed.profile).is_ok_and(|new| Some(new) == installed.path)
+        {
+            *verdict = Verdict::Pass;
+        }
     }
 }

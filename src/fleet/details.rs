@@ -1,5 +1,5 @@
-//! The costly facts about profiles, read for many nodes in one evaluation of each flake.
-//! They cost nothing for a profile that deploy-rs has already evaluated.
+//! The name, derivation or store path of profiles. These are slow to evaluate, so each flake is
+//! evaluated once for all its nodes, and not at all for profiles that deploy-rs has evaluated.
 
 use std::rc::Rc;
 
@@ -38,6 +38,7 @@ impl ProfileDetails {
             return Ok(match self.detail {
                 Detail::Name => closure.path.rsplit('/').next().unwrap_or_default(),
                 Detail::Derivation => &closure.derivation,
+                Detail::Path => &closure.path,
             });
         }
         let missing = "it was not evaluated";

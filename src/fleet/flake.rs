@@ -22,11 +22,12 @@ pub struct Flake {
     pub nix_args: Vec<String>,
 }
 
-/// What to read of a profile's `path`. Either costs seconds on a real system.
+/// What to read of a profile's `path`. Each costs seconds on a real system.
 #[derive(Clone, Copy)]
 pub enum Detail {
     Name,
     Derivation,
+    Path,
 }
 
 /// By node, then by profile.
@@ -85,6 +86,7 @@ impl Flake {
         let detail = match detail {
             Detail::Name => "name",
             Detail::Derivation => "derivation",
+            Detail::Path => "path",
         };
         let deploy: Deploy = self.evaluate(targets, detail).await?;
         Ok(deploy.nodes.into_iter().map(|(name, node)| (name, node.profiles)).collect())

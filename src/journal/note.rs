@@ -1,6 +1,8 @@
-//! The revisions last deployed to one profile, kept beside the journal so that no deploy reads that.
+//! What was last deployed to one profile. The host keeps this note beside its journal, so that a
+//! deploy need not read the journal.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use crate::model::Link;
 use crate::source::Revision;
@@ -8,43 +10,214 @@ use crate::state::FORMAT_VERSION;
 
 /// Enough to still know a profile's revision after a few rollbacks.
 const GENERATIONS: usize = 8;
+/// The helper reads 16384 bytes of a note, and escaping it can double its size.
+const MAX_BYTES: usize = 8000;
+const MAX_SUBJECT_CHARS: usize = 200;
 
-#[derive(Default, Serialize, Deserialize)]
+/// Kept as plain JSON, so that a rewrite keeps whatever a later release has stored.
+#[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Note {
-    version: u32,
     /// Newest first.
-    deployed: Vec<Deployed>,
+    deployed: Vec<Value>,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Deployed {
-    target: String,
-    #[serde(flatten)]
-    revision: Revision,
+/// What is known of the deploy of one store path. Older notes have only the revision.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Deployed {
+    pub revision: Option<Revision>,
+    pub holder: Option<String>,
+    pub node: Option<String>,
+    /// In milliseconds since 1970.
+    pub time: Option<u64>,
+    pub validation: Option<Validation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Validation {
+    Passed,
+    Failed,
+}
+
+impl Deployed {
+    pub fn failed_validation(&self) -> bool {
+        self.validation == Some(Validation::Failed)
+    }
 }
 
 impl Note {
+    /// The deploy of what `link` points to now, if the guard made it.
+    pub fn entry_of(link: &Link) -> Option<Deployed> {
+        let note = Self::of(link);
+        let entry = &note.deployed[note.position(link)?];
+        let text = |key: &str| entry[key].as_str().map(String::from);
+        let revision = entry["revision"].as_str().and_then(Revision::parse);
+        let (dirty, subject) = (entry["dirty"] == true, text("subject"));
+        Some(Deployed {
+            revision: revision.map(|revision| Revision { dirty, subject, ..revision }),
+            holder: text("holder"),
+            node: text("node"),
+            time: entry["time"].as_u64(),
+            validation: Validation::deserialize(&entry["validation"]).ok(),
+        })
+    }
+
     /// The revision of what `link` points to now, if the guard deployed that.
     pub fn revision_of(link: &Link) -> Option<Revision> {
-        let deployed =
-            Self::of(link).deployed.into_iter().find(|entry| entry.target == link.target);
-        deployed.map(|entry| entry.revision)
+        Self::entry_of(link)?.revision
     }
 
     /// The note for `link`, with its target known to come from `revision`, if there is one.
     pub fn updated(link: &Link, revision: Option<&Revision>) -> String {
-        let mut deployed = Self::of(link).deployed;
-        if let Some(revision) = revision.filter(|_| !link.target.is_empty()) {
-            let newest = Deployed { target: link.target.clone(), revision: revision.clone() };
-            deployed.retain(|entry| entry.target != newest.target);
-            deployed.insert(0, newest);
-            deployed.truncate(GENERATIONS);
+        match revision.cloned() {
+            None => Self::of(link).encode(),
+            revision => Self::with_entry(link, &Deployed { revision, ..Deployed::default() }),
         }
-        crate::json::line(&Self { version: FORMAT_VERSION, deployed })
+    }
+
+    /// The note for `link`, with `deployed` as the entry for its target.
+    pub fn with_entry(link: &Link, deployed: &Deployed) -> String {
+        let mut note = Self::of(link);
+        if link.target.is_empty() {
+            return note.encode();
+        }
+        // Release 0.1 cannot read a note in which an entry has no `revision`, but ignores "".
+        let mut entry = match note.position(link) {
+            Some(index) => note.deployed.remove(index),
+            None => json!({ "target": link.target, "revision": "" }),
+        };
+        // With no revision, the one already known for this store path still holds.
+        if let Some(Revision { commit, dirty, subject }) = &deployed.revision {
+            let subject = subject.as_ref().map(|text| format!("{text:.MAX_SUBJECT_CHARS$}"));
+            set(&mut entry, "revision", json!(commit));
+            set(&mut entry, "dirty", json!(dirty));
+            set(&mut entry, "subject", json!(subject));
+        }
+        set(&mut entry, "holder", json!(deployed.holder));
+        set(&mut entry, "node", json!(deployed.node));
+        set(&mut entry, "time", json!(deployed.time));
+        set(&mut entry, "validation", json!(deployed.validation));
+        note.deployed.insert(0, entry);
+        note.deployed.truncate(GENERATIONS);
+        note.encode()
+    }
+
+    /// The note for `link`, with the validation of its target set. `None` if that has no entry.
+    #[cfg_attr(not(test), expect(dead_code, reason = "validation does not record its result yet"))]
+    pub fn with_validation(link: &Link, validation: Validation) -> Option<String> {
+        let mut note = Self::of(link);
+        let index = note.position(link)?;
+        set(&mut note.deployed[index], "validation", json!(validation));
+        Some(note.encode())
     }
 
     fn of(link: &Link) -> Self {
         serde_json::from_str(&link.note).unwrap_or_default()
+    }
+
+    fn position(&self, link: &Link) -> Option<usize> {
+        self.deployed.iter().position(|entry| entry["target"] == link.target)
+    }
+
+    /// Drops the oldest entries if the note would be too long for the helper.
+    fn encode(mut self) -> String {
+        self.other.entry("version").or_insert(json!(FORMAT_VERSION));
+        loop {
+            self.other.insert("deployed".to_owned(), json!(self.deployed));
+            let line = crate::json::line(&self.other);
+            if line.len() <= MAX_BYTES || self.deployed.len() <= 1 {
+                return line;
+            }
+            self.deployed.pop();
+        }
+    }
+}
+
+/// A null removes the key.
+fn set(entry: &mut Value, key: &str, value: Value) {
+    let Value::Object(entry) = entry else { return };
+    match value {
+        Value::Null => entry.remove(key),
+        value => entry.insert(key.to_owned(), value),
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn link(target: &str, note: &str) -> Link {
+        Link { target: target.into(), note: note.into(), ..Link::default() }
+    }
+
+    fn deployed(subject: &str) -> Deployed {
+        let revision = Revision::parse("0123456789abcdef-dirty").unwrap();
+        Deployed {
+            revision: Some(Revision { subject: Some(subject.into()), ..revision }),
+            holder: Some("ann".into()),
+            node: Some("web".into()),
+            time: Some(1_700_000_000_000),
+            validation: None,
+        }
+    }
+
+    #[test]
+    fn a_note_of_the_first_release_still_opens() {
+        let note =
+            r#"{"version":1,"deployed":[{"target":"/a","revision":"abcdef0","dirty":true}]}"#;
+        let revision = Revision::parse("abcdef0-dirty");
+        let entry = Note::entry_of(&link("/a", note));
+        assert_eq!(entry, Some(Deployed { revision, ..Deployed::default() }));
+        assert_eq!(Note::entry_of(&link("/b", note)), None);
+    }
+
+    #[test]
+    fn validation_belongs_to_one_deploy_of_one_store_path() {
+        let entry = deployed("Use \"postgres\" 18");
+        let note = Note::with_entry(&link("/a", ""), &entry);
+        assert_eq!(Note::with_validation(&link("/b", &note), Validation::Passed), None);
+
+        let note = Note::with_validation(&link("/a", &note), Validation::Failed).unwrap();
+        let note = Note::with_entry(&link("/b", &note), &entry);
+        let failed = Deployed { validation: Some(Validation::Failed), ..entry.clone() };
+        assert_eq!(Note::entry_of(&link("/a", &note)), Some(failed));
+
+        let note = Note::with_entry(&link("/a", &note), &entry);
+        assert_eq!(Note::entry_of(&link("/a", &note)), Some(entry));
+    }
+
+    #[test]
+    fn a_rewrite_keeps_what_a_later_release_stored() {
+        let later = json!({ "version": 2, "new": [1], "deployed": [
+            { "target": "/a", "revision": "abcdef0", "validation": "skipped", "new": 2 },
+            { "target": "/b", "revision": "abcdef1", "new": 3 },
+        ]});
+        assert!(Note::revision_of(&link("/a", &later.to_string())).is_some());
+
+        let note = Note::with_entry(&link("/b", &later.to_string()), &Deployed::default());
+
+        let mut expected = later;
+        expected["deployed"].as_array_mut().unwrap().reverse();
+        assert_eq!(serde_json::from_str::<Value>(&note).unwrap(), expected);
+    }
+
+    #[test]
+    fn an_entry_with_no_revision_has_the_key_that_the_first_release_requires() {
+        let note = Note::with_entry(&link("/a", ""), &Deployed::default());
+        assert!(note.contains(r#""revision":"""#), "{note}");
+        assert_eq!(Note::entry_of(&link("/a", &note)), Some(Deployed::default()));
+    }
+
+    #[test]
+    fn long_text_never_makes_a_note_too_long_for_the_helper() {
+        let entry = Deployed { holder: Some("🦀".repeat(256)), ..deployed(&"🦀".repeat(9000)) };
+        let add =
+            |note: String, index| Note::with_entry(&link(&format!("/{index}"), &note), &entry);
+        let note = (0..10).fold(String::new(), add);
+        assert!(note.len() <= MAX_BYTES);
+        assert!(Note::entry_of(&link("/9", &note)).is_some());
     }
 }

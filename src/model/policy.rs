@@ -10,6 +10,8 @@ pub struct Policy {
     pub release_if: Option<String>,
     pub verify: Option<String>,
     pub check_downgrade: bool,
+    /// The branch that counts as merged, if the flake names it.
+    pub trunk: Option<String>,
 }
 
 impl Default for Policy {
@@ -20,6 +22,7 @@ impl Default for Policy {
             release_if: None,
             verify: None,
             check_downgrade: true,
+            trunk: None,
         }
     }
 }

@@ -1,114 +1,169 @@
-//! How two commits are related. jj keeps its commits in git too, so git answers for both.
+//! What a host would lose by going from its revision to another.
 
-use std::path::PathBuf;
+use anyhow::Result;
+use tokio::sync::OnceCell;
 
+use super::change::Change;
+use super::comparison::{Commit, Comparison};
+use super::git::Git;
+use super::trunk::Trunk;
 use super::{Revision, Workspace};
-use crate::child::output_of;
 use crate::fleet::Node;
 
+/// The repository that revisions are looked up in.
 pub struct History {
     workspace: Workspace,
-    repository: PathBuf,
+    git: Git,
+    trunk_setting: Option<String>,
+    trunk: OnceCell<Trunk>,
 }
 
-/// How the source stands to what a host runs. Commits are listed as `SHORT-ID SUBJECT`.
+/// What a host would lose. Commits are newest first, and no list of them is empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Relation {
-    /// The host loses nothing, or nothing can be told.
-    NoLoss,
-    /// The host's commit is not in this repository.
-    UnknownHost,
-    /// Nor is the source's, which happens with a remote flake.
-    UnknownSource,
-    /// The source is a strict ancestor.
-    Behind(Vec<String>),
-    /// The source lacks commits that are on the default branch.
-    LacksMerged {
+pub enum Loss {
+    Nothing,
+    /// These commits have their content on the trunk. `branch` is the one to rebase onto.
+    Merged {
         branch: String,
-        commits: Vec<String>,
+        commits: Vec<Commit>,
     },
-    Diverged(Vec<String>),
+    Unmerged(Vec<Commit>),
+    /// With no trunk, nobody can say whether these are merged.
+    NoTrunk {
+        commits: Vec<Commit>,
+        source_is_ancestor: bool,
+    },
+    Unknown(Gap),
+}
+
+/// What the repository lacks for a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gap {
+    HostCommit,
+    /// This happens with a remote flake.
+    SourceCommit,
+    /// The history of a shallow clone ends too early.
+    Shallow,
 }
 
 impl History {
-    /// The repository that `node` comes from, or for a remote flake, the current one.
-    pub async fn of(node: &Node) -> Self {
-        let workspace = Workspace::of(node.flake.as_deref());
-        let store = match workspace.has_jj() && !workspace.has_git() {
-            true => workspace.jj(&["--ignore-working-copy", "git", "root"]).await.ok(),
-            false => None,
-        };
-        Self { repository: store.map_or(workspace.root.clone(), PathBuf::from), workspace }
+    /// The repository that `node` comes from; for a remote flake, the one around the current
+    /// folder. Returns `None` if there is none.
+    pub async fn of(node: &Node) -> Result<Option<Self>> {
+        Self::open(Workspace::of(node.flake.as_deref()), node.policy.trunk.clone()).await
     }
 
-    pub async fn relate(&self, source: &Revision, host: &Revision) -> Relation {
-        let Some(host) = self.commit(&host.commit).await else {
-            return Relation::UnknownHost;
-        };
-        let Some(source) = self.commit(&source.commit).await else {
-            return Relation::UnknownSource;
-        };
-        let base = self.git(&["merge-base", &source, &host]).await;
-        if base.is_none() || base.as_ref() == Some(&host) {
-            return Relation::NoLoss;
-        }
-        if base.as_ref() == Some(&source) {
-            return Relation::Behind(self.log(&[&format!("{source}..{host}")]).await);
-        }
-        // What a shallow clone seems to lack may only be cut off.
-        if self.git(&["rev-parse", "--is-shallow-repository"]).await.as_deref() == Some("true") {
-            return Relation::NoLoss;
-        }
-        if let Some((branch, tip)) = self.default_branch().await
-            && let Some(merged) = self.git(&["merge-base", &host, &tip]).await
-            && let commits = self.lacked(&source, &merged).await
-            && !commits.is_empty()
-        {
-            return Relation::LacksMerged { branch, commits };
-        }
-        match self.lacked(&source, &host).await {
-            commits if commits.is_empty() => Relation::NoLoss,
-            commits => Relation::Diverged(commits),
-        }
+    pub(super) async fn open(
+        workspace: Workspace,
+        trunk_setting: Option<String>,
+    ) -> Result<Option<Self>> {
+        let git = Git::of(&workspace).await?;
+        Ok(git.map(|git| Self { workspace, git, trunk_setting, trunk: OnceCell::new() }))
     }
 
-    /// The commits of `other` whose change `source` does not have, even under another id.
-    async fn lacked(&self, source: &str, other: &str) -> Vec<String> {
-        self.log(&["--cherry-pick", "--right-only", "--no-merges", &format!("{source}...{other}")])
-            .await
+    /// If `source` is dirty, its uncommitted changes are read from the workspace.
+    pub async fn loss(&self, source: &Revision, host: &Revision) -> Result<Loss> {
+        let git = &self.git;
+        let Some(theirs) = git.commit(&host.commit).await? else {
+            return self.unknown(Gap::HostCommit).await;
+        };
+        let Some(ours) = git.commit(&source.commit).await? else {
+            return self.unknown(Gap::SourceCommit).await;
+        };
+        let base = git.find(&["merge-base", &ours, &theirs]).await?;
+        if base.as_ref() == Some(&theirs) || self.have_same_files(&ours, &theirs).await? {
+            return Ok(Loss::Nothing);
+        }
+        let source_is_ancestor = base.as_ref() == Some(&ours);
+        if !source_is_ancestor && self.is_cut_off(&ours, &theirs).await? {
+            return Ok(Loss::Unknown(Gap::Shallow));
+        }
+        // With no commit in common, the host was deployed from another repository.
+        let Some(base) = base else { return Ok(Loss::Nothing) };
+
+        let comparison = Comparison::read(git, &base, &ours, &theirs).await?;
+        let uncommitted = match source.dirty {
+            true => comparison.uncommitted(git, &self.workspace, &ours).await?,
+            false => Change::default(),
+        };
+        let commits = comparison.lost(&uncommitted);
+        if commits.is_empty() {
+            return Ok(Loss::Nothing);
+        }
+        self.classify(commits, &ours, &theirs, source_is_ancestor).await
     }
 
-    async fn default_branch(&self) -> Option<(String, String)> {
-        let args =
-            ["--ignore-working-copy", "log", "--no-graph", "-r", "trunk()", "-T", "commit_id"];
-        if self.workspace.has_jj()
-            && let Ok(tip) = self.workspace.jj(&args).await
-        {
-            return Some(("trunk()".to_owned(), self.commit(&tip).await?));
-        }
-        let remotes = self.git(&["remote"]).await?;
-        let remote = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next())?;
-        for branch in ["HEAD", "main", "master", "trunk"] {
-            let reference = format!("refs/remotes/{remote}/{branch}");
-            if let Some(tip) = self.commit(&reference).await {
-                let name = self.git(&["rev-parse", "--abbrev-ref", &reference]).await?;
-                return Some((name, tip));
+    /// Finds out whether any of the host's `lost` commits are merged.
+    async fn classify(
+        &self,
+        lost: Vec<Commit>,
+        source: &str,
+        host: &str,
+        source_is_ancestor: bool,
+    ) -> Result<Loss> {
+        let trunk = self.trunk().await?;
+        let mut most_merged = ("", Vec::new());
+        let mut is_cut_off = false;
+        for tip in &trunk.tips {
+            let Some(against_host) = self.compare(&tip.commit, host).await? else {
+                is_cut_off |= self.git.is_shallow().await?;
+                continue;
+            };
+            let unmerged = against_host.lacked_ids();
+            let merged: Vec<_> =
+                lost.iter().filter(|commit| !unmerged.contains(&&*commit.id)).cloned().collect();
+            if merged.len() > most_merged.1.len() && !self.has_all(source, &tip.commit).await? {
+                most_merged = (&tip.name, merged);
             }
         }
-        None
+        Ok(match most_merged {
+            (branch, commits) if !commits.is_empty() => {
+                Loss::Merged { branch: branch.to_owned(), commits }
+            }
+            _ if is_cut_off && !source_is_ancestor => Loss::Unknown(Gap::Shallow),
+            _ if is_cut_off || trunk.tips.is_empty() || trunk.is_guess => {
+                Loss::NoTrunk { commits: lost, source_is_ancestor }
+            }
+            _ => Loss::Unmerged(lost),
+        })
     }
 
-    async fn commit(&self, name: &str) -> Option<String> {
-        let commit = format!("{name}^{{commit}}");
-        self.git(&["rev-parse", "--verify", "--quiet", &commit]).await
+    async fn trunk(&self) -> Result<&Trunk> {
+        let find = || Trunk::find(&self.git, &self.workspace, self.trunk_setting.as_deref());
+        self.trunk.get_or_try_init(find).await
     }
 
-    async fn log(&self, args: &[&str]) -> Vec<String> {
-        let args = [&["log", "--no-show-signature", "--format=%h %s"], args, &["--"]].concat();
-        self.git(&args).await.unwrap_or_default().lines().map(Into::into).collect()
+    /// A source that has all of the trunk loses no merged work: the trunk has since reverted it.
+    async fn has_all(&self, source: &str, trunk: &str) -> Result<bool> {
+        let comparison = self.compare(source, trunk).await?;
+        Ok(comparison.is_some_and(|comparison| comparison.lost(&Change::default()).is_empty()))
     }
 
-    async fn git(&self, args: &[&str]) -> Option<String> {
-        output_of(super::git_in(&self.repository).args(args)).await.ok()
+    /// Returns `None` if the commits are unrelated, or the history between them is cut off.
+    async fn compare(&self, ours: &str, theirs: &str) -> Result<Option<Comparison>> {
+        let Some(base) = self.git.find(&["merge-base", ours, theirs]).await? else {
+            return Ok(None);
+        };
+        if base != theirs && self.is_cut_off(ours, theirs).await? {
+            return Ok(None);
+        }
+        Comparison::read(&self.git, &base, ours, theirs).await.map(Some)
+    }
+
+    /// Whether a shallow clone ends between the commits. Where it ends, a commit has no parents.
+    async fn is_cut_off(&self, one: &str, other: &str) -> Result<bool> {
+        let ends = ["rev-list", "--max-parents=0", &format!("{one}...{other}"), "--"];
+        Ok(self.git.is_shallow().await? && !self.git.run(&ends).await?.is_empty())
+    }
+
+    async fn have_same_files(&self, one: &str, other: &str) -> Result<bool> {
+        let log = ["log", "--no-walk", "--no-show-signature", "--format=%T", one, other, "--"];
+        let trees = self.git.run(&log).await?;
+        Ok(trees.lines().next() == trees.lines().last())
+    }
+
+    /// A plain fetch does not bring the older commits of a shallow clone.
+    async fn unknown(&self, gap: Gap) -> Result<Loss> {
+        Ok(Loss::Unknown(if self.git.is_shallow().await? { Gap::Shallow } else { gap }))
     }
 }

@@ -1,23 +1,20 @@
 //! Where a deploy comes from: its workspace, its revision and the history behind it.
 
+mod change;
+mod comparison;
+mod git;
 mod history;
 mod holder;
+mod jj;
 mod revision;
+#[cfg(test)]
+mod tests;
+mod trunk;
 mod workspace;
 
-use std::path::Path;
-
-use tokio::process::Command;
-
-pub use history::{History, Relation};
+pub use comparison::Commit;
+use git::git_in;
+pub use history::{Gap, History, Loss};
 pub use holder::holder;
-pub use revision::{Revision, Revisions};
+pub use revision::{Origin, Revision, Revisions};
 pub use workspace::Workspace;
-
-fn git_in(folder: &Path) -> Command {
-    let mut git = Command::new("git");
-    // A git hook that deploys has these set for a repository that may not be this one.
-    git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-    git.env("GIT_NO_LAZY_FETCH", "1").arg("--no-optional-locks").arg("-C").arg(folder);
-    git
-}

@@ -4,21 +4,33 @@ use std::fmt;
 use std::rc::Rc;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::Workspace;
+use super::comparison::PATCH;
+use super::git::Git;
+use super::{Workspace, jj};
 use crate::child::output_of;
 use crate::fleet::{Flake, Node};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Revision {
-    #[serde(rename = "revision")]
     pub commit: String,
-    /// There were changes on top of the commit.
-    #[serde(default)]
+    /// There were uncommitted changes on top of the commit.
     pub dirty: bool,
+    /// The first line of the commit's message, if the commit could be looked up.
+    pub subject: Option<String>,
+}
+
+/// Where Nix gets a flake's files, which decides how to get newer ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// A checkout, a branch of one, or a remote branch that Nix was told to fetch again.
+    Current,
+    /// A remote branch, of which Nix may use an older copy.
+    Cached,
+    /// The flake reference names a commit.
+    Pinned,
 }
 
 /// The revision of each flake, read once.
@@ -42,7 +54,7 @@ impl Revisions {
         Self(readings)
     }
 
-    /// `None` where the source has no commit, and an error where it could not be asked for one.
+    /// Returns `None` if the source has no commit, and an error if git, jj or Nix failed.
     pub fn of(&self, node: &Node) -> Result<Option<&Revision>, &str> {
         match self.0.iter().find(|reading| reading.flake == node.flake) {
             Some(Reading { result, .. }) => result.as_ref().map(Option::as_ref).map_err(|e| &**e),
@@ -52,26 +64,34 @@ impl Revisions {
 }
 
 impl Revision {
-    /// From a commit id, perhaps short and perhaps ending in `-dirty`.
+    /// From a commit id, which may be short and may end in `-dirty`.
     pub fn parse(text: &str) -> Option<Self> {
-        let commit = text.trim().trim_end_matches("-dirty");
-        let is_id =
-            (6..=64).contains(&commit.len()) && commit.chars().all(|c| c.is_ascii_hexdigit());
-        is_id.then(|| Self { commit: commit.to_owned(), dirty: text.trim().ends_with("-dirty") })
+        let (commit, dirty) = (text.trim().trim_end_matches("-dirty"), text.contains("-dirty"));
+        is_commit_id(commit, 6).then(|| Self { commit: commit.to_owned(), dirty, subject: None })
     }
 
-    /// What `flake` is at; with no flake, what the current workspace is at.
+    /// The revision of `flake`, or with no flake, of the current workspace.
     async fn of(flake: Option<&Flake>) -> Result<Option<Self>> {
         let workspace = Workspace::of(flake);
-        match flake {
-            Some(flake) if !flake.is_working_copy() => Self::from_nix(flake).await,
-            // git first: jj would snapshot the files, and so change what Nix sees of a git checkout.
-            _ if workspace.has_git() => Self::from_git(&workspace).await,
-            _ if workspace.has_jj() => Self::from_jj(&workspace).await,
+        let git = Git::of(&workspace).await;
+        let revision = match (flake, &git) {
+            (Some(flake), _) if !flake.is_working_copy() => Self::from_nix(flake).await?,
+            (_, Err(_)) => return git.map(|_| None),
+            // Nix reads a checkout through git, even if jj manages it too.
+            _ if workspace.has_git() => Self::from_git(&workspace).await?,
+            (_, Ok(Some(store))) if workspace.has_jj() => Self::from_jj(&workspace, store).await?,
             // A bare repository.
-            Some(flake) if flake.reference.starts_with("git+") => Self::from_nix(flake).await,
-            _ => Ok(None),
+            (Some(flake), _) if flake.reference.starts_with("git+") => {
+                Self::from_nix(flake).await?
+            }
+            _ => None,
+        };
+        let Some(mut revision) = revision else { return Ok(None) };
+        if let Ok(Some(git)) = git {
+            // The commit of a remote flake need not be in the repository around the current folder.
+            revision.subject = git.subject(&revision.commit).await.ok().filter(|s| !s.is_empty());
         }
+        Ok(Some(revision))
     }
 
     async fn from_git(workspace: &Workspace) -> Result<Option<Self>> {
@@ -81,37 +101,55 @@ impl Revision {
         let head = status.lines().find_map(|line| line.strip_prefix("# branch.oid "));
         let Some(head) = head.and_then(Self::parse) else { return Ok(None) };
         let dirty = status.lines().any(|line| !line.starts_with('#'));
-        let edited = match dirty && workspace.has_jj() {
-            true => head.child_being_edited(workspace).await,
-            false => None,
-        };
-        Ok(edited.or(Some(Self { dirty, ..head })))
+        // While jj edits a commit, git's HEAD is its parent, which would look like a step backward.
+        if dirty
+            && workspace.has_jj()
+            && let Some(edited) = jj::described_child(workspace, &head.commit).await
+        {
+            let dirty = workspace.git(&["diff", "--quiet", &edited.commit, "--"]).await.is_err();
+            return Ok(Some(Self { dirty, ..edited }));
+        }
+        Ok(Some(Self { dirty, ..head }))
     }
 
-    /// While jj edits a commit, git's HEAD is its parent, which would pass for a step backward.
-    async fn child_being_edited(&self, workspace: &Workspace) -> Option<Self> {
-        let (revset, template) = (format!("@ & {}+", self.commit), "if(description, commit_id)");
-        let args = ["--ignore-working-copy", "log", "--no-graph", "-r", &revset, "-T", template];
-        let child = Self::parse(&workspace.jj(&args).await.ok()?)?;
-        let dirty = workspace.git(&["diff", "--quiet", &child.commit, "--"]).await.is_err();
-        Some(Self { dirty, ..child })
-    }
-
-    /// Until it is described, jj's working-copy commit is what git would call uncommitted changes.
-    async fn from_jj(workspace: &Workspace) -> Result<Option<Self>> {
-        let template = r#"if(parents.len() != 1 || (description && !empty), commit_id,
-            parents.map(|parent| if(!parent.root(), parent.commit_id())).join("")
-                ++ if(!empty, "-dirty"))"#;
-        Ok(Self::parse(&workspace.jj(&["log", "--no-graph", "-r", "@", "-T", template]).await?))
+    async fn from_jj(workspace: &Workspace, store: &Git) -> Result<Option<Self>> {
+        let Some(base) = jj::base_commit(workspace).await? else { return Ok(None) };
+        let dirty = !jj::diff_files(workspace, store, &base.commit, PATCH).await?.is_empty();
+        Ok(Some(Self { dirty, ..base }))
     }
 
     async fn from_nix(flake: &Flake) -> Result<Option<Self>> {
         let mut nix = Command::new("nix");
         nix.args(["flake", "metadata", "--json", "--no-write-lock-file", &flake.reference]);
-        let metadata: Value = serde_json::from_str(&output_of(&mut nix).await?)?;
+        // Arguments such as `--refresh` and `--offline` decide which commit deploy-rs gets.
+        let metadata: Value = serde_json::from_str(&output_of(nix.args(&flake.nix_args)).await?)?;
         let revision = metadata["revision"].as_str().or(metadata["dirtyRevision"].as_str());
         Ok(revision.and_then(Self::parse))
     }
+}
+
+impl Origin {
+    pub fn of(flake: Option<&Flake>) -> Self {
+        let Some(flake) = flake.filter(|flake| !flake.is_file) else { return Self::Current };
+        let (path, query) = flake.reference.split_once('?').unwrap_or((&flake.reference, ""));
+        let is_remote = match flake.folder() {
+            // Nix fetches a bare repository as it does a remote one.
+            Some(folder) => path.starts_with("git+") && !folder.join(".git").exists(),
+            None => true,
+        };
+        let ends_in_commit = path.rsplit('/').next().is_some_and(|last| is_commit_id(last, 40));
+        if query.split('&').any(|part| part.starts_with("rev=")) || (is_remote && ends_in_commit) {
+            Self::Pinned
+        } else if is_remote && !flake.nix_args.iter().any(|arg| arg == "--refresh") {
+            Self::Cached
+        } else {
+            Self::Current
+        }
+    }
+}
+
+fn is_commit_id(text: &str, shortest: usize) -> bool {
+    (shortest..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_hexdigit())
 }
 
 impl fmt::Display for Revision {

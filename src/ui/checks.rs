@@ -1,5 +1,7 @@
 //! What the downgrade and verification checks have to say.
 
+mod downgrade;
+
 use super::text::counted;
 use super::{say, say_block, suggestion, warn};
 use crate::checks::downgrade::Downgrade;
@@ -7,8 +9,6 @@ use crate::checks::verification::{Unverified, Verification};
 use crate::checks::{Override, Refusal, Warning};
 use crate::cli::CommandLine;
 use crate::fleet::Node;
-
-const MOST_COMMITS: usize = 10;
 
 pub fn evaluating_labels(count: usize) {
     say(format!("evaluating {}, to rule out a downgrade", counted(count, "NixOS label")));
@@ -19,7 +19,7 @@ pub fn refused(refusals: &[&(Node, Refusal)], command_line: &CommandLine) {
     for (node, refusal) in refusals {
         let name = format!("'{}' ({})", node.name, node.destination.host());
         match refusal {
-            Refusal::Downgrade(downgrade) => body.extend(going_backward(&name, downgrade)),
+            Refusal::Downgrade(why) => body.extend(downgrade::refusal(&name, why)),
             Refusal::Unverified(why) => {
                 body.push(format!("{name} is not verified: {}", why_unverified(why)));
             }
@@ -38,22 +38,6 @@ pub fn refused(refusals: &[&(Node, Refusal)], command_line: &CommandLine) {
         body.extend(suggestion("Or deploy without, on the record", &forced));
     }
     say_block("DEPLOY REFUSED", body);
-}
-
-fn going_backward(name: &str, downgrade: &Downgrade) -> Vec<String> {
-    let Downgrade { profile, host_has, deploying, reason, commits } = downgrade;
-    let mut lines = vec![
-        format!("{name} would go backward: {reason}"),
-        format!("  profile:   {profile}"),
-        format!("  host has:  {host_has}"),
-        format!("  deploying: {deploying}"),
-    ];
-    let (listed, more) = commits.split_at(commits.len().min(MOST_COMMITS));
-    lines.extend(listed.iter().map(|commit| format!("  loses:     {commit}")));
-    if !more.is_empty() {
-        lines.push(format!("             and {} more", more.len()));
-    }
-    lines
 }
 
 pub fn overridden(node: &Node, refusal: &Refusal) {
@@ -103,18 +87,9 @@ pub fn warnings(warnings: &[(Vec<Node>, Warning)]) {
 }
 
 fn what_is_amiss(warning: &Warning) -> String {
-    const UNKNOWN: &str = "which is not known here; fetch to have it checked";
     match warning {
-        Warning::Loses(commits) => {
-            let (count, newest) = (counted(commits.len(), "commit"), &commits[0]);
-            let such_as = if commits.len() == 1 { ":" } else { ", the newest:" };
-            format!("runs a history that differs from yours, and loses {count}{such_as} {newest}")
-        }
-        Warning::UnknownHostRevision(revision) => format!("runs revision {revision}, {UNKNOWN}"),
-        Warning::UnknownSourceRevision(revision) => format!("gets revision {revision}, {UNKNOWN}"),
-        Warning::NoRevision(why) => {
-            format!("may go backward, since your revision could not be read: {why}")
-        }
+        Warning::Drops(work) => downgrade::dropped(work),
+        Warning::Unchecked(why) => downgrade::unchecked(why),
         Warning::NoLabel(why) => {
             format!("may go backward, since your NixOS label did not evaluate: {why}")
         }

@@ -1,4 +1,4 @@
-//! A source that is behind the host, or lacks merged work, is refused. Other histories go on.
+//! A source that lacks merged work is refused. The tables of histories are in `src/source/tests`.
 
 use super::*;
 
@@ -9,14 +9,14 @@ pub(super) fn work(workspace: &Workspace, host: &Host, name: &str) -> String {
 }
 
 /// A host, and the repository that all clone from.
-fn origin() -> (Host, Workspace) {
+pub(super) fn origin() -> (Host, Workspace) {
     let host = Host::start();
     let origin = Workspace::deploying("base", &host);
     (host, origin)
 }
 
 #[test]
-fn an_ancestor_of_the_hosts_revision_is_refused_in_git_and_in_jj() {
+fn a_stale_workspace_of_a_repository_with_no_remote_is_refused_in_git_and_in_jj() {
     let (host, main) = origin();
     let (worktree, jj) = (main.worktree("stale"), main.jj_workspace("stale"));
     work(&main, &host, "cache");
@@ -27,7 +27,7 @@ fn an_ancestor_of_the_hosts_revision_is_refused_in_git_and_in_jj() {
     insta::assert_snapshot!(refusal, @r"
     deploy-guard: DEPLOY REFUSED
 
-      'web' ([host1]) would go backward: your revision is an ancestor of the host's; rebase onto that
+      'web' ([host1]) would go backward: it runs merged work that you lack; rebase onto main
         profile:   system
         host has:  [commit]
         deploying: [commit]
@@ -39,6 +39,7 @@ fn an_ancestor_of_the_hosts_revision_is_refused_in_git_and_in_jj() {
     ");
     assert_eq!(redact(&jj.guard("-s").exits(77).messages()), refusal);
 
+    worktree.write("feature", "").commit("Add feature");
     worktree.write("uncommitted", "");
     worktree.guard("-s").exits(77).says("-dirty");
     assert_eq!(host.generation(), "dns");
@@ -84,22 +85,6 @@ fn a_branch_that_lacks_merged_work_is_refused_until_it_is_rebased() {
 }
 
 #[test]
-fn in_jj_merged_work_is_what_is_on_trunk() {
-    let (host, origin) = origin();
-    let clone = origin.clone_as("clone");
-    let branch = clone.jj_workspace("branch");
-    branch.write("feature", "").commit("Add feature");
-    work(&origin, &host, "merged");
-    deploy(&origin).succeeds();
-    branch.jj("git fetch");
-
-    branch.guard("-s").exits(77).says("rebase onto trunk()").says("Add merged");
-
-    branch.jj("rebase -d trunk()");
-    deploy(&branch).succeeds().never_says("warning:");
-}
-
-#[test]
 fn merged_work_counts_when_it_reached_the_host_on_another_branch() {
     let (host, origin) = origin();
     origin.git("branch -m production");
@@ -122,20 +107,60 @@ fn merged_work_counts_when_it_reached_the_host_on_another_branch() {
 }
 
 #[test]
-fn histories_that_merely_diverge_go_on_and_say_what_is_lost() {
-    let (host, origin) = origin();
-    let mine = origin.clone_as("mine");
-    let theirs = mine.worktree("theirs");
-    work(&mine, &host, "mine");
-    work(&theirs, &host, "first");
-    work(&theirs, &host, "second");
-    deploy(&theirs).succeeds();
+fn main_replaces_a_failed_experiment_and_says_whose_work_goes() {
+    let (host, main) = origin();
+    let agent = main.worktree("agent");
+    work(&agent, &host, "first");
+    agent.git("commit --amend --no-edit --author 'Ann <ann@example.org>'");
+    agent.guard("-s --release-if false --lock-holder Ann").exits(3);
+    agent.guard("release --lock-holder Ann").succeeds();
 
-    let messages = redact(&deploy(&mine).succeeds().messages());
+    let output = deploy(&main).succeeds().says("runs unmerged work from 'Ann'");
 
-    let warnings: Vec<_> = messages.lines().filter(|line| line.contains("warning")).collect();
-    insta::assert_snapshot!(warnings.join("\n"), @"deploy-guard: warning: 'web' runs a history that differs from yours, and loses 2 commits, the newest: [commit] Add second");
-    assert_eq!(host.generation(), "mine");
+    output.says("loses 1 commit: ").says("Add first").never_says("rebase");
+    assert_eq!(host.generation(), "base");
+}
+
+#[test]
+fn a_clean_checkout_says_that_uncommitted_work_goes() {
+    let (host, main) = origin();
+    let agent = main.worktree("agent");
+    agent.set_deploy(format!("nodes.web = {};", host.node("uncommitted")));
+    deploy(&agent).succeeds();
+
+    forecast(&agent, "").never_says("warning:");
+    forecast(&main, "").says("loses its uncommitted changes");
+}
+
+#[test]
+fn the_store_path_that_the_host_has_passes_from_any_commit() {
+    let (_host, main) = origin();
+    let stale = main.worktree("stale");
+    main.write("README", "text").commit("Change nothing that is deployed");
+    deploy(&main).succeeds();
+
+    deploy(&stale).succeeds().never_says("warning:");
+}
+
+#[test]
+fn with_no_trunk_an_ancestor_is_refused_until_the_flake_names_one() {
+    let (host, workspace) = origin();
+    let set_trunk = |trunk: &str| {
+        workspace.set_deploy(format!("guard.trunk = {trunk}; nodes.web = {};", host.node("base")));
+    };
+    workspace.git("branch -m live");
+    workspace.git("checkout -b experiment");
+    work(&workspace, &host, "experiment");
+    deploy(&workspace).succeeds();
+    workspace.git("checkout live");
+
+    deploy(&workspace).exits(77).says("an ancestor of the host's").says("set guard.trunk");
+    set_trunk(r#""typo""#);
+    deploy(&workspace).exits(77).says("guard.trunk is 'typo', which is not known here");
+    set_trunk("[ ]");
+    deploy(&workspace).exits(2).says("is not the name of a branch");
+    set_trunk(r#""live""#);
+    deploy(&workspace).succeeds().says("runs unmerged work");
 }
 
 #[test]
@@ -154,85 +179,15 @@ fn a_rebased_commit_is_not_lost_and_an_amended_one_is_not_refused() {
 }
 
 #[test]
-fn editing_the_deployed_commit_with_jj_is_no_step_backward() {
-    let (host, main) = origin();
-    for (workspace, name) in [(&main.jj_workspace("jj"), "jj"), (&main, "colocated")] {
-        let commit = work(workspace, &host, name);
-        deploy(workspace).succeeds();
-
-        workspace.jj(format!("edit {commit}"));
-        workspace.write(name, "better");
-
-        let checked = forecast(workspace, "");
-        assert!(!is_refused(&checked), "{checked}");
-    }
-}
-
-#[test]
-fn an_unknown_revision_is_warned_of_only_when_the_deploy_goes_ahead() {
-    let (host, origin) = origin();
-    let stale = origin.clone_as("stale");
-    work(&origin, &host, "unfetched");
-    origin.guard("-s").succeeds();
-
-    stale.guard("-s").exits(75).never_says("not known here");
-    origin.guard("release").succeeds();
-    deploy(&stale).succeeds().says("not known here; fetch");
-
-    assert_eq!(host.generation(), "base");
-}
-
-#[test]
-fn another_repository_and_a_shallow_clone_pass() {
-    let (host, origin) = origin();
-    work(&origin, &host, "old");
-    origin.git("branch deployed");
-    deploy(&origin).succeeds();
-    work(&origin, &host, "between");
-    work(&origin, &host, "new");
-    let url = format!("file://{}", origin.path().display());
-
-    // It has both commits, but not what joins them.
-    let shallow = Workspace::new("shallow");
-    shallow.git(format!("remote add origin {url}"));
-    shallow.git("fetch --depth 1 origin");
-    shallow.git("reset --hard origin/main");
-    forecast(&shallow, "").never_says("deploy-guard:");
-    shallow.write("feature", "").commit("Add feature");
-    work(&origin, &host, "merged");
-    deploy(&origin).succeeds();
-    shallow.git("fetch origin");
-    assert!(!is_refused(&forecast(&shallow, "")));
-
-    let other = Workspace::deploying("other", &host);
-    other.git(format!("fetch {url} main"));
-    deploy(&other).succeeds().never_says("warning:");
-    assert_eq!(host.generation(), "other");
-}
-
-#[test]
 fn a_remote_flake_is_compared_by_its_own_revision() {
     let (host, main) = origin();
     let (old, new) = (main.git("rev-parse HEAD"), work(&main, &host, "new"));
     let at = |commit: &str| format!("git+file://{}?rev={commit}", main.path().display());
     deploy(&main).arg(at(&new)).succeeds();
 
-    deploy(&main).arg(at(&old)).exits(77).says("Add new");
+    deploy(&main).arg(at(&old)).exits(77).says("Add new").says("name a later commit");
 
     assert_eq!(host.generation(), "new");
-}
-
-#[test]
-fn a_workspace_whose_revision_cannot_be_read_says_so_and_goes_on() {
-    let (host, main) = origin();
-    let jj = main.jj_workspace("jj");
-    work(&main, &host, "new");
-    deploy(&main).succeeds();
-    let broken = jj.machine().fake_program("jj", "echo 'The working copy is stale' >&2; exit 1");
-
-    deploy(&jj).path_first(broken).succeeds().says("could not be read: The working copy is stale");
-
-    assert_eq!(host.generation(), "base");
 }
 
 #[test]

@@ -103,3 +103,20 @@ fn each_profile_is_compared_with_its_own_history() {
 
     assert_eq!(host.generation_of("/nix/var/nix/profiles/per-user/root/a"), "a-old");
 }
+
+#[test]
+fn nix_darwin_reports_its_label_and_revision_in_a_file() {
+    let (host, ahead, stale) = ahead_and_stale();
+    let commit = ahead.git("rev-parse HEAD");
+    let version = serde_json::json!({
+        "configurationRevision": commit,
+        "darwinLabel": "26.05.ff0e21a",
+    });
+    host.write("/var/lib/darwin/darwin-version.json", format!("{version:#}"));
+    host.sh("ln -sfn /var/lib/darwin /run/current-system");
+    let system = r#"app { generation = "darwin-system-25.11.e04a388"; }"#;
+    let node = host.node_with("", &format!("profiles.system.path = {system};"));
+    stale.set_deploy(format!("nodes.web = {node};"));
+
+    deploy(&stale).exits(77).says("the nix-darwin release is older").says("Add new");
+}

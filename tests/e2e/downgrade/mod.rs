@@ -3,8 +3,10 @@
 mod cost;
 mod history;
 mod host_revision;
+mod jj;
 mod labels;
 mod refusal;
+mod unchecked;
 
 use crate::bed::{Call, Host, Output, Workspace};
 use crate::record::redact;
