@@ -1,14 +1,15 @@
 # Reads what the guard needs from a flake's `deploy`, for the selected nodes only.
 #
-# `targets` is a list of { node, profile }, where null means all. `detail` says what to read of
-# each profile: its "settings", which never force `path`, its "name", "derivation" or "path".
-{ targets, detail }:
+# `nodes` maps each selected node to a list of its selected profiles. Null means all, in either
+# place. `detail` says what to read of each profile: its "settings", which never force `path`, its
+# "name", "derivation" or "path".
+{ nodes, detail }:
 deploy:
 let
-  inherit (builtins) elem filter intersectAttrs listToAttrs mapAttrs;
+  inherit (builtins) attrNames intersectAttrs listToAttrs mapAttrs;
 
   pick = names: set:
-    if elem null names then
+    if names == null then
       set
     else
       intersectAttrs (listToAttrs (map (name: { inherit name; value = null; }) names)) set;
@@ -34,11 +35,14 @@ let
 
   readNode = name: node:
     let
-      wanted = filter (target: target.node == null || target.node == name) targets;
-      profiles = pick (map (target: target.profile) wanted) (node.profiles or { });
+      profiles = node.profiles or { };
     in
-    settingsOf node // { profiles = mapAttrs (_: readProfile) profiles; };
+    settingsOf node // {
+      profileNames = attrNames profiles;
+      profiles = mapAttrs (_: readProfile) (pick (nodes.${name} or null) profiles);
+    };
 in
 settingsOf deploy // {
-  nodes = mapAttrs readNode (pick (map (target: target.node) targets) deploy.nodes);
+  nodeNames = attrNames deploy.nodes;
+  nodes = mapAttrs readNode (pick (if nodes == null then null else attrNames nodes) deploy.nodes);
 }

@@ -43,5 +43,19 @@ async fn run(invocation: cli::Invocation) -> exit::Ending {
         ui::print_raw(&summary);
         return Ok(exit::Exit::OK);
     }
+    invocation.refuse_mistyped_target().await.map_err(Stop::Usage)?;
+    mention_deploy_script(&invocation);
     commands::dispatch(invocation).await
+}
+
+fn mention_deploy_script(invocation: &cli::Invocation) {
+    if invocation.task.runs_deploy_rs()
+        && invocation.settings.deploy_rs.is_none()
+        && let Some(script) = child::DeployRs::doubtful_script(invocation.command_line.passed_on())
+    {
+        ui::say(format!(
+            "taking the script {} for deploy-rs; set DEPLOY_GUARD_DEPLOY_RS to the program to run",
+            script.display()
+        ));
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,9 +12,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::state;
 
-/// What the guards before this one took for deploy-rs: a copy or a wrapper may have led back here.
+/// The programs that parent guards ran as deploy-rs. Each has led back here, so is skipped.
 const CALLED: &str = "DEPLOY_GUARD_CALLED";
+/// A hash of the arguments that the parent guard passed.
 const CALLED_WITH: &str = "DEPLOY_GUARD_CALLED_WITH";
+const SCRIPT_BYTES: u64 = 16 * 1024;
 
 pub struct DeployRs {
     path: PathBuf,
@@ -23,8 +27,8 @@ impl DeployRs {
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
         let called: Vec<PathBuf> = env::var_os(CALLED).iter().flat_map(env::split_paths).collect();
         let guards = called.iter().cloned().chain(env::current_exe());
-        let guards: Vec<_> = guards.filter_map(|path| identity(&path)).collect();
-        let is_real = |path: &PathBuf| identity(path).is_some_and(|id| !guards.contains(&id));
+        let guards: Vec<_> = guards.filter_map(|path| file_id(&path)).collect();
+        let is_real = |path: &PathBuf| file_id(path).is_some_and(|id| !guards.contains(&id));
         let path = match chosen {
             Some(chosen) => {
                 let named = || format!("DEPLOY_GUARD_DEPLOY_RS names {}", chosen.display());
@@ -40,7 +44,25 @@ impl DeployRs {
         Ok(Self { path, called })
     }
 
-    /// Whether a guard has already dealt with these arguments, and called this one by mistake.
+    /// The user's own script that `deploy` on PATH leads to, if it may not behave as deploy-rs.
+    pub fn doubtful_script(args: &[OsString]) -> Option<PathBuf> {
+        let Self { path, mut called } = Self::find(None).ok()?;
+        if !called.is_empty() && !Self::is_relay(args) {
+            // It has started the guard again, with other arguments.
+            return called.pop();
+        }
+        let mut start = Vec::new();
+        File::open(&path).ok()?.take(SCRIPT_BYTES).read_to_end(&mut start).ok()?;
+        let text = String::from_utf8_lossy(&start);
+        // A wrapper, such as nixpkgs makes, ends by handing all its arguments to the real program.
+        let is_wrapper = |line: &str| {
+            let names = ["deploy-rs", "deploy-guard", "deploy-wrapped", "bin/deploy"];
+            line.contains("$@") && names.iter().any(|name| line.contains(name))
+        };
+        (text.starts_with("#!") && !text.lines().any(is_wrapper)).then_some(path)
+    }
+
+    /// Whether a parent guard has handled these arguments, and ran this one in deploy-rs's place.
     pub fn is_relay(args: &[OsString]) -> bool {
         env::var(CALLED_WITH).is_ok_and(|theirs| theirs == fingerprint(args))
     }
@@ -63,7 +85,7 @@ pub fn find_command(program: &OsStr, args: &[OsString]) -> Result<Command> {
     Ok(command)
 }
 
-fn identity(path: &Path) -> Option<(u64, u64)> {
+fn file_id(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 

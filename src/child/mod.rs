@@ -1,5 +1,6 @@
-//! Other programs: the one that the guard stands in front of, and the ones that it asks things.
+//! Child processes: deploy-rs or the user's command, and tools such as nix and git.
 
+mod error_text;
 mod locate;
 mod signal_probe;
 mod signals;
@@ -20,27 +21,16 @@ pub fn detach(command: &mut std::process::Command) -> &mut std::process::Command
     unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) }
 }
 
-/// What a command prints if it succeeds; otherwise its own complaint.
+/// What a command prints if it succeeds; otherwise an error with the cause from its stderr.
 pub async fn output_of(command: &mut tokio::process::Command) -> Result<String> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
     let output = output.with_context(|| format!("cannot run {program}"))?;
     if !output.status.success() {
-        match complaint(&String::from_utf8_lossy(&output.stderr)) {
-            complaint if complaint.is_empty() => bail!("{program} ended with {}", output.status),
-            complaint => bail!(complaint),
+        match error_text::cause_in(&String::from_utf8_lossy(&output.stderr)) {
+            cause if cause.is_empty() => bail!("{program} ended with {}", output.status),
+            cause => bail!(cause),
         }
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
-}
-
-/// Nix ends a trace with the error that matters, and the place where it arose.
-fn complaint(stderr: &str) -> String {
-    let last_error = stderr.rsplit("error:").next().unwrap_or_default();
-    let mut lines = last_error.lines().map(str::trim).filter(|line| !line.is_empty());
-    let first = lines.next().unwrap_or_default();
-    match lines.next().filter(|line| line.starts_with("at /")) {
-        Some(place) => format!("{first} {}", place.trim_end_matches(':')),
-        None => first.to_owned(),
-    }
 }

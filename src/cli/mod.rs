@@ -1,5 +1,6 @@
 //! From the command line and the environment to an [`Invocation`]. Nothing later reads either.
 
+mod bare_word;
 mod command_line;
 mod deploy_rs;
 mod flag;
@@ -72,6 +73,12 @@ pub enum Task {
     Reconcile {
         accept: bool,
     },
+}
+
+impl Task {
+    pub fn runs_deploy_rs(&self) -> bool {
+        matches!(self, Self::Deploy { .. } | Self::DryActivate | Self::Rejected)
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -51,8 +51,8 @@ impl Login {
     /// Refuses what ssh, or a proxy command that it runs, could take for an option.
     pub fn check(&self) -> Result<()> {
         for name in self.user.iter().chain([&self.host]) {
-            let is_sound = !name.is_empty() && !name.starts_with('-');
-            ensure!(is_sound, "'{self}' is not a host: a name cannot be empty or start with '-'");
+            let is_valid = !name.is_empty() && !name.starts_with('-');
+            ensure!(is_valid, "'{self}' is not a host: a name cannot be empty or start with '-'");
         }
         Ok(())
     }

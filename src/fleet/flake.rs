@@ -1,18 +1,20 @@
 //! A flake, or the file that `--file` names, and evaluating its `deploy`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Map, Value};
 use tokio::process::Command;
 
+use super::request;
 use super::target::Target;
 use crate::child::output_of;
 
 const READ_DEPLOY: &str = include_str!("../../nix/read-deploy.nix");
+pub(super) const UNEXPECTED: &str = "`deploy` is not as deploy-rs expects";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Flake {
@@ -34,7 +36,7 @@ pub enum Detail {
 pub type Details = BTreeMap<String, BTreeMap<String, String>>;
 
 impl Flake {
-    /// Where it is on this machine, if it is.
+    /// Its folder, if it is on this machine.
     pub fn folder(&self) -> Option<PathBuf> {
         let schemes = ["git+file://", "git+file:", "path://", "path:"];
         let url = schemes.iter().find_map(|scheme| self.reference.strip_prefix(scheme));
@@ -61,7 +63,7 @@ impl Flake {
         self.is_file || (self.folder().is_some() && !is_pinned)
     }
 
-    /// The same however it is spelled, and from whichever folder.
+    /// A name for the flake that does not depend on how it was typed, or in which folder.
     pub fn identity(&self) -> String {
         self.folder().map_or(self.reference.clone(), |path| path.display().to_string())
     }
@@ -93,8 +95,17 @@ impl Flake {
     }
 
     async fn evaluate<T: DeserializeOwned>(&self, targets: &[Target], detail: &str) -> Result<T> {
-        let request = json!({ "targets": targets, "detail": detail }).to_string();
-        let reader = format!("({READ_DEPLOY}) (builtins.fromJSON {})", nix_string(&request));
+        let (mut deploy, mut nodes) = (Value::Null, Map::new());
+        for request in request::batches(targets, detail) {
+            deploy = self.evaluate_batch(&request).await?;
+            nodes.append(deploy["nodes"].as_object_mut().context(UNEXPECTED)?);
+        }
+        deploy["nodes"] = nodes.into();
+        serde_json::from_value(deploy).context(UNEXPECTED)
+    }
+
+    async fn evaluate_batch(&self, request: &str) -> Result<Value> {
+        let reader = format!("({READ_DEPLOY}) (builtins.fromJSON {})", nix_string(request));
         let json = match self.is_file {
             true => self.evaluate_file(&reader).await?,
             false => match self.evaluate_flake(&reader).await {
@@ -103,7 +114,7 @@ impl Flake {
                 result => result?,
             },
         };
-        serde_json::from_str(&json).context("`deploy` is not as deploy-rs expects")
+        serde_json::from_str(&json).map(Value::Object).context(UNEXPECTED)
     }
 
     async fn evaluate_flake(&self, reader: &str) -> Result<String> {
@@ -124,7 +135,14 @@ impl Flake {
     }
 }
 
-/// Whether there is a Nix, and it fails deploy-rs's test for flakes.
+/// The store path that `path` is in, if it is in the Nix store. `path` has no symlinks.
+pub fn store_root(path: &Path) -> Option<&Path> {
+    let store = PathBuf::from(std::env::var_os("NIX_STORE_DIR").unwrap_or("/nix/store".into()));
+    let store = store.canonicalize().ok()?;
+    path.ancestors().find(|folder| folder.parent() == Some(&store))
+}
+
+/// Whether Nix is installed, but fails deploy-rs's test for flakes.
 async fn lacks_flakes() -> bool {
     let test = Command::new("nix").args(["eval", "--expr", "builtins.getFlake"]).output().await;
     test.is_ok_and(|output| !output.status.success())

@@ -4,6 +4,8 @@ mod destination;
 mod details;
 mod flake;
 mod merge;
+mod names;
+mod request;
 mod selection;
 mod target;
 
@@ -14,15 +16,15 @@ use serde_json::Value;
 
 pub use destination::{Destination, Login};
 pub use details::ProfileDetails;
-pub use flake::{Detail, Flake};
+pub use flake::{Detail, Flake, store_root};
 pub use selection::Selection;
 
 use crate::model::Policy;
 
-/// The flake's `guard` sets and where they stand, weakest first.
+/// The flake's `guard` sets with their attribute paths. Later ones override earlier ones.
 pub type GuardSettings = Vec<(String, Value)>;
 
-/// A name in the flake, or one that stands in for it, with one way to reach it.
+/// A node of the flake, or a host given by `--host` or `--local`, with one login to it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub name: String,
@@ -60,12 +62,13 @@ pub struct Fleet {
     pub unresolved: Vec<Unresolved>,
 }
 
+/// A target for which no host could be found.
 pub struct Unresolved {
     pub flake: Rc<Flake>,
     /// The nodes that were asked for, or none for all.
     pub nodes: Vec<String>,
     pub why: String,
-    /// Known where the flake evaluated, and only the target was wrong.
+    /// The top-level `guard`, if the flake evaluated and only the target was wrong.
     pub guard: Option<GuardSettings>,
     /// The flake has no such node or profile.
     pub is_absent: bool,

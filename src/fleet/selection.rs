@@ -1,10 +1,15 @@
-//! What the command line selects, and finding the nodes that that means.
+//! What the command line selects, and how that resolves to nodes.
 
 use std::rc::Rc;
 
+use anyhow::{Context, Result};
 use futures_util::future::join_all;
+use serde::Deserialize;
+use serde_json::Value;
 
+use super::flake::UNEXPECTED;
 use super::merge::Deploy;
+use super::names::Names;
 use super::target::Target;
 use super::{Destination, Flake, Fleet, Node, Unresolved};
 
@@ -71,7 +76,7 @@ impl Selection {
         Self { targets, hosts, local, ..rest }
     }
 
-    /// One evaluation for each flake.
+    /// Finds the selected nodes, with one evaluation for each flake.
     pub async fn resolve(&self) -> Fleet {
         let mut fleet = Fleet::default();
         let flakes = self.fragments_by_flake();
@@ -110,33 +115,47 @@ impl Selection {
         flakes
     }
 
-    /// A target that is wrong costs only itself: the others' leases are still obeyed.
+    /// A wrong target does not keep the others from resolving, so their leases are still obeyed.
     async fn read(&self, flake: &Rc<Flake>, fragments: &[String]) -> Fleet {
         let targets: Vec<_> =
             fragments.iter().filter_map(|text| Target::parse(text).ok()).collect();
         let node_in = |text: &String| Target::parse(text).map_or(Some(text.clone()), |t| t.node);
-        let unresolved = |fragments: &[String], error: anyhow::Error, guard| Unresolved {
+        let unresolved = |fragments: &[String], why: String, guard| Unresolved {
             flake: flake.clone(),
             nodes: fragments.iter().map(node_in).collect::<Option<_>>().unwrap_or_default(),
-            why: format!("{error:#}"),
+            why,
             guard,
             is_absent: false,
             require_lock: false,
         };
-        let deploy: Deploy = match flake.read_settings(&targets).await {
-            Ok(deploy) => deploy,
+        let (deploy, names) = match read_deploy(flake, &targets).await {
+            Ok(read) => read,
             Err(error) => {
-                return Fleet {
-                    nodes: vec![],
-                    unresolved: vec![unresolved(fragments, error, None)],
-                };
+                let mut why = format!("{error:#}");
+                if flake.is_bare_word()
+                    && let Some(target) = flake.meant_as_node().await
+                {
+                    why += &format!("; did you mean `{target}`?");
+                }
+                return Fleet { nodes: vec![], unresolved: vec![unresolved(fragments, why, None)] };
             }
         };
         let wrong = fragments.iter().filter_map(|text| {
-            let error = Target::parse(text).and_then(|target| deploy.check(&target)).err()?;
-            let wrong = unresolved(std::slice::from_ref(text), error, Some(deploy.top_settings()));
-            Some(Unresolved { is_absent: Target::parse(text).is_ok(), ..wrong })
+            let (why, is_absent) = match Target::parse(text) {
+                Ok(target) => {
+                    let error = deploy.check(&target).err()?;
+                    (format!("{error:#}; {}", names.instead_of(&target)), true)
+                }
+                Err(error) => (format!("{error:#}"), false),
+            };
+            let wrong = unresolved(std::slice::from_ref(text), why, Some(deploy.top_settings()));
+            Some(Unresolved { is_absent, ..wrong })
         });
         Fleet { nodes: deploy.nodes(flake, self), unresolved: wrong.collect() }
     }
+}
+
+async fn read_deploy(flake: &Flake, targets: &[Target]) -> Result<(Deploy, Names)> {
+    let json: Value = flake.read_settings(targets).await?;
+    Ok((Deploy::deserialize(&json).context(UNEXPECTED)?, Names::deserialize(&json)?))
 }

@@ -1,13 +1,12 @@
 //! deploy-rs's target syntax: `FLAKE#NODE.PROFILE`.
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 
 /// deploy-rs reads a target as Nix and drops what is left over, so `web,db` deploys `web`.
 const IGNORED_FROM: &str = r"#,;=!%$&|~\)]}";
 
 /// Part of one flake. `None` means all.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Target {
     pub node: Option<String>,
     pub profile: Option<String>,
@@ -16,15 +15,15 @@ pub struct Target {
 impl Target {
     /// Reads what follows the `#`, or a whole target under `--file`.
     pub fn parse(fragment: &str) -> Result<Self> {
-        let complaint = || format!("'{fragment}' is not NODE or NODE.PROFILE");
-        let (node, rest) = name(fragment.trim()).with_context(complaint)?;
+        let message = || format!("'{fragment}' is not NODE or NODE.PROFILE");
+        let (node, rest) = name(fragment.trim()).with_context(message)?;
         let (profile, end) = match rest.strip_prefix('.') {
-            Some(rest) => name(rest).with_context(complaint)?,
+            Some(rest) => name(rest).with_context(message)?,
             None => (None, rest),
         };
         let is_over =
             |rest: &str| rest.is_empty() || rest.starts_with(|c| IGNORED_FROM.contains(c));
-        ensure!(is_over(end) && (node.is_some() || profile.is_none()), complaint());
+        ensure!(is_over(end) && (node.is_some() || profile.is_none()), message());
         ensure!(
             !(fragment.starts_with('"') && is_over(rest)),
             "deploy-rs needs a dot after a quoted node: {fragment}."

@@ -73,6 +73,10 @@ impl Revision {
     /// The revision of `flake`, or with no flake, of the current workspace.
     async fn of(flake: Option<&Flake>) -> Result<Option<Self>> {
         let workspace = Workspace::of(flake);
+        if let Some(folder) = flake.filter(|flake| flake.is_working_copy()).and_then(Flake::folder)
+        {
+            workspace.check_store_copy(&folder).await?;
+        }
         let git = Git::of(&workspace).await;
         let revision = match (flake, &git) {
             (Some(flake), _) if !flake.is_working_copy() => Self::from_nix(flake).await?,

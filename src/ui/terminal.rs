@@ -126,6 +126,7 @@ impl Screen {
     }
 }
 
+/// Stops or resumes drawing the status, around a prompt of ssh's.
 pub(super) fn lend(is_prompting: bool) {
     SCREEN.with_borrow_mut(|screen| screen.is_prompting = is_prompting);
 }

@@ -172,3 +172,52 @@ fn hosts_are_found_by_one_evaluation_that_forces_no_path() {
     assert_eq!([holder(&web), holder(&db)], ["root@laptop:blue"; 2]);
     assert_eq!(std::fs::read_to_string(machine.home().join("calls")).unwrap(), "eval\n");
 }
+
+#[test]
+fn a_users_own_script_called_deploy_is_pointed_out() {
+    let (_host, workspace) = scene();
+    let deploy =
+        |script| with_stand_in(workspace.guard("--dry-activate"), workspace.machine(), script);
+    let hint = "fake-deploy/deploy for deploy-rs; set DEPLOY_GUARD_DEPLOY_RS";
+
+    deploy("echo shipping the website").succeeds().says(hint);
+    deploy(r#"exec deploy-guard .#web .#db "$@""#).exits(2).says(hint);
+    deploy(r#": /opt/deploy-rs/bin/deploy "$@""#).succeeds().never_says(hint);
+    deploy("true").env("DEPLOY_GUARD_DEPLOY_RS", "deploy").succeeds().never_says(hint);
+}
+
+#[test]
+fn thousands_of_targets_still_find_their_hosts() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let name = |index: &str| format!("a-node-with-quite-a-long-name-in-a-very-large-fleet-{index}");
+    let idle = r#"{ hostname = "idle.invalid"; profiles.system = { }; }"#;
+    workspace.set_deploy(format!(
+        r#"nodes = builtins.listToAttrs (builtins.genList (i: {{ name = "{}";
+          value = if i == 0 then {} // {{ groups = "real"; }} else {idle}; }}) 2300);"#,
+        name("${toString i}"),
+        host.node("blue"),
+    ));
+    let targets = (0..2300).map(|index| format!(".#{}", name(&index.to_string())));
+    let call = targets.fold(workspace.guard("run --groups real --targets"), |call, t| call.arg(t));
+    call.args("-- true").succeeds().never_says("warning");
+    assert_eq!(holder(&host), "root@laptop:blue");
+}
+
+#[test]
+fn an_evaluation_error_is_readable_in_every_log_format() {
+    let workspace = Workspace::new("blue");
+    workspace.set_deploy(r#"nodes = throw "no \"nodes\" today";"#);
+    for format in ["raw", "internal-json"] {
+        let status = workspace.guard(format!("status -- --log-format {format}")).exits(69);
+        status.says(r#"did not evaluate (no "nodes" today)"#);
+    }
+}
+
+#[test]
+fn a_report_that_cannot_be_written_is_a_failure_but_a_closed_pipe_is_not() {
+    let (_host, workspace) = scene();
+    let full = workspace.shell("bash", "deploy-guard status --json >/dev/full");
+    full.exits(74).says("cannot write to stdout: No space left");
+    let closed = "exec > >(:); wait $!; deploy-guard status --json";
+    workspace.shell("bash", closed).succeeds().never_says("stdout");
+}

@@ -1,4 +1,4 @@
-//! `--help`, and what a mistyped flag gets.
+//! `--help`, and what a mistyped flag or name gets.
 
 use crate::bed::{Host, Machine, Workspace};
 
@@ -73,4 +73,26 @@ fn a_mistyped_flag_gets_a_suggestion_and_never_starts_a_deploy() {
 fn flags_that_do_no_harm_pass_every_subcommand() {
     let flags = "--require-lock --lock-ttl 5m --lock-reason x --allow-downgrade --force-unverified";
     Machine::new().guard(format!("release {flags}")).succeeds();
+}
+
+#[test]
+fn a_wrong_name_gets_the_right_one_and_a_flake_in_the_registry_still_deploys() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    for (line, exit, advice) in [
+        ("stauts", 2, "did you mean `status`?"),
+        ("-s web", 2, "did you mean `.#web`?"),
+        ("web.system", 2, "did you mean `.#web.system`?"),
+        ("status web", 69, "did you mean `.#web`?"),
+        ("status .#wbe", 69, "no node named 'wbe'; did you mean 'web'?"),
+        ("status .#mail", 69, "no node named 'mail'; the flake has web"),
+        ("status .#web.home", 69, "no profile named 'home'; it has system"),
+    ] {
+        workspace.guard(line).exits(exit).says(advice).never_says("[deploy]");
+    }
+    assert_eq!(host.logins(), 0);
+
+    workspace.call("nix").args("registry add web").arg(workspace.path()).succeeds();
+    workspace.guard("-s web").succeeds();
+    assert_eq!(host.generation(), "blue");
 }
