@@ -18,6 +18,7 @@ demo_tools=(
 test_tools=(
     zsh:zsh tcsh:tcsh sudo:sudo doas:opendoas ps:procps nc:netcat-openbsd systemctl:systemd
     dbus-daemon:dbus cmp:diffutils busybox:busybox
+    sshpass:sshpass faillock:libpam-modules-bin pam_ssh_agent_auth.so:libpam-ssh-agent-auth
 )
 lint_tools=(shellcheck:shellcheck)
 
