@@ -1,28 +1,76 @@
 # Turns into root where this account cannot write and root needs no password. Bash reads a piped
 # script a line at a time, so the new bash carries on with the rest of the same stdin.
 
-# Reads one line: `#`, then the words of a command such as `sudo -u`, each behind a tab.
+# Reads four lines, which src/helper/sudo.rs writes and explains. It first tries the command that
+# never asks. The one as written may get in where that cannot, but its failure is a failed login.
 become_root() {
-  local words never_ask
-  IFS=$'\t' read -r -a words || exit 1
+  local program never_asking as_written setting name line
+  for name in program never_asking as_written setting; do
+    IFS= read -r line || exit 1
+    printf -v "$name" %b "${line#'#'}"
+  done
   if ((EUID == 0)) || { may_write "$run_dir" && may_write "$state_dir"; }; then return; fi
 
-  case ${words[1]##*/} in
-    sudo | sudo-rs | doas) never_ask=-n ;;
-    run0) never_ask=--no-ask-password ;;
+  [[ -z $never_asking ]] || try_root "$never_asking"
+  case $as_written in
+    always) ;;
+    with-agent) [[ $SSH_CONNECTION && $SSH_AUTH_SOCK ]] || return 0 ;;
+    *) return 0 ;;
   esac
-  try_root "${words[1]}" ${never_ask:+"$never_ask"} "${words[@]:2}"
-  # -n also refuses to ask a forwarded agent. With no terminal, a password still cannot be asked,
-  # except by -S, which would take our script for one.
-  if [[ $SSH_CONNECTION && $SSH_AUTH_SOCK && $never_ask == -n && ${words[*]} != *' -S'* ]]; then
-    try_root "${words[@]:1}"
+  if may_fail_login "$program" "$as_written"; then try_root "$setting"; fi
+}
+
+# Runs shell text $1, such as `sudo -u`, in front of `root bash -s`. There is no way back from
+# exec, so it is rehearsed first: a wrapper may succeed and pass nothing on.
+try_root() {
+  local command plain='^[-A-Za-z0-9_/. ]+$'
+  if [[ $1 =~ $plain ]]; then
+    # shellcheck disable=SC2206 # split into words; a here-string would need a writable /tmp
+    command=($1 root bash -s)
+  else
+    command=("${SHELL:-sh}" -c "$1 root bash -s")
+  fi
+  # shellcheck disable=SC2016 # for the other bash
+  sudo_error=$(echo 'echo "uid $EUID."' | "${command[@]}" 2>&1)
+  [[ $sudo_error != *'uid 0.'* ]] || exec "${command[@]}"
+  sudo_error=${sudo_error:-"${command[0]} failed"}
+}
+
+# Whether a failed login to PAM service $1 is a risk worth taking. Where failures are counted, it
+# is only if none has been lately and, for an attempt `with-agent` ($2), if PAM asks the agent.
+may_fail_login() {
+  local rules agent='pam_(ssh_agent|ssh-agent|rssh|ussh|sshca)' tally=/var/run/faillock minutes=15
+  local folder='[[:space:]]dir[[:space:]]*=[[:space:]]*([^[:space:]]+)'
+  local interval='fail_interval[[:space:]]*=[[:space:]]*([1-9][0-9]{0,8})'
+  rules=$(pam_rules "$1" 0)
+  [[ $rules == *pam_faillock* || $rules == *pam_tally* ]] || return 0
+  [[ $2 == always || $rules =~ $agent ]] || return 1
+
+  rules+=" $(grep -v '^[[:space:]]*#' /etc/security/faillock.conf 2>/dev/null)"
+  if [[ $rules =~ $folder ]]; then tally=${BASH_REMATCH[1]}; fi
+  if [[ $rules =~ $interval ]]; then minutes=$((BASH_REMATCH[1] / 60 + 1)); fi
+  if [[ $rules == *pam_tally* || (-d $tally && ! -x $tally) ]]; then
+    sudo_error="$1 was not asked: PAM counts failed logins, and the count cannot be read"
+    return 1
+  fi
+  tally+=/$(id -un)
+  if [[ -s $tally && $(find "$tally" -mmin "-$minutes" 2>&1) ]]; then
+    sudo_error="$1 was not asked: pam_faillock has counted a failure in the last $minutes minutes"
+    return 1
   fi
 }
 
-# There is no way back from exec, so it is rehearsed: a wrapper may succeed and pass nothing on.
-try_root() {
-  # shellcheck disable=SC2016 # for the other bash
-  sudo_error=$(echo 'echo "uid $EUID."' | "$@" root bash -s 2>&1)
-  [[ $sudo_error != *'uid 0.'* ]] || exec "$@" root bash -s
-  sudo_error=${sudo_error:-"$1 failed"}
+# Prints the `auth` rules of PAM service $1, with those that it includes. $2 is the depth so far.
+pam_rules() {
+  local file=$1 type control rest
+  [[ $file == /* ]] || file=/etc/pam.d/$1
+  [[ -e $file ]] || file=/usr/lib/pam.d/$1
+  [[ -r $file && $2 -lt 8 ]] || return 0
+  while read -r type control rest || [[ $type ]]; do
+    case ${type#-}:$control in
+      @include:*) pam_rules "$control" $(($2 + 1)) ;;
+      auth:include | auth:substack) pam_rules "${rest%%[[:space:]]*}" $(($2 + 1)) ;;
+      auth:*) echo "$control ${rest%%#*}" ;;
+    esac
+  done <"$file"
 }

@@ -93,14 +93,14 @@ impl<'a> Merged<'a> {
         })
     }
 
-    /// How deploy-rs becomes root, if it does so with no password.
+    /// The node's way to root, unless it is known to need a password. It is tried whoever the
+    /// profile belongs to, because the lease is for the whole host.
     fn sudo(&self) -> Option<String> {
         let sudo = self.first(|level| level.sudo.as_deref()).unwrap_or(DEFAULT_SUDO);
         let asks = self.flags.interactive_sudo.or(self.first(|level| level.interactive_sudo));
-        // More than one command is how a password is fed in: `cat secret | sudo -S -u`.
-        let needs_password = asks == Some(true) || sudo.contains(['|', '<', ';', '&']);
-        let becomes_root = self.user() == "root" && self.ssh_user() != "root";
-        (becomes_root && !needs_password).then(|| sudo.to_owned())
+        // A pipe or a redirection is how a password is fed in: `cat secret | sudo -S -u`.
+        let needs_password = asks == Some(true) || sudo.replace("||", "").contains(['|', '<']);
+        (self.ssh_user() != "root" && !needs_password).then(|| sudo.to_owned())
     }
 }
 
@@ -123,7 +123,11 @@ impl Deploy {
                 let profile = Profile { name: profile.clone(), place, closure: level.closure() };
                 match ways.iter_mut().find(|node| node.destination == destination) {
                     Some(node) => {
-                        node.sudo = node.sudo.take().or(merged.sudo());
+                        // The setting that deploy-rs itself uses for root is the best bet.
+                        node.sudo = match merged.user() {
+                            "root" => merged.sudo().or(node.sudo.take()),
+                            _ => node.sudo.take().or(merged.sudo()),
+                        };
                         node.profiles.push(profile);
                     }
                     None => ways.push(Node {

@@ -1,4 +1,4 @@
-//! Accounts that are not root: the guard becomes root only where deploy-rs would, with no password.
+//! Accounts that are not root: the guard becomes root where that needs no password.
 
 use super::{assert_held_by, deploying, held_by_rival, lease_on};
 use crate::bed::{Host, Machine, Workspace, account, redact};
@@ -31,16 +31,9 @@ fn the_nodes_own_way_to_root_takes_the_lease() {
 }
 
 #[test]
-fn sudo_is_left_alone_where_deploy_rs_would_not_use_it_for_root_unasked() {
+fn sudo_is_left_alone_where_the_settings_say_that_it_wants_a_password() {
     let host = Host::start();
-    for (settings, flags) in [
-        (r#"user = "sudo-free";"#, ""),
-        (r#"user = "alice";"#, ""),
-        ("user = null;", ""),
-        ("interactiveSudo = true;", ""),
-        ("", "--interactive-sudo true"),
-        ("", "--profile-user sudo-free"),
-    ] {
+    for (settings, flags) in [("interactiveSudo = true;", ""), ("", "--interactive-sudo true")] {
         let acquire = as_account(account::SUDO_FREE, &host, settings);
         let output = acquire.guard(format!("acquire .#web --json {flags}")).exits(69);
         assert_eq!(output.json()["hosts"][0]["outcome"], "CANNOT_LOCK", "{settings}{flags}");
