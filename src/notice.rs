@@ -10,6 +10,11 @@ pub enum Notice<'a> {
     SlowLogin {
         host: &'a str,
     },
+    /// A login is waiting at a link. `lines` is what ssh has printed since the last such notice.
+    SignIn {
+        host: &'a str,
+        lines: &'a [&'a str],
+    },
     Progress {
         doing: &'a str,
         done: usize,

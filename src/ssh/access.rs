@@ -1,30 +1,37 @@
-//! Getting into one host: alone if that works, else by the user's own master, else with their help.
+//! Getting into one host: unattended if that works, else through the user's own master, else with
+//! their help on the terminal.
 
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use super::master::Master;
+use super::penalty::Penalty;
+use super::process::Process;
 use super::program::Ssh;
-use super::{Cause, Pool, Unreachable, attended, unattended};
+use super::unattended::{self, Situation};
+use super::unreachable::REASON_IS_ABOVE;
+use super::{Cause, Pool, Shell, Unreachable, attended};
+use crate::clock;
 use crate::fleet::Login;
 
 pub struct Access {
     pub ssh: Ssh,
-    way: Option<Way>,
-    past: Past,
+    /// A login that can serve another shell.
+    master: Option<Entry>,
+    history: History,
 }
 
-enum Way {
-    Unattended(Master),
-    Attended(Master),
+/// A way into the host.
+enum Entry {
+    Unattended(Process),
+    Attended(Process),
     /// The socket of the user's own ControlMaster.
     Borrowed(PathBuf),
 }
 
 /// How unattended logins have gone in this call.
-enum Past {
+enum History {
     Untried,
-    NeverIn,
+    NeverWorked,
     HasWorked,
     /// Not tried again: a run of refusals gets an address banned, for deploy-rs too.
     Refused(Unreachable),
@@ -36,67 +43,93 @@ impl Access {
         folder: Option<PathBuf>,
         pool: &Pool,
     ) -> Result<Self, Unreachable> {
-        login.check().map_err(|error| Cause::NoConnection.because(error))?;
+        login.check().map_err(|error| Cause::SshFailed.because(error))?;
         let ssh = Ssh::configure(login.clone(), folder, pool.timeout).await;
-        Ok(Self { ssh, way: None, past: Past::Untried })
+        Ok(Self { ssh, master: None, history: History::Untried })
     }
 
-    /// Does nothing while the last login stands.
-    pub async fn log_in(&mut self, pool: &Pool) -> Result<(), Unreachable> {
-        if self.way.as_mut().is_some_and(Way::is_open) {
-            return Ok(());
-        }
-        self.way = None;
-        let result = match &self.past {
-            Past::Refused(refusal) => return Err(refusal.clone()),
-            Past::Untried => {
-                self.past = Past::NeverIn;
+    /// Logs in first, unless the last login still stands.
+    pub async fn open_shell(&mut self, pool: &Pool) -> Result<Shell, Unreachable> {
+        self.master.take_if(|master| !master.is_open());
+        let mut login = match self.master.take() {
+            Some(master) => master,
+            None => self.log_in(pool).await?,
+        };
+        let dropped = |error| Cause::Dropped.because(format!("{error:#}"));
+        let stream = match &mut login {
+            Entry::Unattended(process) | Entry::Attended(process) => process.take_stream(),
+            Entry::Borrowed(_) => None,
+        };
+        let socket = match (login, stream) {
+            (Entry::Unattended(process) | Entry::Attended(process), Some(stream)) => {
+                return Shell::of_login(stream, process).map_err(|error| dropped(error.into()));
+            }
+            (master, _) => self.master.insert(master).socket(),
+        };
+        // The openssh crate cannot ask for the agent, which sudo may need.
+        let opened = match self.ssh.forwards_agent() {
+            true => Some(Shell::through_command(self.ssh.session(socket))),
+            false => clock::timeout(self.ssh.timeout, Shell::through_master(socket)).await,
+        };
+        let opened = opened.ok_or_else(|| Cause::NoReply.because("no session was opened"));
+        opened.and_then(|shell| shell.map_err(dropped)).inspect_err(|_| self.distrust())
+    }
+
+    /// Drops the login after a session has failed, unless it is one that cannot be made again.
+    pub fn distrust(&mut self) {
+        self.master.take_if(|master| matches!(master, Entry::Unattended(_)));
+    }
+
+    async fn log_in(&mut self, pool: &Pool) -> Result<Entry, Unreachable> {
+        let result = match &self.history {
+            History::Refused(refusal) => return Err(refusal.clone()),
+            History::Untried => {
+                self.history = History::NeverWorked;
                 self.first_login(pool).await
             }
             // By now the terminal is deploy-rs's, and so may be a master at the user's path.
-            _ => unattended::log_in(pool, &self.ssh, false).await.map(Way::Unattended),
+            _ => {
+                let login = unattended::log_in(pool, &self.ssh, Situation::default());
+                login.await.map(Entry::Unattended)
+            }
         };
-        match (&result, &self.past) {
-            (Ok(Way::Unattended(_)), _) => self.past = Past::HasWorked,
-            (Err(failure), Past::NeverIn) if failure.is_refusal() => {
-                self.past = Past::Refused(failure.clone());
+        match (&result, &self.history) {
+            (Ok(Entry::Unattended(_)), _) => self.history = History::HasWorked,
+            (Err(failure), History::NeverWorked) if failure.is_refusal() => {
+                self.history = History::Refused(failure.clone());
             }
             _ => {}
         }
-        self.way = Some(result?);
-        Ok(())
+        result
     }
 
-    /// Where sessions are opened, once logged in.
-    pub fn socket(&self) -> &Path {
-        match self.way.as_ref().expect("a session follows a login") {
-            Way::Unattended(master) | Way::Attended(master) => master.socket(),
-            Way::Borrowed(socket) => socket,
-        }
-    }
-
-    /// After a session has failed. A login that cannot be repeated is given the chance to recover.
-    pub fn distrust(&mut self) {
-        self.way.take_if(|way| matches!(way, Way::Unattended(_)));
-    }
-
-    async fn first_login(&self, pool: &Pool) -> Result<Way, Unreachable> {
-        let failure = match unattended::log_in(pool, &self.ssh, pool.has_terminal).await {
-            Ok(master) => return Ok(Way::Unattended(master)),
+    async fn first_login(&self, pool: &Pool) -> Result<Entry, Unreachable> {
+        let users_master = || self.ssh.control_path().filter(|socket| is_listening(socket));
+        let situation = Situation {
+            has_terminal: pool.has_terminal,
+            has_other_way: pool.has_terminal || users_master().is_some(),
+            // Without a terminal, a timeout that the user has chosen is kept to.
+            may_wait: pool.has_terminal || pool.timeout.is_none(),
+        };
+        let failure = match unattended::log_in(pool, &self.ssh, situation).await {
+            Ok(process) => return Ok(Entry::Unattended(process)),
             Err(failure) => failure,
         };
         // They have logged in already, and deploy-rs will get in the same way.
-        if let Some(socket) = self.ssh.control_path().filter(|socket| is_listening(socket)) {
-            return Ok(Way::Borrowed(socket));
+        if let Some(socket) = users_master() {
+            return Ok(Entry::Borrowed(socket));
         }
         if !(pool.has_terminal && self.could_a_person_help(failure.cause)) {
             return Err(failure);
         }
-        match (attended::log_in(pool, &self.ssh).await?, failure.cause) {
-            (Some(master), _) => Ok(Way::Attended(master)),
-            (None, Cause::LoginRefused | Cause::TurnedAway) => Err(failure),
+        if let Some(process) = attended::log_in(pool, &self.ssh).await? {
+            return Ok(Entry::Attended(process));
+        }
+        Penalty::of(&self.ssh).charge(&failure);
+        match failure.cause {
+            Cause::LoginRefused | Cause::TurnedAway => Err(failure),
             // They may have got past `failure`, and been stopped by something else.
-            (None, _) => Err(Cause::LoginRefused.because("ssh's reason is above")),
+            _ => Err(Cause::LoginRefused.because(REASON_IS_ABOVE)),
         }
     }
 
@@ -105,17 +138,25 @@ impl Access {
             Cause::LoginRefused | Cause::HostKeyRefused | Cause::JumpRefused | Cause::SignIn => {
                 true
             }
-            // All that shows of a proxy command that wanted the terminal.
+            // A proxy command that wanted the terminal shows only as a closed connection.
             Cause::TurnedAway => self.ssh.proxy().is_some(),
-            Cause::NoConnection | Cause::NoBash | Cause::NoReply | Cause::Dropped => false,
+            Cause::NoConnection | Cause::SshFailed | Cause::Stalled => false,
+            Cause::NoBash | Cause::NoReply | Cause::Dropped => false,
         }
     }
 }
 
-impl Way {
+impl Entry {
+    fn socket(&self) -> &Path {
+        match self {
+            Self::Unattended(process) | Self::Attended(process) => process.socket(),
+            Self::Borrowed(socket) => socket,
+        }
+    }
+
     fn is_open(&mut self) -> bool {
         match self {
-            Self::Unattended(master) | Self::Attended(master) => master.exit().is_none(),
+            Self::Unattended(process) | Self::Attended(process) => process.exit().is_none(),
             Self::Borrowed(socket) => is_listening(socket),
         }
     }

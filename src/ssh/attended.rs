@@ -13,28 +13,34 @@ use nix::sys::signal::{self, SigHandler, SigSet, Signal};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcsetpgrp};
 
-use super::master::Master;
+use super::process::Process;
 use super::program::Ssh;
+use super::scripts::Jumps;
 use super::{Pool, Unreachable};
 use crate::notice::Notice;
 
 /// `None` if ssh failed, which it has told the person.
-pub async fn log_in(pool: &Pool, ssh: &Ssh) -> Result<Option<Master>, Unreachable> {
-    let _turn = pool.terminal.lock().await;
-    let socket = pool.new_socket()?;
-    let mut command = ssh.master(&socket, &[]);
+pub async fn log_in(pool: &Pool, ssh: &Ssh) -> Result<Option<Process>, Unreachable> {
+    let _mutex = pool.terminal.lock().await;
+    let path = pool.new_path()?;
+    // Below INFO, ssh does not show a host's sign-in link.
+    let mut command = ssh.log_in(&path, &["LogLevel=INFO"]);
+    if let Some(scripts) = pool.scripts().filter(|_| ssh.proxy().is_some()) {
+        // With a persistent master, the person answers the jump host once for all the hosts.
+        scripts.unshare_jumps(&mut command, Jumps::SharedIfPersistent);
+    }
     (pool.tell)(Notice::Prompting { host: &ssh.login.to_string() });
     let login = async {
         let _loan = TerminalLoan::to(&mut command)?;
-        let mut master = Master::start(command, socket)?;
-        master.settle().await;
-        Ok(master)
+        let mut process = Process::start(command, path, ssh.mode())?;
+        process.settle().await;
+        Ok(process)
     };
-    let master = login.await;
+    let process = login.await;
     (pool.tell)(Notice::PromptOver);
 
-    let mut master = master.map_err(Unreachable::cannot_run_ssh)?;
-    let Some(exit) = master.exit() else { return Ok(Some(master)) };
+    let mut process = process.map_err(Unreachable::cannot_run_ssh)?;
+    let Some(exit) = process.exit() else { return Ok(Some(process)) };
     if exit.signal() == Some(Signal::SIGINT as i32) {
         // That Ctrl-C was meant for us too. The pause lets it act before the next host prompts.
         let _ = signal::killpg(getpgrp(), Signal::SIGINT);

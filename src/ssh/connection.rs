@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::access::Access;
 use super::{Cause, Pool, Shell, Unreachable};
-use crate::clock;
 use crate::fleet::Destination;
 
 pub struct Connection {
@@ -32,17 +31,7 @@ impl Connection {
             Some(access) => access,
             none => none.insert(Access::new(login, self.folder.clone(), pool).await?),
         };
-        access.log_in(pool).await?;
-        // The openssh crate cannot ask for the agent, which sudo may need.
-        let opened = match access.ssh.forwards_agent() {
-            true => Some(Shell::through_command(access.ssh.session(access.socket()))),
-            false => {
-                clock::timeout(access.ssh.timeout, Shell::through_master(access.socket())).await
-            }
-        };
-        let opened = opened.ok_or_else(|| Cause::NoReply.because("no session was opened"));
-        let dropped = |error| Cause::Dropped.because(format!("{error:#}"));
-        opened.and_then(|shell| shell.map_err(dropped)).inspect_err(|_| access.distrust())
+        access.open_shell(pool).await
     }
 
     /// How long a new shell may take to start: the login shell's own files run first.

@@ -1,4 +1,4 @@
-//! What all connections share: the file limit, each sshd's patience, and the terminal.
+//! What all connections share: the file limit, the throttles and the terminal.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
@@ -6,21 +6,23 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{getpgrp, tcgetpgrp};
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, Notify, Semaphore};
 
 use super::first_hop::FirstHop;
 use super::reaper::Reaper;
+use super::scripts::Scripts;
 use super::unreachable::{Cause, Unreachable};
+use crate::clock;
 use crate::notice::Tell;
 
 const MOST_AT_ONCE: usize = 128;
 /// More logins than this only slow each other down, until healthy hosts seem silent.
 const MOST_BUSY: usize = 32;
-/// When none has got through for this long, they are waiting and not working.
+/// When no login has ended for this long, they are waiting on the network and use no CPU.
 const LULL: Duration = Duration::from_millis(300);
 const FILES_FOR_THE_REST: usize = 32;
 const FILES_TO_OPEN_A_SESSION: usize = 5;
@@ -32,13 +34,14 @@ pub struct Pool {
     /// One for each host that is being talked to.
     pub active: Semaphore,
     busy: Semaphore,
-    last_through: Cell<Instant>,
+    login_ended: Notify,
     /// One for each session that stays open between requests.
     pub kept: Arc<Semaphore>,
     pub(super) has_terminal: bool,
     pub(super) terminal: Mutex<()>,
     first_hops: RefCell<HashMap<String, Rc<FirstHop>>>,
-    sockets: Cell<usize>,
+    paths_given: Cell<usize>,
+    scripts: OnceCell<Option<Scripts>>,
     reaper: OnceCell<io::Result<Reaper>>,
 }
 
@@ -52,45 +55,50 @@ impl Pool {
             timeout,
             active: Semaphore::new(active),
             busy: Semaphore::new(MOST_BUSY),
-            last_through: Cell::new(Instant::now()),
+            login_ended: Notify::new(),
             kept: Arc::new(Semaphore::new(kept)),
             has_terminal: has_terminal(),
             terminal: Mutex::new(()),
             first_hops: RefCell::default(),
-            sockets: Cell::new(0),
+            paths_given: Cell::new(0),
+            scripts: OnceCell::new(),
             reaper: OnceCell::new(),
         }
     }
 
     /// Runs `opening`, which starts a session, once few others are busy doing so.
     pub async fn throttle<T>(&self, opening: impl Future<Output = T>) -> T {
-        let turn = self.busy.acquire().await;
-        let began = Instant::now();
+        let permit = self.busy.acquire().await;
         let step_aside = async {
-            while let Some(left) = LULL.checked_sub(began.max(self.last_through.get()).elapsed()) {
-                tokio::time::sleep(left).await;
-            }
-            drop(turn);
+            while clock::timeout(LULL, self.login_ended.notified()).await.is_some() {}
+            drop(permit);
             std::future::pending().await
         };
         let result = tokio::select! {
             result = opening => result,
             never = step_aside => never,
         };
-        self.last_through.set(Instant::now());
+        self.login_ended.notify_waiters();
         result
     }
 
     /// Private to this call, and gone when it ends.
     pub fn folder(&self) -> Result<&Path, Unreachable> {
         let reaper = self.reaper.get_or_init(Reaper::start).as_ref().map_err(|error| {
-            Cause::NoConnection.because(format!("no folder for ssh's socket: {error}"))
+            Cause::SshFailed.because(format!("no folder for ssh's socket: {error}"))
         })?;
         Ok(reaper.folder())
     }
 
-    pub(super) fn new_socket(&self) -> Result<PathBuf, Unreachable> {
-        Ok(self.folder()?.join(self.sockets.replace(self.sockets.get() + 1).to_string()))
+    /// A new path for a login's socket. Its other files are named after that.
+    pub(super) fn new_path(&self) -> Result<PathBuf, Unreachable> {
+        let number = self.paths_given.replace(self.paths_given.get() + 1);
+        Ok(self.folder()?.join(number.to_string()))
+    }
+
+    /// `None` where they cannot be run, as from a `noexec` mount.
+    pub(super) fn scripts(&self) -> Option<&Scripts> {
+        self.scripts.get_or_init(|| Scripts::install(self.folder().ok()?).ok()).as_ref()
     }
 
     pub(super) fn first_hop(&self, name: String) -> Rc<FirstHop> {

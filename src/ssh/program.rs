@@ -1,34 +1,44 @@
 //! The user's own `ssh`, with their options and their configuration.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::options::usable;
 use crate::child::output_of;
+use crate::clock;
 use crate::fleet::Login;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(8);
-/// ssh's single-letter options that take a value.
-const WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
-/// Options that would share, background or starve the guard's connection, or hide ssh's reasons.
-const NOT_FOR_THE_GUARD: &str = "MSfnqvyE";
-const SETTINGS_OF_USE: [&str; 8] = [
-    "connecttimeout",
-    "controlpath",
-    "forkafterauthentication",
-    "forwardagent",
-    "hostname",
-    "port",
-    "proxycommand",
-    "proxyjump",
-];
+const SHELL: &str = "bash -s";
+const AS_MASTER: [&str; 2] = ["ControlMaster=yes", "ControlPersist=no"];
+/// Settings that would break the guard's shell, and what undoes each. That is passed only where
+/// the setting is on, because an ssh before 8.7 does not know it.
+const UNDONE: [(&str, &str); 2] =
+    [("forkafterauthentication", "ForkAfterAuthentication=no"), ("stdinnull", "StdinNull=no")];
+
+/// How ssh is run, best first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// One login that runs no command, and serves any number of shells through a control socket.
+    Master,
+    /// One login for each shell, as deploy-rs makes them.
+    Direct,
+    /// The same with no options of the guard's, for an `ssh` that is not OpenSSH.
+    Bare,
+}
+
+/// What `ssh -G` prints. The values of a repeated key are joined.
+type Config = BTreeMap<String, String>;
 
 pub struct Ssh {
     pub login: Login,
     folder: Option<PathBuf>,
-    /// From `ssh -G`.
-    config: BTreeMap<String, String>,
+    /// As it is for deploy-rs's logins. Empty if `ssh -G` failed.
+    config: Config,
+    mode: Cell<Mode>,
     pub timeout: Duration,
 }
 
@@ -39,41 +49,93 @@ impl Ssh {
         timeout: Option<Duration>,
     ) -> Self {
         let folder = folder.filter(|folder| folder.is_dir());
-        let mut ssh = Self { login, folder, config: BTreeMap::new(), timeout: DEFAULT_TIMEOUT };
-        let mut command = ssh.program();
-        command.args(["-G", "-N"]).arg(ssh.login.to_string()).args(&ssh.login.options);
-        let mut command = command.into();
-        // If this fails, so will the login, and that says why.
-        let printed = tokio::time::timeout(DEFAULT_TIMEOUT, output_of(&mut command)).await;
-        let printed = printed.ok().and_then(Result::ok).unwrap_or_default();
-        let settings = printed.lines().filter_map(|line| line.split_once(' '));
-        ssh.config = settings
-            .filter(|(key, _)| SETTINGS_OF_USE.contains(key))
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .collect();
+        let (config, mode) = (Config::new(), Cell::new(Mode::Direct));
+        let mut ssh = Self { login, folder, config, mode, timeout: DEFAULT_TIMEOUT };
+        ssh.config = ssh.read_config(&[], &ssh.login.options, SHELL).await;
+        if ssh.can_multiplex().await {
+            ssh.mode.set(Mode::Master);
+        }
         let theirs = ssh.setting("connecttimeout").and_then(|seconds| seconds.parse().ok());
         let theirs = theirs.filter(|&seconds| seconds > 0).map(Duration::from_secs);
         ssh.timeout = timeout.or(theirs).unwrap_or(DEFAULT_TIMEOUT);
         ssh
     }
 
-    /// A login that stays open behind `socket`, where deploy-rs will never look.
-    pub fn master(&self, socket: &Path, extra: &[&str]) -> Command {
-        let own = ["ControlMaster=yes", "ControlPersist=no"];
-        let mut command = self.command(socket, &[&own, extra].concat());
-        command.arg("-N");
+    async fn read_config(&self, ours: &[&str], theirs: &[String], last: &str) -> Config {
+        let mut command = self.program();
+        command.arg("-G").args(ours).arg(self.login.to_string()).args(theirs).arg(last);
+        // If the configuration is at fault, the login will fail too and say why.
+        let printed = clock::timeout(DEFAULT_TIMEOUT, output_of(&mut command.into())).await;
+        let printed = printed.and_then(Result::ok).unwrap_or_default();
+        let mut config = Config::new();
+        for (key, value) in printed.lines().filter_map(|line| line.split_once(' ')) {
+            let join = |values: &mut String| *values += &format!("\n{value}");
+            config.entry(key.to_owned()).and_modify(join).or_insert_with(|| value.to_owned());
+        }
+        config
+    }
+
+    /// Whether ssh would be a master, and log in as it does for a command. A wrapper can prevent
+    /// the first; `SessionType`, `Match sessiontype` and `Match command` can prevent the second.
+    async fn can_multiplex(&self) -> bool {
+        if self.config.is_empty() {
+            return false;
+        }
+        let socket = "/deploy-guard-socket";
+        let ours = ["-o", AS_MASTER[0], "-o", AS_MASTER[1], "-S", socket];
+        let master = self.read_config(&ours, &usable(&self.login.options), "-N").await;
+        let is = |key: &str, value| master.get(key).is_some_and(|found| found == value);
+        let is_overridden = |key: &str| {
+            key.starts_with("control")
+                || ["sessiontype", "loglevel", "requesttty"].contains(&key)
+                || UNDONE.iter().any(|(undone, _)| key == *undone)
+        };
+        let is_alike = |key: &String| is_overridden(key) || master.get(key) == self.config.get(key);
+        is("controlmaster", "true")
+            && is("controlpersist", "no")
+            && is("controlpath", socket)
+            && master.keys().chain(self.config.keys()).all(is_alike)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode.get()
+    }
+
+    /// Moves on to the next [`Mode`]. Returns false if none is left to try.
+    pub fn fall_back(&self) -> bool {
+        let next = match self.mode() {
+            Mode::Master => Mode::Direct,
+            Mode::Direct if self.config.is_empty() => Mode::Bare,
+            Mode::Direct | Mode::Bare => return false,
+        };
+        self.mode.set(next);
+        true
+    }
+
+    /// A new login that deploy-rs cannot pick up. A master listens at `socket`.
+    pub fn log_in(&self, socket: &Path, extra: &[&str]) -> Command {
+        let (mut command, last) = match self.mode() {
+            Mode::Master => (self.command(socket, &[&AS_MASTER, extra].concat()), "-N"),
+            Mode::Direct => (self.command(Path::new("none"), extra), SHELL),
+            Mode::Bare => (self.program(), SHELL),
+        };
+        command.arg(self.login.to_string()).args(usable(&self.login.options)).arg(last);
         command
     }
 
-    /// `bash -s` through the master at `socket`, by ssh itself, which can forward an agent.
+    /// A shell through the master at `socket`, opened by ssh itself, which can forward an agent.
     pub fn session(&self, socket: &Path) -> Command {
         let mut command = self.command(socket, &["ControlMaster=no", "BatchMode=yes"]);
-        command.args(["-T", "bash -s"]);
+        command.arg(self.login.to_string()).args(usable(&self.login.options)).args(["-T", SHELL]);
         command
     }
 
     pub fn forwards_agent(&self) -> bool {
         self.setting("forwardagent").is_some_and(|value| value != "no")
+    }
+
+    pub fn allows_prompts(&self) -> bool {
+        self.setting("numberofpasswordprompts") != Some("0")
     }
 
     /// Where the user's own ControlMaster would be.
@@ -85,27 +147,33 @@ impl Ssh {
         self.setting("proxyjump").or(self.setting("proxycommand"))
     }
 
-    /// Names the first sshd on the way, whose `MaxStartups` all logins through it share.
-    pub fn first_hop(&self) -> String {
-        let host = self.setting("hostname").unwrap_or(&self.login.host);
-        self.proxy()
-            .map_or_else(|| format!("{host}:{}", self.setting("port").unwrap_or("")), Into::into)
+    pub fn hostname(&self) -> &str {
+        self.setting("hostname").unwrap_or(&self.login.host)
     }
 
-    /// Of two `-o` values the first wins, so ours lead. Theirs follow the host, as in deploy-rs.
+    /// Names the host's own sshd.
+    pub fn last_hop(&self) -> String {
+        let (port, proxy) = (self.setting("port").unwrap_or(""), self.proxy().unwrap_or(""));
+        format!("{}:{port} {proxy}", self.hostname())
+    }
+
+    /// Names the first sshd on the way, whose `MaxStartups` all logins through it share.
+    pub fn first_hop(&self) -> String {
+        self.proxy().map_or_else(|| self.last_hop(), Into::into)
+    }
+
+    /// ssh with the guard's options. Of two `-o` values the first wins, so these come before the
+    /// user's, which follow the host as they do in deploy-rs.
     fn command(&self, socket: &Path, own: &[&str]) -> Command {
-        // Below INFO, ssh does not show a host's sign-in link.
-        let mut options = vec!["ClearAllForwardings=yes", "PermitLocalCommand=no", "LogLevel=INFO"];
-        // Only where it is on, because an ssh before 8.7 does not know it.
-        if self.setting("forkafterauthentication") == Some("yes") {
-            options.push("ForkAfterAuthentication=no");
-        }
+        let always =
+            ["ClearAllForwardings=yes", "ForwardX11=no", "PermitLocalCommand=no", "RequestTTY=no"];
+        let is_on = |(key, _): &&(&str, &str)| self.setting(key) == Some("yes");
+        let undone = UNDONE.iter().filter(is_on).map(|(_, option)| option);
         let mut command = self.program();
-        for option in options.iter().chain(own) {
+        for option in always.iter().chain(undone).chain(own) {
             command.args(["-o", option]);
         }
         command.arg("-S").arg(socket.to_string_lossy().replace('%', "%%"));
-        command.arg(self.login.to_string()).args(usable(&self.login.options));
         command
     }
 
@@ -119,50 +187,5 @@ impl Ssh {
 
     fn setting(&self, key: &str) -> Option<&str> {
         self.config.get(key).map(String::as_str)
-    }
-}
-
-/// The options less [`NOT_FOR_THE_GUARD`], up to where ssh would take the rest for a command.
-fn usable(options: &[String]) -> Vec<String> {
-    let mut kept = Vec::new();
-    let mut words = options.iter();
-    while let Some(letters) = words.next().and_then(|word| word.strip_prefix('-')) {
-        if letters == "-" {
-            break;
-        }
-        let (switches, valued) =
-            letters.split_at(letters.find(|c| WITH_VALUE.contains(c)).unwrap_or(letters.len()));
-        let value = if valued.len() == 1 { words.next() } else { None };
-        let mut word: String =
-            switches.chars().filter(|&c| !NOT_FOR_THE_GUARD.contains(c)).collect();
-        let keeps_value = !valued.starts_with(|c| NOT_FOR_THE_GUARD.contains(c));
-        if keeps_value {
-            word += valued;
-        }
-        if !word.is_empty() {
-            kept.push(format!("-{word}"));
-        }
-        kept.extend(value.filter(|_| keeps_value).cloned());
-    }
-    kept
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_options_that_would_hurt_the_guards_connection_are_dropped() {
-        for (given, kept) in [
-            (
-                "-p,22,-A,-t,-o,ProxyCommand=nc -q 0 %h %p",
-                "-p,22,-A,-t,-o,ProxyCommand=nc -q 0 %h %p",
-            ),
-            ("-p 2222,-i,-M", "-p 2222,-i,-M"),
-            ("-M,-S,/x,-S/y,-qAfp,22", "-Ap,22"),
-            ("-AS,/x,-4,-vv,-E,log", "-A,-4"),
-            ("-A,", "-A"),
-        ] {
-            let given: Vec<String> = given.split(',').map(Into::into).collect();
-            assert_eq!(super::usable(&given).join(","), kept);
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! A private folder for the ssh masters, and a process that ends them if the guard is killed.
+//! A private folder for the logins' files, and a process that ends the logins if the guard is killed.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -46,15 +46,15 @@ impl Reaper {
 }
 
 /// Has `command` write its pid to `file` before it runs, so there is no moment when it is unknown.
-pub fn enlist(command: &mut Command, file: &Path) -> io::Result<()> {
+pub fn register(command: &mut Command, file: &Path) -> io::Result<()> {
     let mut file = File::create(file)?;
     // SAFETY: only getpid and write, with no allocation.
     unsafe { command.pre_exec(move || writeln!(file, "{}", std::process::id())) };
     Ok(())
 }
 
-/// Once a process is reaped, its pid may become another's.
-pub fn strike_off(file: &Path) {
+/// Call this once the process is reaped, because its pid may then be reused.
+pub fn unregister(file: &Path) {
     let _ = fs::remove_file(file);
 }
 

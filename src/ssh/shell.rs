@@ -3,12 +3,14 @@
 use std::any::Any;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream as StdUnixStream;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
 use tokio::net::UnixStream;
 
+use super::process::Process;
 use crate::child::detach;
 
 /// Ends when it is dropped.
@@ -27,6 +29,11 @@ impl Shell {
         Ok(Self { stream, _process: Box::new(process) })
     }
 
+    /// The shell that a direct login runs, whose stdin and stdout are `stream`.
+    pub(super) fn of_login(stream: StdUnixStream, login: Process) -> io::Result<Self> {
+        Ok(Self { stream: UnixStream::from_std(stream)?, _process: Box::new(login) })
+    }
+
     /// `bash` must end in `bash -s`.
     pub(super) fn through_command(mut bash: Command) -> anyhow::Result<Self> {
         let (stream, [stdin, stdout, stderr]) = plumbing()?;
@@ -37,7 +44,7 @@ impl Shell {
 }
 
 fn plumbing() -> io::Result<(UnixStream, [OwnedFd; 3])> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    let (ours, theirs) = StdUnixStream::pair()?;
     ours.set_nonblocking(true)?;
     let theirs = OwnedFd::from(theirs);
     Ok((UnixStream::from_std(ours)?, [theirs.try_clone()?, theirs.try_clone()?, theirs]))

@@ -1,114 +1,164 @@
-//! A login that nobody has to help, so that many can run at once.
+//! A login that has no terminal, so that many can run at once.
 
+use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::future::pending;
+use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::sync::Notify;
 
-use super::master::Master;
+use super::first_hop::FirstHop;
+use super::penalty::Penalty;
+use super::process::Process;
 use super::program::Ssh;
-use super::unreachable::{PROXY_ASKS, link_in};
+use super::scripts::{Jumps, users_askpass};
+use super::unreachable::REASON_IS_ABOVE;
+use super::watch::{Watch, pause};
 use super::{Cause, Pool, Unreachable};
 use crate::child::detach;
-use crate::notice::Notice;
 
-/// sshd's own default for how long a login may take.
-const LOGIN_GRACE: Duration = Duration::from_secs(120);
-/// How long a link may stand before it counts as a sign-in, and not as part of a banner.
-const LINK_GRACE: Duration = Duration::from_secs(2);
 const MOST_RETRIES: u32 = 6;
-const MOST_STDERR: usize = 1 << 20;
 
-/// With `person_near`, it gives up early on what they could do for it on the terminal.
-pub async fn log_in(pool: &Pool, ssh: &Ssh, person_near: bool) -> Result<Master, Unreachable> {
-    let first_hop = pool.first_hop(ssh.first_hop());
-    let (mut retries, mut first_try) = (0, None);
-    loop {
-        let attempt = async {
-            first_try.get_or_insert_with(Instant::now);
-            attempt(pool, ssh, person_near).await
-        };
-        let result = first_hop.in_turn(attempt).await;
-        let is_busy = result.as_ref().is_err_and(|failure| failure.cause == Cause::TurnedAway);
-        let has_time = first_try.is_some_and(|began| began.elapsed() < ssh.timeout);
-        if !is_busy || !has_time || retries == MOST_RETRIES {
-            return result;
+/// What a login can count on. One that is made in the middle of a deploy has none of it.
+#[derive(Clone, Copy, Default)]
+pub struct Situation {
+    /// If this login fails, a person can be asked on the terminal.
+    pub has_terminal: bool,
+    /// There is another way in, so a login that was refused a moment ago is not tried.
+    pub has_other_way: bool,
+    /// A person at a sign-in link or an askpass dialog is waited for beyond the timeout.
+    pub may_wait: bool,
+}
+
+struct Attempts<'a> {
+    pool: &'a Pool,
+    ssh: &'a Ssh,
+    situation: Situation,
+    first_hop: &'a FirstHop,
+    started: Notify,
+    /// The connect timeout has passed since the first attempt started.
+    is_late: Cell<bool>,
+    was_stopped: Cell<bool>,
+    /// ssh is run with no timeout of its own, because the proxy is waiting for a person.
+    is_patient: Cell<bool>,
+}
+
+pub async fn log_in(pool: &Pool, ssh: &Ssh, situation: Situation) -> Result<Process, Unreachable> {
+    let attempts = Attempts {
+        pool,
+        ssh,
+        situation,
+        first_hop: &pool.first_hop(ssh.first_hop()),
+        started: Notify::new(),
+        is_late: Cell::new(false),
+        was_stopped: Cell::new(false),
+        is_patient: Cell::new(false),
+    };
+    let deadline = async {
+        attempts.started.notified().await;
+        pause(ssh.timeout).await;
+        attempts.is_late.set(true);
+        pending().await
+    };
+    tokio::select! {
+        result = attempts.until_final() => result,
+        never = deadline => never,
+    }
+}
+
+impl Attempts<'_> {
+    async fn until_final(&self) -> Result<Process, Unreachable> {
+        let mut retries = 0;
+        loop {
+            let failure = match self.first_hop.throttle(self.within_penalty()).await {
+                Ok(process) => return Ok(process),
+                Err(failure) => failure,
+            };
+            let was_stopped = self.was_stopped.take();
+            let is_worth_retrying = match failure.cause {
+                Cause::TurnedAway => was_stopped || !self.is_late.get(),
+                Cause::NoConnection => was_stopped,
+                Cause::SshFailed => self.ssh.fall_back(),
+                // On a terminal, the retry is the attended login.
+                Cause::SignIn if self.proxy_lacks_time() && !self.situation.has_terminal => {
+                    self.is_patient.set(true);
+                    true
+                }
+                _ => false,
+            };
+            if !is_worth_retrying || retries == MOST_RETRIES {
+                return Err(failure);
+            }
+            retries += 1;
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(10..=40) << retries)).await;
         }
-        retries += 1;
-        sleep(Duration::from_millis(fastrand::u64(10..=40) << retries)).await;
-    }
-}
-
-async fn attempt(pool: &Pool, ssh: &Ssh, person_near: bool) -> Result<Master, Unreachable> {
-    let socket = pool.new_socket()?;
-    let log = socket.with_extension("log");
-    let mut command = command(pool.folder()?, ssh, &socket, person_near);
-    let started = File::create(&log).and_then(|file| {
-        detach(&mut command).stderr(file);
-        Master::start(command, socket)
-    });
-    let mut master = started.map_err(Unreachable::cannot_run_ssh)?;
-
-    let printed = || String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
-    let is_stuck = || {
-        let printed = printed();
-        printed.len() > MOST_STDERR || (person_near && link_in(&printed).is_some())
-    };
-    // ssh's timeout ends at the host's greeting. This one is for whatever hangs after it.
-    let limit = ssh.timeout * 2 + Duration::from_secs(2);
-    if timeout(limit, master.settle_unless(is_stuck)).await.is_err() && person_near {
-        (pool.tell)(Notice::SlowLogin { host: &ssh.login.host });
-        let _ = timeout(LOGIN_GRACE, master.settle_unless(is_stuck)).await;
-    }
-    if person_near && link_in(&printed()).is_some() {
-        let _ = timeout(LINK_GRACE, master.settle()).await;
     }
 
-    let result = match master.exit() {
-        None if master.is_ready() => Ok(master),
-        None => Err(Unreachable::from_stalled_ssh(&printed())),
-        Some(_) => Err(Unreachable::from_ssh(&printed())),
-    };
-    let _ = fs::remove_file(&log);
-    result
-}
+    /// Whether ssh's timeout would cut off a person whom a proxy or a jump host is waiting for.
+    /// That timeout runs until the host itself greets.
+    fn proxy_lacks_time(&self) -> bool {
+        self.ssh.proxy().is_some() && self.situation.may_wait && !self.is_patient.get()
+    }
 
-fn command(folder: &Path, ssh: &Ssh, socket: &Path, person_near: bool) -> Command {
-    let timeout = format!("ConnectTimeout={}", ssh.timeout.as_secs_f64().ceil().min(1e6));
-    // An askpass that the user insists on is how their scripts give ssh a password.
-    let askpass = std::env::var("SSH_ASKPASS_REQUIRE").unwrap_or_default();
-    if !person_near && ["force", "prefer"].contains(&askpass.as_str()) {
-        return ssh.master(socket, &[&timeout]);
+    async fn within_penalty(&self) -> Result<Process, Unreachable> {
+        let penalty = Penalty::of(self.ssh);
+        if self.situation.has_other_way && penalty.is_recent() {
+            return Err(Cause::LoginRefused.because(REASON_IS_ABOVE));
+        }
+        let _mutex = penalty.wait_for_room(&self.first_hop.penalty_mutex).await;
+        self.started.notify_one();
+        self.attempt().await.inspect_err(|failure| penalty.charge(failure))
     }
-    let mut command = ssh.master(socket, &[&timeout, "BatchMode=yes"]);
-    if ssh.proxy().is_some() {
-        // Unlike SSH_ASKPASS_REQUIRE, a DISPLAY leaves a proxy such as sshpass its own terminal.
-        command.env("SSH_ASKPASS", refusing_askpass(folder)).env_remove("SSH_ASKPASS_REQUIRE");
-        command.env("DISPLAY", std::env::var("DISPLAY").unwrap_or("none".into()));
-    }
-    if person_near {
-        // A key that wants a touch fails at once, and has its turn on the terminal.
-        command.env("SSH_SK_HELPER", "/nonexistent");
-    }
-    command
-}
 
-/// BatchMode does not reach the ssh that goes to a jump host. Left alone, that one would send
-/// three empty passwords, which is enough to lock an account.
-fn refusing_askpass(folder: &Path) -> PathBuf {
-    let script = format!(
-        r#"#!/bin/sh
-case $SSH_ASKPASS_PROMPT$1 in none* | confirm* | *passphrase* | *fingerprint*) exit 1 ;; esac
-echo "{PROXY_ASKS} \"$1\"" >&2
-kill "$PPID"
-"#
-    );
-    let path = folder.join("askpass");
-    let created = File::options().write(true).create_new(true).mode(0o700).open(&path);
-    let _ = created.and_then(|mut file| file.write_all(script.as_bytes()));
-    path
+    async fn attempt(&self) -> Result<Process, Unreachable> {
+        let path = self.pool.new_path()?;
+        let log = path.with_extension("log");
+        let mut command = self.command(&path);
+        let started = File::create(&log).and_then(|file| {
+            detach(&mut command).stderr(file);
+            Process::start(command, path, self.ssh.mode())
+        });
+        let watch = Watch {
+            pool: self.pool,
+            ssh: self.ssh,
+            situation: self.situation,
+            log: &log,
+            stops_at_link: self.proxy_lacks_time(),
+            was_stopped: &self.was_stopped,
+        };
+        let result = watch.until_ready(started.map_err(Unreachable::cannot_run_ssh)?).await;
+        let _ = fs::remove_file(&log);
+        result
+    }
+
+    /// Not with `BatchMode`, which would also turn off askpass, sshpass and a keyboard-interactive
+    /// login that asks nothing, all of which let deploy-rs in without a person.
+    fn command(&self, socket: &Path) -> Command {
+        let (scripts, askpass) = (self.pool.scripts(), users_askpass());
+        let seconds = if self.is_patient.get() { 0.0 } else { self.ssh.timeout.as_secs_f64() };
+        let timeout = format!("ConnectTimeout={}", seconds.ceil().min(1e6));
+        let mut options = vec!["LogLevel=VERBOSE", &timeout];
+        if self.ssh.allows_prompts() {
+            // A stored password that is wrong would be wrong three times, and lock the account.
+            options.push("NumberOfPasswordPrompts=1");
+        }
+        if scripts.is_none() && askpass.is_none() {
+            // Nothing else would keep ssh from sending an empty password.
+            options.push("BatchMode=yes");
+        }
+        let mut command = self.ssh.log_in(socket, &options);
+        if self.situation.has_terminal {
+            // A key that wants a touch fails at once, and is tried again on the terminal.
+            command.env("SSH_SK_HELPER", "/nonexistent");
+        }
+        if let Some(scripts) = scripts {
+            scripts.catch_prompts(&mut command, askpass);
+            if self.ssh.proxy().is_some() {
+                scripts.unshare_jumps(&mut command, Jumps::Private);
+            }
+        }
+        command
+    }
 }

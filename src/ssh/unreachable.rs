@@ -2,8 +2,27 @@
 
 use std::fmt;
 
-/// Goes before a prompt that nobody was there to answer.
-pub(super) const PROXY_ASKS: &str = "nobody to answer";
+use super::stderr::{UNANSWERED, is_waiting_for_askpass, last_words, lines, link_in, shorten};
+
+/// The detail for a login that failed on the terminal.
+pub(super) const REASON_IS_ABOVE: &str = "ssh's reason is above";
+
+/// How ssh, a jump host or a proxy command reports a host that does not answer.
+const SILENCE: [&str; 12] = [
+    "open failed: connect failed",
+    // All that a jump host's master passes on of the line above.
+    "Stdio forwarding request failed",
+    "Could not resolve",
+    "Name or service not known",
+    "nodename nor servname",
+    "failure in name resolution",
+    "Connection refused",
+    "No route to host",
+    "Network is unreachable",
+    "Host is down",
+    "Connection timed out",
+    "Operation timed out",
+];
 
 #[derive(Clone, Debug)]
 pub struct Unreachable {
@@ -14,13 +33,18 @@ pub struct Unreachable {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
+    /// Nothing answered at the host's address, or it has none.
     NoConnection,
+    /// ssh could not be run, or ended for a reason that has no cause of its own here.
+    SshFailed,
+    /// The login hung, and ssh's own timeout did not end it: the host had greeted.
+    Stalled,
     /// Closed before the login began, as a busy sshd does beyond its `MaxStartups`.
     TurnedAway,
     LoginRefused,
     HostKeyRefused,
     JumpRefused,
-    /// The login stopped at a link that someone must open.
+    /// The login stopped at a link or an askpass dialog that is waiting for someone.
     SignIn,
     NoBash,
     NoReply,
@@ -36,55 +60,73 @@ impl Cause {
 
 impl Unreachable {
     pub(super) fn from_ssh(stderr: &str) -> Self {
-        // A proxy command that waits for a sign-in runs into ssh's own timeout.
-        if stderr.contains("timed out during banner") && link_in(stderr).is_some() {
-            return Self::from_stalled_ssh(stderr);
+        // A proxy that waits for a person runs into ssh's own timeout.
+        if let Some(sign_in) =
+            Self::sign_in(stderr).filter(|_| stderr.contains("out during banner"))
+        {
+            return sign_in;
         }
         // The host itself never spoke, so it was not the one that refused.
         let is_on_the_way = stderr.contains("Connection closed by UNKNOWN");
         let refusal = if is_on_the_way { Cause::JumpRefused } else { Cause::LoginRefused };
-        let signs = [
-            (PROXY_ASKS, Cause::JumpRefused),
-            ("has changed and you have requested", Cause::HostKeyRefused),
-            ("host key is known for", Cause::HostKeyRefused),
-            ("Host key verification failed", Cause::HostKeyRefused),
-            ("Permission denied (", refusal),
-            ("Too many authentication failures", refusal),
-            ("open failed", Cause::NoConnection),
-            ("connect to host", Cause::NoConnection),
-            ("Could not resolve", Cause::NoConnection),
-            ("timed out", Cause::NoConnection),
-            ("kex_exchange_identification", Cause::TurnedAway),
-            ("Connection closed by", Cause::TurnedAway),
-            ("Connection reset by", Cause::TurnedAway),
+        let host_key = [
+            "has changed and you have requested",
+            "host key is known for",
+            "Host key verification failed",
         ];
-        for (sign, cause) in signs {
-            if let Some(line) = lines(stderr).find(|line| line.contains(sign)) {
+        let closed = ["kex_exchange_identification", "Connection closed by", "Connection reset by"];
+        let signs: [(&[&str], Cause); 7] = [
+            (&[UNANSWERED], refusal),
+            (&host_key, Cause::HostKeyRefused),
+            (&["Permission denied (", "Too many authentication failures"], refusal),
+            (&["administratively prohibited"], Cause::SshFailed),
+            (&SILENCE, Cause::NoConnection),
+            (&["open failed", "connect to host"], Cause::SshFailed),
+            (&closed, Cause::TurnedAway),
+        ];
+        for (signs, cause) in signs {
+            let line_with = |sign: &&str| lines(stderr).find(|line| line.contains(sign));
+            if let Some(line) = signs.iter().find_map(line_with) {
                 // Behind a proxy that failed, its own complaint comes first and says more.
                 let first = lines(stderr).next().filter(|_| cause == Cause::TurnedAway);
                 return cause.because(shorten(first.unwrap_or(line)));
             }
         }
-        Cause::NoConnection.because(last_words(stderr).unwrap_or("ssh ended without saying why"))
+        Cause::SshFailed.because(last_words(stderr).unwrap_or("ssh ended without saying why"))
+    }
+
+    /// From an ssh that was to run the shell itself, and so may have got as far as the host.
+    pub(super) fn from_direct_ssh(stderr: &str) -> Self {
+        let from_host = Some(Self::from_session(stderr)).filter(|it| it.cause == Cause::NoBash);
+        from_host.unwrap_or_else(|| Self::from_ssh(stderr))
     }
 
     /// From what ssh had printed when the guard stopped waiting for it.
     pub(super) fn from_stalled_ssh(stderr: &str) -> Self {
-        match (link_in(stderr), last_words(stderr)) {
-            (Some(link), _) => Cause::SignIn.because(link),
-            (None, Some(words)) => {
-                Cause::NoConnection.because(format!("the login timed out: {words}"))
-            }
-            (None, None) => Cause::NoConnection.because("the login timed out"),
-        }
+        Self::sign_in(stderr).unwrap_or_else(|| match last_words(stderr) {
+            Some(words) => Cause::Stalled.because(format!("the login timed out: {words}")),
+            None => Cause::Stalled.because("the login timed out"),
+        })
+    }
+
+    fn sign_in(stderr: &str) -> Option<Self> {
+        let askpass = is_waiting_for_askpass(stderr).then_some("SSH_ASKPASS has not answered");
+        askpass.or(link_in(stderr)).map(|detail| Cause::SignIn.because(detail))
     }
 
     pub fn is_refusal(&self) -> bool {
         matches!(self.cause, Cause::LoginRefused | Cause::JumpRefused)
     }
 
+    /// Whether the host looks switched off: no route, no answer, a closed port or a name that does
+    /// not resolve, here or at a jump host. False for a host that answered in any way.
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub fn is_silence(&self) -> bool {
+        self.cause == Cause::NoConnection
+    }
+
     pub(super) fn cannot_run_ssh(error: std::io::Error) -> Self {
-        Cause::NoConnection.because(format!("cannot run ssh: {error}"))
+        Cause::SshFailed.because(format!("cannot run ssh: {error}"))
     }
 
     /// From what a session printed before it ended with no reply.
@@ -102,27 +144,12 @@ impl Unreachable {
     }
 }
 
-fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let lines = text.lines().map(str::trim);
-    lines.filter(|line| !line.is_empty() && !line.starts_with("debug"))
-}
-
-pub(super) fn link_in(text: &str) -> Option<&str> {
-    lines(text).find(|line| line.contains("https://") || line.contains("http://"))
-}
-
-fn last_words(text: &str) -> Option<&str> {
-    lines(text).last().map(shorten)
-}
-
-fn shorten(line: &str) -> &str {
-    line.char_indices().nth(200).map_or(line, |(end, _)| &line[..end])
-}
-
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::NoConnection | Self::TurnedAway => "unreachable",
+            Self::NoConnection | Self::SshFailed | Self::Stalled | Self::TurnedAway => {
+                "unreachable"
+            }
             Self::LoginRefused => "login refused",
             Self::JumpRefused => "login refused by the jump host",
             Self::HostKeyRefused => "host key refused",
@@ -137,5 +164,79 @@ impl fmt::Display for Cause {
 impl fmt::Display for Unreachable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} ({})", self.cause, self.detail.trim_end_matches('.'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const JUMP_CLOSED: &str = "\nkex_exchange_identification: Connection closed by remote host\n\
+                               Connection closed by UNKNOWN port 65535";
+    const POST_QUANTUM: &str = "\
+        ** WARNING: connection is not using a post-quantum key exchange algorithm.\r\n\
+        ** This session may be vulnerable to \"store now, decrypt later\" attacks.\r\n\
+        ** The server may need to be upgraded. See https://openssh.com/pq.html\r\n";
+
+    #[test]
+    fn a_host_that_is_off_is_silence_also_behind_a_jump_host() {
+        for line in [
+            "ssh: connect to host web port 22: Connection refused",
+            "ssh: connect to host web port 22: No route to host",
+            "ssh: connect to host web port 22: Network is unreachable",
+            "ssh: connect to host web port 22: Host is down",
+            "ssh: connect to host web port 22: Connection timed out",
+            "ssh: connect to host web port 22: Operation timed out",
+            "ssh: Could not resolve hostname web: Name or service not known",
+            "Connection timed out during banner exchange",
+            "channel 0: open failed: connect failed: No route to host",
+            "Stdio forwarding request failed: Session open refused by peer",
+            "nc: getaddrinfo for host \"web\" port 22: Temporary failure in name resolution",
+        ] {
+            for stderr in [line.to_owned(), format!("{POST_QUANTUM}{line}{JUMP_CLOSED}")] {
+                let failure = Unreachable::from_ssh(&stderr);
+                assert!(failure.is_silence(), "{stderr}");
+                assert_eq!(failure.detail, line);
+            }
+        }
+    }
+
+    #[test]
+    fn an_answer_or_a_fault_on_this_machine_is_no_silence() {
+        for line in [
+            "root@web: Permission denied (publickey).",
+            "nobody to answer \"root@web's password: \"",
+            "Host key for web has changed and you have requested strict checking.",
+            "Unable to negotiate with 10.0.0.1 port 22: no matching host key type found.",
+            "kex_exchange_identification: read: Connection reset by peer",
+            "channel 0: open failed: administratively prohibited: open failed",
+            "ssh: connect to host web port 22: Operation not permitted",
+            "command-line: line 0: Bad configuration option: typo",
+            "Control socket connect(/tmp/stale): Connection refused",
+            "Sign in at https://login.invalid\nConnection timed out during banner exchange",
+            "",
+        ] {
+            for stderr in [line.to_owned(), format!("{line}{JUMP_CLOSED}")] {
+                assert!(!Unreachable::from_ssh(&stderr).is_silence(), "{stderr}");
+            }
+        }
+        for failure in [
+            Unreachable::from_direct_ssh("sh: 1: bash: not found"),
+            Unreachable::from_session(""),
+            Unreachable::from_stalled_ssh(""),
+            Unreachable::cannot_run_ssh(std::io::ErrorKind::NotFound.into()),
+        ] {
+            assert!(!failure.is_silence(), "{failure}");
+        }
+    }
+
+    #[test]
+    fn the_post_quantum_warning_is_no_sign_in_link_and_hides_none() {
+        let stalled = |stderr: &str| Unreachable::from_stalled_ssh(stderr).to_string();
+        assert_eq!(stalled(POST_QUANTUM), "unreachable (the login timed out)");
+        assert_eq!(
+            stalled(&format!("{POST_QUANTUM}** Visit https://login.invalid/a")),
+            "sign-in needed (** Visit https://login.invalid/a)"
+        );
     }
 }

@@ -29,6 +29,9 @@ pub fn tell(notice: Notice) {
         Notice::SlowLogin { host } => {
             say(format!("{host} has not let us in yet; is a key or an agent waiting for you?"));
         }
+        Notice::SignIn { host, lines } => {
+            say_block(format!("the login to {host} is waiting:"), lines.iter().map(|&l| l.into()));
+        }
         Notice::Progress { doing, done, of } => terminal::show_progress(doing, done, of),
         Notice::EvaluatingLabels { count } => checks::evaluating_labels(count),
         Notice::NotJournalled { node, why } => {

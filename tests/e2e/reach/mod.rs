@@ -4,12 +4,17 @@ mod accounts;
 mod connection;
 mod destination;
 mod differential;
+mod differential_logins;
+mod harmless;
 mod host_keys;
+mod openssh;
 mod prompts;
 mod rollback;
 mod security_key;
 mod shared_directories;
 mod shells;
+mod sign_in;
+mod stopped;
 mod values;
 
 use serde_json::Value;

@@ -4,8 +4,6 @@ use super::{assert_held_by, deploying, lease_on, sshd_log};
 use crate::bed::account::{PASSWORD, SSH_PASSWORD};
 use crate::bed::{Host, Machine, Running, Signal, Workspace, eventually, ssh_config};
 
-const LINK: &str = "To authenticate, visit https://login.invalid/a/1234";
-
 fn password_host() -> Host {
     let host = Host::start();
     host.sh("install -d -o ssh-password /run/deploy-guard /var/lib/deploy-guard");
@@ -77,9 +75,9 @@ fn a_passphrase_is_asked_for_only_on_a_terminal() {
 }
 
 #[test]
-fn with_no_terminal_nothing_is_asked_and_a_refused_login_is_not_repeated() {
+fn a_cancelled_askpass_sends_no_password_and_the_login_is_not_repeated() {
     let (host, machine) = (password_host(), Machine::new());
-    let dialog = machine.fake_program("dialog", "sleep 600").join("dialog");
+    let dialog = machine.fake_program("dialog", "echo >>~/cancelled; exit 1").join("dialog");
 
     let run = machine.guard(format!("run {} -- sleep 3", with_password(&host)));
     let output = run.env("DISPLAY", ":0").env("SSH_ASKPASS", dialog).succeeds();
@@ -87,6 +85,39 @@ fn with_no_terminal_nothing_is_asked_and_a_refused_login_is_not_repeated() {
     output.says("login refused").says("WITHOUT a lease");
     eventually(|| sshd_log(&host).contains("closed by authenticating user"));
     assert_eq!(sshd_log(&host).matches("closed by authenticating user").count(), 1);
+    assert!(!sshd_log(&host).contains("Failed"), "{}", sshd_log(&host));
+    assert_eq!(std::fs::read_to_string(machine.home().join("cancelled")).unwrap(), "\n");
+}
+
+#[test]
+fn askpass_dialogs_open_one_at_a_time_and_outlast_the_timeout() {
+    let (hosts, workspace) = ([password_host(), password_host()], Workspace::new("dialogs"));
+    hosts.iter().for_each(|host| ssh_config(host.address(), "ConnectTimeout 2"));
+    let script = format!(
+        "mkdir ~/open || exit; until [[ -e ~/typed ]]; do sleep 0.1; done; rmdir ~/open; echo {PASSWORD}"
+    );
+    let dialog = workspace.machine().fake_program("dialog", &script).join("dialog");
+    let selection = hosts.each_ref().map(with_password).join(" ");
+    let acquire = workspace.guard(format!("acquire {selection}")).env("DISPLAY", ":0");
+
+    let mut acquire = acquire.env("SSH_ASKPASS", dialog).spawn();
+    acquire.wait_for("has not let us in yet").wait_for("has not let us in yet");
+    std::fs::write(workspace.machine().home().join("typed"), "").unwrap();
+
+    acquire.finish().exits(0);
+    hosts.iter().for_each(|host| assert_held_by(host, "dialogs"));
+}
+
+#[test]
+fn a_password_is_asked_for_once_by_an_ssh_that_is_no_master() {
+    let (host, workspace) = (password_host(), Workspace::new("direct"));
+    let line =
+        format!("run {} --ssh-opts '-oSessionType=default -tt' -- true", with_password(&host));
+
+    give_password(&mut workspace.guard(line).in_terminal()).finish().exits(0).never_says("warning");
+
+    assert_held_by(&host, "direct");
+    assert_eq!(host.logins(), 1);
 }
 
 #[test]
@@ -140,36 +171,6 @@ fn a_proxy_command_may_ask_on_the_terminal() {
     acquire.wait_for("code: ").type_text("123456\n").finish().exits(0);
 
     assert_held_by(&host, "proxied");
-}
-
-#[test]
-fn a_sign_in_link_shows_while_the_login_waits_for_it() {
-    let (host, workspace) = (Host::start(), Workspace::new("link"));
-    let script = format!(
-        r#"echo '{LINK}' >&2; until [[ -e ~/signed-in ]]; do sleep 0.1; done; exec nc "$1" 22"#
-    );
-    let proxy = workspace.machine().fake_program("proxy", &script).join("proxy");
-    ssh_config(host.address(), &format!("ProxyCommand {} %h", proxy.display()));
-    let acquire = workspace.guard(format!("acquire --host {}", host.address()));
-
-    acquire.clone().args("--connect-timeout 2").exits(69).says(&format!("sign-in needed ({LINK})"));
-
-    let mut acquire = acquire.in_terminal();
-    acquire.wait_for(LINK);
-    std::fs::write(workspace.machine().home().join("signed-in"), "").unwrap();
-    acquire.finish().exits(0);
-    assert_held_by(&host, "link");
-}
-
-#[test]
-fn a_link_in_an_ordinary_banner_is_no_sign_in() {
-    let host = Host::builder().sshd("Banner /run/banner").start();
-    host.write("/run/banner", "Terms of use: https://example.invalid/terms\n");
-    let workspace = deploying("banner", &host, "");
-
-    workspace.guard("acquire .#web").in_terminal().finish().exits(0).never_says("sign-in");
-
-    assert_eq!(host.logins(), 1);
 }
 
 #[test]

@@ -1,0 +1,140 @@
+//! Waiting for an unattended login, and reading what ssh prints meanwhile.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::future::pending;
+use std::io::Read;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use tokio::time::sleep;
+
+use super::process::Process;
+use super::program::{Mode, Ssh};
+use super::unattended::Situation;
+use super::{Cause, Pool, Unreachable, stderr};
+use crate::clock;
+use crate::notice::Notice;
+
+/// How long a person is waited for: sshd's own default for how long a login may take.
+const LOGIN_GRACE: Duration = Duration::from_secs(120);
+/// How long a login must stand still at a link before that counts as a sign-in, not as a banner.
+const LINK_GRACE: Duration = Duration::from_millis(1500);
+/// A master opens its socket as soon as it is authenticated.
+const SOCKET_GRACE: Duration = Duration::from_secs(3);
+/// A gap between two polls that shows that the guard was stopped or the machine asleep.
+const LONG_GAP: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(100);
+const MOST_STDERR: usize = 1 << 20;
+const MOST_LINES_SHOWN: usize = 60;
+
+pub struct Watch<'a> {
+    pub pool: &'a Pool,
+    pub ssh: &'a Ssh,
+    pub situation: Situation,
+    /// ssh's stderr.
+    pub log: &'a Path,
+    /// Give up at a sign-in link without showing it, because the login will be made again.
+    pub stops_at_link: bool,
+    /// Set if the guard was stopped meanwhile. ssh's own timeout runs on through that.
+    pub was_stopped: &'a Cell<bool>,
+}
+
+impl Watch<'_> {
+    pub async fn until_ready(&self, mut process: Process) -> Result<Process, Unreachable> {
+        tokio::select! {
+            biased;
+            () = self.notice_stops() => {}
+            () = process.settle() => {}
+            () = self.until(|printed| printed.len() >= MOST_STDERR) => {}
+            () = self.run_out_of_time() => {}
+            () = self.show_links() => {}
+            () = self.miss_socket() => {
+                return Err(Cause::SshFailed.because("ssh opened no control socket"));
+            }
+        }
+        match process.exit() {
+            None if process.is_ready() => Ok(process),
+            None => Err(Unreachable::from_stalled_ssh(&self.printed())),
+            Some(_) if self.ssh.mode() == Mode::Master => {
+                Err(Unreachable::from_ssh(&self.printed()))
+            }
+            Some(_) => Err(Unreachable::from_direct_ssh(&self.printed())),
+        }
+    }
+
+    async fn notice_stops(&self) {
+        loop {
+            let before = SystemTime::now();
+            sleep(POLL).await;
+            if before.elapsed().is_ok_and(|gap| gap > LONG_GAP) {
+                self.was_stopped.set(true);
+            }
+        }
+    }
+
+    /// ssh's timeout ends at the host's greeting. This one is for whatever hangs after it.
+    async fn run_out_of_time(&self) {
+        pause(self.ssh.timeout * 2 + Duration::from_secs(2)).await;
+        let printed = self.printed();
+        let has_link = stderr::link_in(&printed).is_some();
+        let may_be_a_person =
+            self.situation.has_terminal || has_link || stderr::is_waiting_for_askpass(&printed);
+        if self.situation.may_wait && may_be_a_person {
+            if !has_link {
+                (self.pool.tell)(Notice::SlowLogin { host: &self.ssh.login.host });
+            }
+            pause(LOGIN_GRACE).await;
+        }
+    }
+
+    /// Shows a sign-in link with the lines around it, which may hold a code to enter.
+    async fn show_links(&self) {
+        self.until(|printed| stderr::link_in(printed).is_some()).await;
+        pause(LINK_GRACE).await;
+        if self.stops_at_link {
+            return;
+        }
+        let (host, mut shown) = (&self.ssh.login.host, 0);
+        loop {
+            let printed = self.printed();
+            let lines: Vec<_> =
+                stderr::lines(&printed).take(MOST_LINES_SHOWN).skip(shown).collect();
+            if !lines.is_empty() && !stderr::is_authenticated(&printed, self.ssh.hostname()) {
+                (self.pool.tell)(Notice::SignIn { host, lines: &lines });
+                shown += lines.len();
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// Ends if a master is logged in and has no socket, as with an ssh that cannot multiplex.
+    async fn miss_socket(&self) {
+        if self.ssh.mode() != Mode::Master {
+            return pending().await;
+        }
+        self.until(|printed| stderr::is_authenticated(printed, self.ssh.hostname())).await;
+        pause(SOCKET_GRACE).await;
+    }
+
+    async fn until(&self, is_there: impl Fn(&str) -> bool) {
+        loop {
+            sleep(POLL).await;
+            if is_there(&self.printed()) {
+                return;
+            }
+        }
+    }
+
+    fn printed(&self) -> String {
+        let mut bytes = Vec::new();
+        let read = |file: File| file.take(MOST_STDERR as u64).read_to_end(&mut bytes);
+        let _ = File::open(self.log).and_then(read);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+/// A sleep that does not count the time for which the guard is stopped.
+pub async fn pause(length: Duration) {
+    clock::timeout(length, pending::<()>()).await;
+}
