@@ -55,9 +55,9 @@ impl Note {
         let entry = &note.deployed[note.position(link)?];
         let text = |key: &str| entry[key].as_str().map(String::from);
         let revision = entry["revision"].as_str().and_then(Revision::parse);
-        let (dirty, subject) = (entry["dirty"] == true, text("subject"));
+        let (dirty, subject, tree) = (entry["dirty"] == true, text("subject"), text("tree"));
         Some(Deployed {
-            revision: revision.map(|revision| Revision { dirty, subject, ..revision }),
+            revision: revision.map(|revision| Revision { dirty, subject, tree, ..revision }),
             holder: text("holder"),
             node: text("node"),
             time: entry["time"].as_u64(),
@@ -90,11 +90,12 @@ impl Note {
             None => json!({ "target": link.target, "revision": "" }),
         };
         // With no revision, the one already known for this store path still holds.
-        if let Some(Revision { commit, dirty, subject }) = &deployed.revision {
+        if let Some(Revision { commit, dirty, subject, tree }) = &deployed.revision {
             let subject = subject.as_ref().map(|text| format!("{text:.MAX_SUBJECT_CHARS$}"));
             set(&mut entry, "revision", json!(commit));
             set(&mut entry, "dirty", json!(dirty));
             set(&mut entry, "subject", json!(subject));
+            set(&mut entry, "tree", json!(tree));
         }
         set(&mut entry, "holder", json!(deployed.holder));
         set(&mut entry, "node", json!(deployed.node));
@@ -156,7 +157,11 @@ mod tests {
     fn deployed(subject: &str) -> Deployed {
         let revision = Revision::parse("0123456789abcdef-dirty").unwrap();
         Deployed {
-            revision: Some(Revision { subject: Some(subject.into()), ..revision }),
+            revision: Some(Revision {
+                subject: Some(subject.into()),
+                tree: Some("abc".into()),
+                ..revision
+            }),
             holder: Some("ann".into()),
             node: Some("web".into()),
             time: Some(1_700_000_000_000),

@@ -69,6 +69,11 @@ impl Precision {
 impl Comparison {
     /// `base` is the merge base of `ours` and `theirs`.
     pub async fn read(git: &Git, base: &str, ours: &str, theirs: &str) -> Result<Self> {
+        if base == theirs {
+            // We lack nothing, so there is no need to read our side, which may be long.
+            let (ours, theirs, their_total) = Default::default();
+            return Ok(Self { ours, theirs, their_total, precision: Precision::Commits });
+        }
         let read = async |precision: Precision| -> Result<Self> {
             let total = match precision.diff_options() {
                 Some(options) => {

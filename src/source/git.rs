@@ -65,9 +65,12 @@ impl Git {
         self.find(&["rev-parse", "--verify", "--quiet", &format!("{id}^{{commit}}")]).await
     }
 
-    pub async fn subject(&self, commit: &str) -> Result<String> {
-        let args = ["log", "-1", "--no-show-signature", "--format=%s", commit, "--"];
-        Ok(self.run(&args).await?.trim_end().to_owned())
+    /// The id of a commit's tree, and its subject.
+    pub async fn tree_and_subject(&self, commit: &str) -> Result<(String, String)> {
+        let args = ["log", "-1", "--no-show-signature", "--format=%T %s", commit, "--"];
+        let line = self.run(&args).await?;
+        let (tree, subject) = line.split_once(' ').context("git log printed no commit")?;
+        Ok((tree.to_owned(), subject.trim_end().to_owned()))
     }
 
     pub async fn is_shallow(&self) -> Result<bool> {

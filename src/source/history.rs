@@ -64,11 +64,11 @@ impl History {
     /// If `source` is dirty, its uncommitted changes are read from the workspace.
     pub async fn loss(&self, source: &Revision, host: &Revision) -> Result<Loss> {
         let git = &self.git;
-        let Some(theirs) = git.commit(&host.commit).await? else {
-            return self.unknown(Gap::HostCommit).await;
-        };
         let Some(ours) = git.commit(&source.commit).await? else {
             return self.unknown(Gap::SourceCommit).await;
+        };
+        let Some(theirs) = self.find_commit(host, &ours).await? else {
+            return self.unknown(Gap::HostCommit).await;
         };
         let base = git.find(&["merge-base", &ours, &theirs]).await?;
         if base.as_ref() == Some(&theirs) || self.have_same_files(&ours, &theirs).await? {
@@ -91,6 +91,19 @@ impl History {
             return Ok(Loss::Nothing);
         }
         self.classify(commits, &ours, &theirs, source_is_ancestor).await
+    }
+
+    /// The host's commit. If that was never fetched, one of `source` or the trunk with the same
+    /// files will do: a branch is often deleted once it is squash-merged.
+    async fn find_commit(&self, host: &Revision, source: &str) -> Result<Option<String>> {
+        let commit = self.git.commit(&host.commit).await?;
+        let (None, Some(tree)) = (&commit, &host.tree) else { return Ok(commit) };
+        let mut log = vec!["log", "--no-show-signature", "--format=%T %H", source];
+        log.extend(self.trunk().await?.tips.iter().map(|tip| tip.commit.as_str()));
+        log.push("--");
+        let commits = self.git.run(&log).await?;
+        let mut commits = commits.lines().filter_map(|line| line.split_once(' '));
+        Ok(commits.find(|(files, _)| files == tree).map(|(_, commit)| commit.to_owned()))
     }
 
     /// Finds out whether any of the host's `lost` commits are merged.
@@ -157,9 +170,7 @@ impl History {
     }
 
     async fn have_same_files(&self, one: &str, other: &str) -> Result<bool> {
-        let log = ["log", "--no-walk", "--no-show-signature", "--format=%T", one, other, "--"];
-        let trees = self.git.run(&log).await?;
-        Ok(trees.lines().next() == trees.lines().last())
+        Ok(self.git.tree_and_subject(one).await?.0 == self.git.tree_and_subject(other).await?.0)
     }
 
     /// A plain fetch does not bring the older commits of a shallow clone.

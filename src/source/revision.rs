@@ -20,6 +20,8 @@ pub struct Revision {
     pub dirty: bool,
     /// The first line of the commit's message, if the commit could be looked up.
     pub subject: Option<String>,
+    /// The id of the commit's files. They can still be found after a squash has replaced it.
+    pub tree: Option<String>,
 }
 
 /// Where Nix gets a flake's files, which decides how to get newer ones.
@@ -67,7 +69,8 @@ impl Revision {
     /// From a commit id, which may be short and may end in `-dirty`.
     pub fn parse(text: &str) -> Option<Self> {
         let (commit, dirty) = (text.trim().trim_end_matches("-dirty"), text.contains("-dirty"));
-        is_commit_id(commit, 6).then(|| Self { commit: commit.to_owned(), dirty, subject: None })
+        let revision = Self { commit: commit.to_owned(), dirty, subject: None, tree: None };
+        is_commit_id(commit, 6).then_some(revision)
     }
 
     /// The revision of `flake`, or with no flake, of the current workspace.
@@ -91,9 +94,12 @@ impl Revision {
             _ => None,
         };
         let Some(mut revision) = revision else { return Ok(None) };
-        if let Ok(Some(git)) = git {
-            // The commit of a remote flake need not be in the repository around the current folder.
-            revision.subject = git.subject(&revision.commit).await.ok().filter(|s| !s.is_empty());
+        // The commit of a remote flake need not be in the repository around the current folder.
+        if let Ok(Some(git)) = git
+            && let Ok((tree, subject)) = git.tree_and_subject(&revision.commit).await
+        {
+            revision.tree = Some(tree);
+            revision.subject = Some(subject).filter(|subject| !subject.is_empty());
         }
         Ok(Some(revision))
     }

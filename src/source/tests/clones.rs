@@ -66,6 +66,18 @@ async fn a_shallow_clone_is_compared_as_far_as_it_goes() {
 }
 
 #[tokio::test]
+async fn a_branch_that_was_deleted_before_the_clone_is_found_by_its_files() {
+    let (host, delete) = ("branch x; add a; add b; deploy; on main", "git branch -D x; clone");
+    let squashed = format!("{host}; squash x; add c; {delete}");
+    check(&[
+        ("stale", &format!("{squashed}; branch y base; add y"), "merged in origin/main: squash"),
+        ("up to date", &squashed, "nothing"),
+        ("never merged", &format!("{host}; {delete}"), "unknown: HostCommit"),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn an_error_from_git_is_not_an_empty_list() {
     let remove = "rm -f .git/objects/$(git rev-parse $object | sed 's|..|&/|')";
     let stale = "add a; add b; deploy; branch x base; add x";

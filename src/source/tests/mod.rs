@@ -21,7 +21,7 @@ const PRELUDE: &str = r#"
     squash() { git merge --squash "$1"; commit "squash"; }
     clone() { git clone "$@" "file://$top/origin" "$top/clone"; cd "$top/clone"; }
     # Says that the host runs HEAD.
-    deploy() { host=$(git rev-parse HEAD); }
+    deploy() { host=$(git log -1 --format='%H %T'); }
 
     top=$PWD
     git init --initial-branch=main origin
@@ -63,7 +63,9 @@ async fn loss_after(script: &str) -> String {
     };
     let setting = (!trunk.is_empty()).then(|| trunk.to_owned());
     let history = History::open(Workspace { root: root.into() }, setting).await.unwrap().unwrap();
-    let (source, host) = (Revision::parse(source).unwrap(), Revision::parse(host).unwrap());
+    let (host, tree) = host.split_once(' ').unwrap();
+    let host = Revision { tree: Some(tree.into()), ..Revision::parse(host).unwrap() };
+    let source = Revision::parse(source).unwrap();
     history.loss(&source, &host).await.map_or("error".to_owned(), describe)
 }
 

@@ -83,7 +83,9 @@ pub fn unchecked(why: &Unchecked) -> String {
             let (subject, holder) = (subject.unwrap_or_default(), holder.unwrap_or_default());
             return format!("runs revision {revision}{subject}{holder}, {FETCH}");
         }
-        Unchecked::SourceCommit(revision) => return format!("gets revision {revision}, {FETCH}"),
+        Unchecked::SourceCommit(revision) => {
+            return format!("gets revision {revision}, {FETCH}, in a clone of the flake");
+        }
         Unchecked::NoCommit => {
             "your source has no commit to compare; deploy from a repository to have it checked"
         }

@@ -122,6 +122,26 @@ fn main_replaces_a_failed_experiment_and_says_whose_work_goes() {
 }
 
 #[test]
+fn a_squash_merged_branch_is_merged_work_even_for_a_clone_that_never_had_it() {
+    let (host, origin) = origin();
+    let (agent, stale) = (origin.clone_as("agent"), origin.clone_as("stale"));
+    work(&agent, &host, "first");
+    work(&agent, &host, "second");
+    deploy(&agent).succeeds();
+    origin.git(format!("pull --squash {}", agent.path().display()));
+    origin.commit("Add both");
+    stale.write("feature", "").commit("Add feature");
+    stale.git("fetch");
+
+    stale.guard("-s").exits(77).says("rebase onto origin/main").says("Add both");
+
+    agent.write("second", "fixed").commit("Fix it");
+    deploy(&origin).succeeds().never_says("warning:");
+    agent.git("fetch");
+    forecast(&agent, "").never_says("deploy-guard:");
+}
+
+#[test]
 fn a_clean_checkout_says_that_uncommitted_work_goes() {
     let (host, main) = origin();
     let agent = main.worktree("agent");
