@@ -12,7 +12,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 pub(super) struct Change(HashMap<Item, i64>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Item {
+pub(super) enum Item {
     /// The hash of a file's name with one of its lines, its mode or its blob id.
     Content(u64),
     /// The hash of a file's name with two adjacent lines. An edit removes the pairs around it,
@@ -44,6 +44,10 @@ impl Change {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.0.keys()
     }
 
     pub fn add(&mut self, other: &Self) {

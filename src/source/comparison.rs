@@ -1,5 +1,7 @@
 //! Which commits of one branch another branch lacks, going by content and not by id.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::change::Change;
@@ -151,7 +153,11 @@ impl Comparison {
         }
         let mut found = vec![false; self.theirs.len()];
         let mut sum = Change::default();
-        for change in self.ours.iter().map(|step| &step.change).chain([uncommitted]) {
+        // Each of our commits costs a pass over all of theirs, so skip those that cannot match.
+        let theirs = self.theirs.iter().map(|step| &step.change).chain([&self.their_total]);
+        let their_items: HashSet<_> = theirs.flat_map(Change::items).collect();
+        let ours = self.ours.iter().map(|step| &step.change).chain([uncommitted]);
+        for change in ours.filter(|change| change.items().any(|item| their_items.contains(item))) {
             sum.add(change);
             if sum.includes(&self.their_total) {
                 return Vec::new();
