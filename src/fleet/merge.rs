@@ -57,7 +57,7 @@ impl Level {
     }
 }
 
-/// What holds for one profile: the command line, then the profile, its node and the top level.
+/// One profile's settings. The command line wins, then the profile, its node and the top level.
 struct Merged<'a> {
     flags: &'a Selection,
     levels: [&'a Level; 3],
@@ -105,12 +105,12 @@ impl<'a> Merged<'a> {
 }
 
 impl Deploy {
-    /// One [`Node`] for each way that deploy-rs will log in to a node.
+    /// One [`Node`] for each distinct login that deploy-rs will use for a node.
     pub fn nodes(&self, flake: &Rc<Flake>, flags: &Selection) -> Vec<Node> {
         let local_account = &account_name();
         let mut all = Vec::new();
         for (name, declared) in &self.nodes {
-            let mut ways: Vec<Node> = Vec::new();
+            let mut logins: Vec<Node> = Vec::new();
             for (profile, level) in &declared.profiles {
                 let levels = [level, &declared.level, &self.level];
                 let merged = Merged { flags, levels, local_account };
@@ -118,10 +118,10 @@ impl Deploy {
                     continue;
                 }
                 let destination = merged.destination(&declared.hostname);
-                let usual_place = format!("{}/{profile}", merged.user());
-                let place = level.profile_path.clone().unwrap_or(usual_place);
+                let default_place = format!("{}/{profile}", merged.user());
+                let place = level.profile_path.clone().unwrap_or(default_place);
                 let profile = Profile { name: profile.clone(), place, closure: level.closure() };
-                match ways.iter_mut().find(|node| node.destination == destination) {
+                match logins.iter_mut().find(|node| node.destination == destination) {
                     Some(node) => {
                         // The setting that deploy-rs itself uses for root is the best bet.
                         node.sudo = match merged.user() {
@@ -130,7 +130,7 @@ impl Deploy {
                         };
                         node.profiles.push(profile);
                     }
-                    None => ways.push(Node {
+                    None => logins.push(Node {
                         name: name.clone(),
                         sudo: merged.sudo(),
                         profiles: vec![profile],
@@ -140,7 +140,7 @@ impl Deploy {
                     }),
                 }
             }
-            all.append(&mut ways);
+            all.append(&mut logins);
         }
         all
     }
@@ -164,10 +164,10 @@ impl Deploy {
         let own =
             node.level.guard.clone().map(|guard| (format!("deploy.nodes.{name}.guard"), guard));
         // A profile has no settings, so its `guard` is passed on as an unknown key.
-        let strays = node.profiles.iter().filter_map(|(profile, level)| {
-            let stray = json!({ "guard": level.guard.as_ref()? });
-            Some((format!("deploy.nodes.{name}.profiles.{profile}"), stray))
+        let misplaced = node.profiles.iter().filter_map(|(profile, level)| {
+            let set = json!({ "guard": level.guard.as_ref()? });
+            Some((format!("deploy.nodes.{name}.profiles.{profile}"), set))
         });
-        self.top_settings().into_iter().chain(own).chain(strays).collect()
+        self.top_settings().into_iter().chain(own).chain(misplaced).collect()
     }
 }
