@@ -5,10 +5,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
-
-use nix::libc;
 
 use crate::bed::Call;
 
@@ -19,16 +16,7 @@ const DEVICE: &str = "slow";
 pub fn start(round_trip: Duration) {
     Call::new("mknod").args("/dev/tun c 10 200").succeeds();
     let mut device = File::options().read(true).write(true).open("/dev/tun").unwrap();
-    // SAFETY: ifreq is plain data, and outlives the call that reads it.
-    let attached = unsafe {
-        let mut request: libc::ifreq = std::mem::zeroed();
-        for (slot, byte) in request.ifr_name.iter_mut().zip(DEVICE.bytes()) {
-            *slot = byte as libc::c_char;
-        }
-        request.ifr_ifru.ifru_flags = (libc::IFF_TUN | libc::IFF_NO_PI) as libc::c_short;
-        libc::ioctl(device.as_raw_fd(), libc::TUNSETIFF, &request)
-    };
-    assert_eq!(attached, 0, "no tun device: {}", std::io::Error::last_os_error());
+    attach(&device);
     Call::new("ip").args(format!("link set {DEVICE} up")).succeeds();
     Call::new("ip").args(format!("address add {NEAR}/64 dev {DEVICE} nodad")).succeeds();
 
@@ -48,4 +36,27 @@ pub fn start(round_trip: Duration) {
             outlet.write_all(&packet).unwrap();
         }
     });
+}
+
+#[cfg(target_os = "linux")]
+fn attach(device: &File) {
+    use std::os::fd::AsRawFd;
+
+    use nix::libc;
+
+    // SAFETY: ifreq is plain data, and outlives the call that reads it.
+    let attached = unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        for (slot, byte) in request.ifr_name.iter_mut().zip(DEVICE.bytes()) {
+            *slot = byte as libc::c_char;
+        }
+        request.ifr_ifru.ifru_flags = (libc::IFF_TUN | libc::IFF_NO_PI) as libc::c_short;
+        libc::ioctl(device.as_raw_fd(), libc::TUNSETIFF, &request)
+    };
+    assert_eq!(attached, 0, "no tun device: {}", std::io::Error::last_os_error());
+}
+
+#[cfg(not(target_os = "linux"))]
+fn attach(_: &File) {
+    unreachable!("the bed runs only on Linux");
 }
