@@ -14,11 +14,13 @@ pkgs: [
   pkgs.gnutar
   pkgs.iproute2
   pkgs.jujutsu
+  pkgs.linux-pam
   pkgs.netcat-openbsd
   pkgs.nix
   pkgs.openssh
   pkgs.perl
   pkgs.procps
+  pkgs.sshpass
   pkgs.sudo
   pkgs.systemd
   pkgs.tcsh

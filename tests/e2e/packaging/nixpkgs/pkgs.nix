@@ -46,7 +46,7 @@ let
   } // lib.genAttrs [
     "bashInteractive" "busybox" "clippy" "dbus" "diffutils" "doas" "findutils" "fish" "gawk" "git"
     "gnugrep" "gnused" "gnutar" "iproute2" "jujutsu" "netcat-openbsd" "perl" "procps" "rustfmt"
-    "shellcheck" "sudo" "systemd" "tcsh" "util-linux" "zsh"
+    "linux-pam" "shellcheck" "sshpass" "sudo" "systemd" "tcsh" "util-linux" "zsh"
   ] (name: name);
 in
 pkgs
