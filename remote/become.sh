@@ -11,7 +11,9 @@ become_root() {
   done
   if ((EUID == 0)) || { may_write "$run_dir" && may_write "$state_dir"; }; then return; fi
 
-  [[ -z $never_asking ]] || try_root "$never_asking"
+  if [[ $never_asking ]] && may_fail_login "$program" never-asking; then
+    try_root "$never_asking"
+  fi
   case $as_written in
     always) ;;
     with-agent) [[ $SSH_CONNECTION && $SSH_AUTH_SOCK ]] || return 0 ;;
@@ -36,24 +38,27 @@ try_root() {
   sudo_error=${sudo_error:-"${command[0]} failed"}
 }
 
-# Whether a failed login to PAM service $1 is a risk worth taking. Where failures are counted, it
-# is only if none has been lately and, for an attempt `with-agent` ($2), if PAM asks the agent.
+# Whether an attempt of kind $2 at PAM service $1 is safe. Where PAM counts failed logins, it is only
+# if there has been none lately and, for the kind `with-agent`, if PAM asks the agent.
 may_fail_login() {
   local rules agent='pam_(ssh_agent|ssh-agent|rssh|ussh|sshca)' tally=/var/run/faillock minutes=15
   local folder='[[:space:]]dir[[:space:]]*=[[:space:]]*([^[:space:]]+)'
   local interval='fail_interval[[:space:]]*=[[:space:]]*([1-9][0-9]{0,8})'
   rules=$(pam_rules "$1" 0)
   [[ $rules == *pam_faillock* || $rules == *pam_tally* ]] || return 0
-  [[ $2 == always || $rules =~ $agent ]] || return 1
+  [[ $2 != with-agent || $rules =~ $agent ]] || return 1
 
   rules+=" $(grep -v '^[[:space:]]*#' /etc/security/faillock.conf 2>/dev/null)"
   if [[ $rules =~ $folder ]]; then tally=${BASH_REMATCH[1]}; fi
   if [[ $rules =~ $interval ]]; then minutes=$((BASH_REMATCH[1] / 60 + 1)); fi
-  if [[ $rules == *pam_tally* || (-d $tally && ! -x $tally) ]]; then
+  tally+=/$(id -un)
+  if [[ $2 == never-asking ]]; then
+    # Most set-ups leave PAM out of this kind. The others show by a failure in the service's name.
+    grep -aq "$1" "$tally" 2>/dev/null || return 0
+  elif [[ $rules == *pam_tally* || (-d ${tally%/*} && ! -x ${tally%/*}) ]]; then
     sudo_error="$1 was not asked: PAM counts failed logins, and the count cannot be read"
     return 1
   fi
-  tally+=/$(id -un)
   if [[ -s $tally && $(find "$tally" -mmin "-$minutes" 2>&1) ]]; then
     sudo_error="$1 was not asked: pam_faillock has counted a failure in the last $minutes minutes"
     return 1

@@ -122,15 +122,19 @@ impl Access {
         if !(pool.has_terminal && self.could_a_person_help(failure.cause)) {
             return Err(failure);
         }
+        let (penalty, first_hop) = (Penalty::of(&self.ssh), pool.first_hop(self.ssh.first_hop()));
+        let _mutex = penalty.wait_for_room(&first_hop.penalty_mutex).await;
         if let Some(process) = attended::log_in(pool, &self.ssh).await? {
             return Ok(Entry::Attended(process));
         }
-        Penalty::of(&self.ssh).charge(&failure);
+        // They may have got past `failure`, and been stopped by something else.
+        let unknown = Cause::LoginRefused.because(REASON_IS_ABOVE);
         match failure.cause {
-            Cause::LoginRefused | Cause::TurnedAway => Err(failure),
-            // They may have got past `failure`, and been stopped by something else.
-            _ => Err(Cause::LoginRefused.because(REASON_IS_ABOVE)),
+            Cause::TurnedAway => return Err(failure),
+            Cause::JumpRefused => penalty.charge(&failure),
+            _ => penalty.charge(&unknown),
         }
+        Err(if failure.cause == Cause::LoginRefused { failure } else { unknown })
     }
 
     fn could_a_person_help(&self, cause: Cause) -> bool {

@@ -26,8 +26,7 @@ pub async fn log_in(pool: &Pool, ssh: &Ssh) -> Result<Option<Process>, Unreachab
     // Below INFO, ssh does not show a host's sign-in link.
     let mut command = ssh.log_in(&path, &["LogLevel=INFO"]);
     if let Some(scripts) = pool.scripts().filter(|_| ssh.proxy().is_some()) {
-        // With a persistent master, the person answers the jump host once for all the hosts.
-        scripts.unshare_jumps(&mut command, Jumps::SharedIfPersistent);
+        scripts.unshare_jumps(&mut command, Jumps::Attended);
     }
     (pool.tell)(Notice::Prompting { host: &ssh.login.to_string() });
     let login = async {

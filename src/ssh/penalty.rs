@@ -39,8 +39,10 @@ impl Penalty {
         Self { first_hop: file(ssh.first_hop()), last_hop: file(ssh.last_hop()) }
     }
 
-    pub fn is_recent(&self) -> bool {
-        [&self.first_hop, &self.last_hop].into_iter().any(|file| left(file).is_some())
+    /// Who has refused a login lately, if anyone has.
+    pub fn recent_refusal(&self) -> Option<Cause> {
+        let by_host = left(&self.last_hop).map(|_| Cause::LoginRefused);
+        by_host.or_else(|| left(&self.first_hop).map(|_| Cause::JumpRefused))
     }
 
     /// Waits until one more refusal is safe. While any penalty is left it returns `mutex`, locked:

@@ -96,9 +96,9 @@ impl Pool {
         Ok(self.folder()?.join(number.to_string()))
     }
 
-    /// `None` where they cannot be run, as from a `noexec` mount.
+    /// `None` if there is no place where they can be written and run.
     pub(super) fn scripts(&self) -> Option<&Scripts> {
-        self.scripts.get_or_init(|| Scripts::install(self.folder().ok()?).ok()).as_ref()
+        self.scripts.get_or_init(|| Scripts::install(self.folder().ok()?)).as_ref()
     }
 
     pub(super) fn first_hop(&self, name: String) -> Rc<FirstHop> {

@@ -71,6 +71,11 @@ impl Process {
         Some(exit)
     }
 
+    /// Ends ssh and what it has started.
+    pub fn end_group(&self) {
+        let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGTERM);
+    }
+
     /// Waits until ssh is ready or has ended.
     pub async fn settle(&mut self) {
         let started = Instant::now();
@@ -98,7 +103,7 @@ impl DirectShell {
 impl Drop for Process {
     fn drop(&mut self) {
         if self.exit().is_none() {
-            let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGTERM);
+            self.end_group();
             let _ = self.child.kill();
             let _ = self.child.wait();
             reaper::unregister(&self.path.with_extension("pid"));

@@ -2,11 +2,15 @@
 //! the ssh that goes to a jump host.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use tempfile::NamedTempFile;
+
+use crate::state;
 
 const FILES: [(&str, &str); 3] = [
     ("askpass", include_str!("scripts/askpass.sh")),
@@ -16,29 +20,24 @@ const FILES: [(&str, &str); 3] = [
 
 pub struct Scripts {
     folder: PathBuf,
+    askpass_mutex: PathBuf,
 }
 
-/// Whether the connection to a jump host may become a master that others use.
+/// The kind of login that a jump host is passed for.
 #[derive(PartialEq, Eq)]
 pub enum Jumps {
-    Private,
-    SharedIfPersistent,
+    Unattended,
+    /// May leave a persistent master, so that the person answers the jump host only once.
+    Attended,
 }
 
 impl Scripts {
-    pub fn install(parent: &Path) -> io::Result<Self> {
-        let folder = parent.join("bin");
-        if folder.to_string_lossy().contains(['\'', '\\', ':']) {
-            return Err(io::Error::other("the path cannot be put in PATH or in shell quotes"));
-        }
-        fs::create_dir(&folder)?;
-        for (name, text) in FILES {
-            let path = folder.join(name);
-            let mut file = File::options().write(true).create_new(true).mode(0o700).open(&path)?;
-            file.write_all(text.as_bytes())?;
-            which::which(&path).map_err(io::Error::other)?;
-        }
-        Ok(Self { folder })
+    /// Into this call's own `folder`, or the state folder if that one is mounted `noexec`.
+    pub fn install(folder: &Path) -> Option<Self> {
+        let lasting = || state::path("ssh-scripts").join(state::key(FILES.map(|(_, text)| text)));
+        let askpass_mutex = folder.join("askpass-mutex");
+        let folder = write_into(folder.join("bin")).or_else(|_| write_into(lasting())).ok()?;
+        Some(Self { folder, askpass_mutex })
     }
 
     /// Has prompts go to the user's askpass if there is one, and end the login if not.
@@ -51,16 +50,33 @@ impl Scripts {
             ssh.env_remove("SSH_ASKPASS_REQUIRE");
         }
         ssh.env("GUARD_SSH_ASKPASS", users_askpass.unwrap_or_default());
+        ssh.env("GUARD_SSH_MUTEX", &self.askpass_mutex);
     }
 
     /// Keeps the ssh to a jump host from becoming a master that would end with the guard's login.
     pub fn unshare_jumps(&self, ssh: &mut Command, jumps: Jumps) {
         ssh.env("GUARD_SSH_SHELL", variable("SHELL").unwrap_or("/bin/sh".into()));
         ssh.env("SHELL", self.folder.join("proxy-shell"));
-        if jumps == Jumps::SharedIfPersistent {
-            ssh.env("GUARD_SSH_MAY_PERSIST", "1");
+        if jumps == Jumps::Attended {
+            ssh.env("GUARD_SSH_ATTENDED", "1");
         }
     }
+}
+
+fn write_into(folder: PathBuf) -> io::Result<PathBuf> {
+    if folder.to_string_lossy().contains(['\'', '\\', ':']) {
+        return Err(io::Error::other("the path cannot be put in PATH or in shell quotes"));
+    }
+    for (name, text) in FILES {
+        let path = folder.join(name);
+        // By rename, because another call may be running the file.
+        let mut draft = NamedTempFile::new_in(state::make_room_for(&path)?)?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().set_permissions(Permissions::from_mode(0o700))?;
+        draft.into_temp_path().persist(&path)?;
+        which::which(&path).map_err(io::Error::other)?;
+    }
+    Ok(folder)
 }
 
 /// The program that would answer the prompts of deploy-rs's ssh, if it is not the terminal.

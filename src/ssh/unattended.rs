@@ -79,7 +79,7 @@ impl Attempts<'_> {
             let was_stopped = self.was_stopped.take();
             let is_worth_retrying = match failure.cause {
                 Cause::TurnedAway => was_stopped || !self.is_late.get(),
-                Cause::NoConnection => was_stopped,
+                Cause::NoConnection | Cause::Stalled => was_stopped,
                 Cause::SshFailed => self.ssh.fall_back(),
                 // On a terminal, the retry is the attended login.
                 Cause::SignIn if self.proxy_lacks_time() && !self.situation.has_terminal => {
@@ -104,8 +104,8 @@ impl Attempts<'_> {
 
     async fn within_penalty(&self) -> Result<Process, Unreachable> {
         let penalty = Penalty::of(self.ssh);
-        if self.situation.has_other_way && penalty.is_recent() {
-            return Err(Cause::LoginRefused.because(REASON_IS_ABOVE));
+        if let Some(cause) = penalty.recent_refusal().filter(|_| self.situation.has_other_way) {
+            return Err(cause.because(REASON_IS_ABOVE));
         }
         let _mutex = penalty.wait_for_room(&self.first_hop.penalty_mutex).await;
         self.started.notify_one();
@@ -156,7 +156,7 @@ impl Attempts<'_> {
         if let Some(scripts) = scripts {
             scripts.catch_prompts(&mut command, askpass);
             if self.ssh.proxy().is_some() {
-                scripts.unshare_jumps(&mut command, Jumps::Private);
+                scripts.unshare_jumps(&mut command, Jumps::Unattended);
             }
         }
         command

@@ -37,7 +37,7 @@ pub enum Cause {
     NoConnection,
     /// ssh could not be run, or ended for a reason that has no cause of its own here.
     SshFailed,
-    /// The login hung, and ssh's own timeout did not end it: the host had greeted.
+    /// The login hung after the host had greeted.
     Stalled,
     /// Closed before the login began, as a busy sshd does beyond its `MaxStartups`.
     TurnedAway,
@@ -75,12 +75,13 @@ impl Unreachable {
             "Host key verification failed",
         ];
         let closed = ["kex_exchange_identification", "Connection closed by", "Connection reset by"];
-        let signs: [(&[&str], Cause); 7] = [
+        let signs: [(&[&str], Cause); 8] = [
             (&[UNANSWERED], refusal),
             (&host_key, Cause::HostKeyRefused),
             (&["Permission denied (", "Too many authentication failures"], refusal),
             (&["administratively prohibited"], Cause::SshFailed),
             (&SILENCE, Cause::NoConnection),
+            (&["timed out"], Cause::Stalled),
             (&["open failed", "connect to host"], Cause::SshFailed),
             (&closed, Cause::TurnedAway),
         ];
@@ -99,6 +100,15 @@ impl Unreachable {
     pub(super) fn from_direct_ssh(stderr: &str) -> Self {
         let from_host = Some(Self::from_session(stderr)).filter(|it| it.cause == Cause::NoBash);
         from_host.unwrap_or_else(|| Self::from_ssh(stderr))
+    }
+
+    /// sshpass prints nothing when it gives up, and tells why by its exit status.
+    pub(super) fn or_from_sshpass(self, status: Option<i32>) -> Self {
+        match (self.cause, status) {
+            (Cause::SshFailed, Some(5)) => Cause::LoginRefused.because("sshpass: wrong password"),
+            (Cause::SshFailed, Some(6)) => Cause::HostKeyRefused.because("sshpass: unknown key"),
+            _ => self,
+        }
     }
 
     /// From what ssh had printed when the guard stopped waiting for it.
@@ -208,6 +218,7 @@ mod tests {
             "nobody to answer \"root@web's password: \"",
             "Host key for web has changed and you have requested strict checking.",
             "Unable to negotiate with 10.0.0.1 port 22: no matching host key type found.",
+            "Connection to 10.0.0.1 port 22 timed out",
             "kex_exchange_identification: read: Connection reset by peer",
             "channel 0: open failed: administratively prohibited: open failed",
             "ssh: connect to host web port 22: Operation not permitted",

@@ -53,14 +53,20 @@ impl Watch<'_> {
                 return Err(Cause::SshFailed.because("ssh opened no control socket"));
             }
         }
-        match process.exit() {
-            None if process.is_ready() => Ok(process),
-            None => Err(Unreachable::from_stalled_ssh(&self.printed())),
-            Some(_) if self.ssh.mode() == Mode::Master => {
-                Err(Unreachable::from_ssh(&self.printed()))
-            }
-            Some(_) => Err(Unreachable::from_direct_ssh(&self.printed())),
+        let Some(exit) = process.exit() else {
+            let stalled = || Unreachable::from_stalled_ssh(&self.printed());
+            return process.is_ready().then_some(process).ok_or_else(stalled);
+        };
+        let printed = self.printed();
+        if stderr::is_waiting_for_askpass(&printed) {
+            // The dialog would stay open with nobody to read its answer, and hold up the next.
+            process.end_group();
         }
+        let failure = match self.ssh.mode() {
+            Mode::Master => Unreachable::from_ssh(&printed),
+            Mode::Direct | Mode::Bare => Unreachable::from_direct_ssh(&printed),
+        };
+        Err(failure.or_from_sshpass(exit.code()))
     }
 
     async fn notice_stops(&self) {

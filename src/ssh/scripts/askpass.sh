@@ -14,10 +14,10 @@ fi
 if [ -n "$theirs" ]; then
     echo "deploy-guard askpass: waiting" >&2
     # One dialog at a time, however many hosts ask.
-    mutex=$0.mutex
+    mutex=$GUARD_SSH_MUTEX
     trap 'exit 1' HUP TERM
     until mkdir "$mutex" 2>/dev/null; do
-        [ -e "$0" ] || exit 1
+        [ -d "${mutex%/*}" ] || exit 1
         sleep 0.05
     done
     trap 'rmdir "$mutex"' EXIT

@@ -18,9 +18,11 @@ done
 PATH=${PATH#:}
 PATH=${PATH%:}
 
-# A persistent master is a process of its own, which outlives the guard.
-if [ -n "${GUARD_SSH_MAY_PERSIST-}" ] &&
-    "$program" -G "$@" </dev/null 2>/dev/null | grep -Eq '^controlpersist (yes|[0-9])'; then
-    exec "$program" "$@"
+if [ -z "${GUARD_SSH_ATTENDED-}" ]; then
+    set -- -o ControlMaster=no -o NumberOfPasswordPrompts=1 "$@"
+elif ! "$program" -G "$@" </dev/null 2>/dev/null | grep -Eq '^controlpersist (yes|[0-9])'; then
+    # Only a persistent master is a process of its own, which outlives the guard.
+    set -- -o ControlMaster=no "$@"
 fi
-exec "$program" -o ControlMaster=no "$@"
+# Below INFO, ssh shows neither a sign-in link nor why the jump host could not connect.
+exec "$program" -o LogLevel=INFO "$@"

@@ -86,6 +86,18 @@ fn the_reason_for_a_failure_survives_options_that_silence_or_drown_it() {
 }
 
 #[test]
+fn a_jump_host_says_why_it_cannot_connect_however_quiet_it_is_set_to_be() {
+    let (jump, off) = (Host::start(), unused_address());
+    ssh_config(jump.address(), "LogLevel QUIET");
+    ssh_config(&off, &format!("ProxyJump {}", jump.address()));
+
+    let acquire = Machine::new().guard(format!("acquire --host {off}")).exits(69);
+
+    acquire.says("open failed: connect failed: Connection refused");
+    assert_eq!(jump.logins(), 1);
+}
+
+#[test]
 fn a_forwarded_port_is_left_for_deploy_rs() {
     let (host, port) = (Host::start(), format!("{}:8080", unused_address()));
     ssh_config(

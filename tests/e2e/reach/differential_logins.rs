@@ -55,6 +55,9 @@ fn an_ssh_that_is_a_wrapper_around_sshpass() {
 
     let on_terminal = workspace.guard("acquire .#web").path_first(&ssh).in_terminal().finish();
     on_terminal.exits(0).never_says("may need you");
+
+    let line = "mount -t tmpfs -o noexec tmpfs /mnt && TMPDIR=/mnt deploy-guard renew .#web";
+    workspace.call("unshare").args("--mount sh -c").arg(line).path_first(&ssh).succeeds();
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::openssh::{FAILLOCK, config_file, count_failures, current_host, failures, set_pam};
 use super::{assert_held_by, deploying, sshd_log};
 use crate::bed::account::{BASH, PASSWORD, SUDO_PASSWORD};
-use crate::bed::{Call, Host, Machine, Output, Workspace, eventually, ssh_config};
+use crate::bed::{Call, Host, Machine, Output, Workspace, eventually, ssh_config, unused_address};
 
 /// Runs the guard three times, with an agent that holds the laptop's key.
 fn thrice_with_agent(workspace: &Workspace, args: &str) -> Output {
@@ -15,6 +15,38 @@ fn thrice_with_agent(workspace: &Workspace, args: &str) -> Output {
 fn forwarding_the_agent(host: &Host, sudo: &str) -> Workspace {
     let settings = format!(r#"sshUser = "{SUDO_PASSWORD}"; sshOpts = [ "-A" ]; sudo = "{sudo}";"#);
     deploying("agent", host, &settings)
+}
+
+fn set_sudo_default(host: &Host, setting: &str) {
+    host.write("/run/sudoers", format!("{}Defaults {setting}\n", host.read("/etc/sudoers")));
+    host.sh("chmod 440 /run/sudoers; mount --bind /run/sudoers /etc/sudoers");
+}
+
+#[test]
+fn a_sudo_that_goes_to_pam_even_with_n_fails_at_most_once() {
+    let host = Host::start();
+    count_failures(&host);
+    set_pam(&host, "sudo", &FAILLOCK);
+    set_sudo_default(&host, "noninteractive_auth");
+
+    thrice_with_agent(&forwarding_the_agent(&host, "sudo -u"), "acquire .#web").exits(69);
+
+    assert_eq!(failures(&host, SUDO_PASSWORD), 1);
+}
+
+#[test]
+fn a_wrong_password_in_sshpass_is_sent_once() {
+    let host = Host::builder().sshd("PubkeyAuthentication no").sshd("UsePAM yes");
+    let host = host.sshd("KbdInteractiveAuthentication yes").sshd("PasswordAuthentication yes");
+    let (host, machine) = (host.start(), Machine::new());
+    count_failures(&host);
+    set_pam(&host, "sshd", &FAILLOCK);
+    let ssh = machine.fake_program("ssh", r#"exec sshpass -p wrong /usr/bin/ssh "$@""#);
+
+    let acquire = machine.guard(format!("acquire --host {}", host.login(BASH)));
+    acquire.path_first(ssh).exits(69).says("login refused");
+
+    assert_eq!(failures(&host, BASH), 1);
 }
 
 #[test]
@@ -39,8 +71,7 @@ fn a_sudo_that_asks_the_agent_is_used_and_fails_at_most_once() {
     let agent = "sufficient pam_ssh_agent_auth.so file=/etc/pam.d/keys";
     set_pam(&host, "sudo", &[&[agent], &FAILLOCK[..]].concat());
     host.write("/etc/pam.d/keys", "");
-    host.sh("{ cat /etc/sudoers; echo 'Defaults env_keep += SSH_AUTH_SOCK'; } >/run/sudoers
-             chmod 440 /run/sudoers; mount --bind /run/sudoers /etc/sudoers");
+    set_sudo_default(&host, "env_keep += SSH_AUTH_SOCK");
     let workspace = forwarding_the_agent(&host, "sudo -u");
 
     thrice_with_agent(&workspace, "acquire .#web").exits(69).says("pam_faillock has counted");
@@ -95,9 +126,10 @@ fn quick_calls_that_are_refused_get_no_ban() {
     let (host, machine) = (current_host(), Machine::new());
     let status = status_with_passphrase(&host, &machine);
 
-    for _ in 0..4 {
-        status.clone().args("--json").exits(69);
+    for _ in 0..3 {
+        status.clone().exits(69);
     }
+    status.in_terminal().wait_for("Enter passphrase").type_text("\n").finish().exits(69);
 
     host.ssh("root", "true").succeeds();
     assert_eq!(sshd_log(&host).matches("by authenticating user").count(), 4, "{}", sshd_log(&host));
@@ -115,7 +147,7 @@ fn the_guards_connection_to_a_jump_host_is_never_a_master_for_others() {
         format!("ProxyCommand /usr/bin/ssh -W %h:%p {via}"),
         format!("ProxyCommand {} %h", script.display()),
     ] {
-        let alias = format!("alias-{}", crate::bed::unused_address());
+        let alias = format!("alias-{}", unused_address());
         ssh_config(&alias, &format!("HostName {}\n{proxy}", host.address()));
         let look = format!("test ! -e {}", socket.display());
         machine.guard(format!("run --host {alias} --require-lock -- {look}")).succeeds();

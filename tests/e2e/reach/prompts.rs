@@ -109,6 +109,20 @@ fn askpass_dialogs_open_one_at_a_time_and_outlast_the_timeout() {
 }
 
 #[test]
+fn a_dialog_for_a_jump_host_opens_anew_if_ssh_gives_up_on_it() {
+    let (jump, host, workspace) = (Host::start(), Host::start(), Workspace::new("again"));
+    let selection = behind(&jump, &host);
+    ssh_config(host.address(), "ConnectTimeout 3");
+    let script = format!("mkdir ~/opened && sleep 600; echo {PASSWORD}");
+    let dialog = workspace.machine().fake_program("dialog", &script).join("dialog");
+
+    let acquire = workspace.guard(format!("acquire {selection}")).env("DISPLAY", ":0");
+    acquire.env("SSH_ASKPASS", dialog).succeeds();
+
+    assert_held_by(&host, "again");
+}
+
+#[test]
 fn a_password_is_asked_for_once_by_an_ssh_that_is_no_master() {
     let (host, workspace) = (password_host(), Workspace::new("direct"));
     let line =
