@@ -9,7 +9,10 @@ let
 
   hook = pkgs.writeShellScript "deploy-guard-hook" ''
     PATH=${lib.makeBinPath [ pkgs.coreutils ]}
+    arguments=("$@")
+    set --
     ${builtins.readFile ../remote/places.sh}
+    set -- "''${arguments[@]}"
     ${builtins.readFile ../remote/base.sh}
     ${builtins.readFile ../remote/lease.sh}
     ${builtins.readFile ./hook.sh}

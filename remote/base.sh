@@ -31,7 +31,7 @@ read_clock() {
 }
 
 read_boot_id() {
-  local file=/proc/sys/kernel/random/boot_id
+  local file=$root/proc/sys/kernel/random/boot_id
   if [[ -r $file ]]; then
     read -r boot <"$file"
   else
@@ -48,8 +48,20 @@ read_first_line() {
   is_plain_file "$1" && { IFS= read -r -n 16384 line <"$1"; } 2>/dev/null
 }
 
-# Runs a command, leaving its complaint in `error`.
-attempt() { error=$("$@" 2>&1); }
+command_ms=0
+
+# Runs a command, and leaves what it printed in `output`, and in `error` too if it fails.
+attempt() {
+  local began=${EPOCHREALTIME/[.,]/} status
+  output=$("$@" 2>&1)
+  status=$?
+  [[ -z $began ]] || command_ms=$(((${EPOCHREALTIME/[.,]/} - began) / 1000))
+  ((command_ms >= 0)) || command_ms=0
+  # A blank line tells the guard that the host is slow, and not silent.
+  [[ -n $began ]] && ((command_ms < 20)) || echo
+  ((status == 0)) || error=$output
+  return "$status"
+}
 
 write_file() { printf '%s\n' "$2" >"$1"; }
 
@@ -59,8 +71,9 @@ open_directory() {
   local listing
   umask 022
   [[ -d $1 ]] || attempt mkdir -p "$1" || return
-  # shellcheck disable=SC2207 # only the mode and the numeric group are used
-  listing=($(ls -ldn "$1"))
+  attempt ls -ldn "$1"
+  # shellcheck disable=SC2206 # only the mode and the numeric group are used
+  listing=($output)
   share_group=
   case ${listing[0]} in
     ????????w*) umask 000 ;;

@@ -1,78 +1,9 @@
-# Carries out what the table decides, as one step.
-
-patience_ms=6000
-
-# Sets `outcome`, `previous` (the lease as found) and `cannot_lock`.
-settle() {
-  local give_up tries=0
-  consider
-  if ! may_write "$run_dir"; then
-    # Another account may have taken it for this very call.
-    [[ $ask_action:$standing == take:this-call && $EUID != 0 ]] && return
-    explain_unwritable "$run_dir"
-    fail_to_lock
-    return
-  fi
-  give_up=$((now + patience_ms))
-  while is_change_due; do
-    change_in_turn
-    case $? in
-      0) return ;;
-      2) consider && fail_to_lock && return ;;
-    esac
-    pause_for_turn $((++tries))
-    consider
-    if ((now > give_up || now < give_up - 2 * patience_ms)) && is_change_due; then
-      error="$run_dir stayed busy"
-      fail_to_lock
-      return
-    fi
-  done
-}
-
-consider() {
-  read_lease "${ask_ttl/never/3600}"
-  read_queue
-  decide
-  lease_to_json
-  previous=$json
-  [[ $ask_mode == apply ]] || change=
-  # After the clock was set back, a lease would outstay its TTL unless someone restarts it.
-  if [[ -z $change && $ask_mode != read && $state != free ]] && ((lease_renewed > now)); then
-    change=restart_clock
-  fi
-}
-
-is_change_due() { [[ -n $change ]]; }
-
-# Returns 1 to try again, 2 on `error`.
-change_in_turn() {
-  local status=0
-  open_directory "$run_dir" || return 2
-  take_turn "$run_dir" || return
-  consider
-  if is_change_due && ! "$change"; then
-    if [[ -d $turn ]]; then status=2; else status=1; fi
-  fi
-  end_turn
-  return "$status"
-}
-
-# A lease that cannot be written is still obeyed, and cannot be stolen.
-fail_to_lock() {
-  to_text "$error"
-  cannot_lock=$text
-  case $ask_action:$standing:$outcome in
-    *:HELD | *:NOT_YOURS | *:NOT_HELD) ;;
-    take:other*:FORCED) outcome=HELD ;;
-    *) outcome=CANNOT_LOCK ;;
-  esac
-}
+# The changes to a lease. Each runs under the mutex, and ends in one rename.
 
 grant_lease() {
   local before='' loser
   describe_loser
-  if [[ $standing == this-call ]]; then
+  if [[ $owner == this-call ]]; then
     before=$lease_before
   elif [[ $state == held ]]; then
     format_lease
@@ -88,42 +19,58 @@ grant_lease() {
     lease_id=$now.$$$RANDOM lease_holder=$ask_holder lease_ttl=$ask_ttl
   fi
   [[ -z $ask_ttl_given ]] || lease_ttl=$ask_ttl
-  lease_version=1 lease_boot=$boot lease_acquired=$now lease_before=$before lease_unknown=''
+  lease_boot=$boot lease_acquired=$now lease_renewed=$now lease_before=$before
   lease_call=$ask_call lease_parents=$ask_parents lease_outcome=$outcome
   lease_workspace=${ask_workspace:-$lease_workspace} lease_reason=${ask_reason:-$lease_reason}
   lease_baseline=${lease_baseline:-$ask_baseline}
-  apply_run
+  set_run
   format_meta
   stage_lease "$meta" || return
 
-  # The entry goes first: a crash may leave a record of a break too many, never one too few.
   case $outcome in
-    FORCED) add_lease_event forced "$loser" ;;
-    BROKE_STALE) add_lease_event expired "$loser" ;;
+    FORCED) record_ahead forced "$loser" ;;
+    BROKE_STALE) record_ahead expired "$loser" ;;
   esac
   if [[ $outcome == ACQUIRED || $outcome == BROKE_STALE ]] && is_someone_ahead; then
-    add_lease_event override '"flag":"--force-lock","detail":"went ahead of the queue",'
+    record_ahead override '"flag":"--force-lock","detail":"went ahead of the queue",'
   fi
-  write_journal
   commit_lease || return
   [[ $outcome == RE* ]] || add_lease_event acquired
-  state=held standing=this-call expired=false
+  state=held owner=this-call expired=false
 }
 
 describe_loser() { loser='"previous_holder":"'$lease_holder'","previous_lease":"'$lease_id'",'; }
 
-# What a deploy tells of itself as it goes. It has no pulse once it has ended.
-apply_run() {
-  lease_renewed=$now lease_pulse=$ask_pulse
+# Journals event $1 before its change, so that no crash can hide a takeover. However often the
+# change is tried, the entry is written once.
+record_ahead() {
+  local fields='"event":"'"$1"'",'"$2${ask_stamp#"{"}"
+  [[ -d $mutex && $recent_entries != *"$fields"* ]] || return 0
+  recent_entries+=$fields
+  add_entry "{$fields"
+  write_journal
+}
+
+# `pulse`, the heartbeat's interval, is stored only while a run is under way.
+set_run() {
+  lease_pulse=$ask_heartbeat_ms
   if [[ -n $ask_phase ]]; then lease_phase=$ask_phase lease_interrupted=$ask_interrupted; fi
 }
 
-refresh_lease() {
-  apply_run
-  if [[ -n $ask_final ]]; then lease_before='' lease_baseline=$ask_baseline; fi
-  # Two nodes that are one machine get the longer of their TTLs.
+# The same call asks again, perhaps for a node with a longer TTL.
+repeat_grant() {
   if [[ $lease_outcome != REACQUIRED && $lease_ttl != never ]]; then
     if [[ $ask_ttl == never ]] || ((ask_ttl > lease_ttl)); then lease_ttl=$ask_ttl; fi
+  fi
+  set_run
+  restart_clock
+}
+
+update_run() {
+  set_run
+  if [[ $ask_op == finish ]]; then
+    lease_baseline=${ask_baseline:-$lease_baseline}
+    [[ -n $ask_may_undo ]] || lease_before=
   fi
   restart_clock
 }
@@ -136,21 +83,24 @@ restart_clock() {
   stage_lease "$meta" && commit_lease && expired=false
 }
 
-drop_lease() {
+end_lease() {
   local loser
-  if [[ $outcome == FORCED ]]; then
-    describe_loser
-    add_lease_event forced "$loser"
-    write_journal
-    remove_lease || return
-  else
-    remove_lease || return
-    add_lease_event released
-  fi
+  describe_loser
+  [[ $outcome != FORCED ]] || record_ahead forced "$loser"
+  note_ended
+  remove_lease || return
+  [[ $outcome == FORCED ]] || add_lease_event released
   state=free
 }
 
-undo_lease() {
+# A run whose lease has vanished learns from this that another had the host, even with no journal.
+note_ended() {
+  [[ -w $ended_file && ! -L $ended_file || ! -e $ended_file && ! -L $ended_file ]] ||
+    rm -rf "$ended_file"
+  write_file "$ended_file" "$lease_call $lease_parents"$'\t'"$lease_holder"
+} 2>/dev/null
+
+undo_grant() {
   if [[ -n $lease_before ]]; then
     stage_lease "$lease_before" && commit_lease || return
   else
@@ -158,5 +108,5 @@ undo_lease() {
   fi
   [[ $lease_outcome == RE* ]] || add_lease_event released '"undone":true,'
   read_lease "${ask_ttl/never/3600}"
-  find_standing
+  find_owner
 }

@@ -1,11 +1,12 @@
 # What the host really runs.
 
-running_system=/run/current-system
-profiles_dir=/nix/var/nix/profiles
+running_system=$root/run/current-system
+profiles_dir=$root/nix/var/nix/profiles
+system_version='' versioned_system=''
 
 # Sets `facts`: the profiles asked for, the system, and every profile that has a note.
 gather_facts() {
-  local profile file revision='' links='' places=''
+  local profile file links='' places=''
   for profile in "${ask_profiles[@]}"; do
     locate_profile "$profile"
     describe_link "$path"
@@ -18,14 +19,31 @@ gather_facts() {
     path=${file##*/profile.}
     if is_plain_file "$file"; then describe_link "${path//\%//}"; fi
   done
-  if [[ -n $ask_revision && -e $running_system ]]; then
+  read_system_version
+  facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$system_version'"}'
+}
+
+# Sets `system_version`. The program is run once for each system.
+read_system_version() {
+  local system=''
+  if cd -P "$running_system" 2>/dev/null; then system=$PWD && cd / || return; fi
+  [[ $system != "$versioned_system" ]] || return 0
+  if [[ -f $running_system/darwin-version.json ]]; then
+    to_text "$(cat "$running_system/darwin-version.json" 2>/dev/null)"
+  else
     to_text "$(PATH=$running_system/sw/bin:$PATH nixos-version --json 2>/dev/null </dev/null)"
-    if [[ -f $running_system/darwin-version.json ]]; then
-      to_text "$(cat "$running_system/darwin-version.json" 2>/dev/null)"
-    fi
-    revision=$text
   fi
-  facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$revision'"}'
+  system_version=$text versioned_system=$system
+}
+
+# Sets `machine` to what two logins have in common if they lead to the same lease. The boot id is
+# not enough, since containers share their host's.
+identify_machine() {
+  local folder=${run_dir%/*}/.
+  [[ -n $boot ]] || return 0
+  attempt stat -c %d.%i "$folder" || attempt stat -f %d.%i "$folder" || return 0
+  to_text "$boot/$output"
+  machine=$text
 }
 
 # Sets `path` to where deploy-rs keeps $1, which is a path already or else USER/NAME.

@@ -22,8 +22,7 @@ add_lease_event() { add_entry '{"event":"'"$1"'",'"$2${ask_stamp#"{"}"; }
 # Never fails: a journal that cannot be written is reported in `journal_error`.
 write_journal() {
   ((${#unwritten[@]} > 0)) || return 0
-  # In a subshell, to leave the umask and the turn of a change that is under way alone.
-  if ! attempt append_to_journal; then
+  if ! { prepare_journal && append_to_journal; }; then
     to_text "$error"
     journal_error=${text:-"$journal cannot be written"}
   fi
@@ -34,56 +33,68 @@ write_journal() {
   unwritten=()
 }
 
-append_to_journal() {
-  local torn='' report
+# Does all that is slow, once a request. Sets `torn` if the last line lacks its end.
+prepare_journal() {
+  [[ -z $is_journal_ready ]] || return 0
   open_state_dir || return
   if is_plain_file "$journal"; then
     if is_journal_full || [[ ! -w $journal ]]; then replace_journal; fi
   elif [[ -e $journal || -L $journal ]]; then
-    echo "$journal is not a plain file"
+    error="$journal is not a plain file"
     return 1
   fi
   if [[ ! -e $journal ]]; then
-    : >>"$journal" || return
+    attempt append_text '' || return
     share "$journal"
   fi
+  torn=
   [[ $(tail -c 1 "$journal" 2>/dev/null | tr '\0' x) == '' ]] || torn=$'\n'
-  # dd makes it one write, so writers cannot interleave; printf alone writes in pieces.
-  report=$({ printf %s "$torn" && printf '%s\n' "${unwritten[@]}"; } |
-    dd obs=1048576 2>&1 >>"$journal") || {
-    echo "${report%%$'\n'*}"
-    return 1
-  }
+  # A request that is sent again may have got as far as its entry the first time.
+  if ((${#ask_cancels[@]} > 0)) && attempt tail -n 50 "$journal"; then recent_entries+=$output; fi
+  is_journal_ready=1
+}
+
+append_to_journal() {
+  local lines
+  printf -v lines '%s\n' "${unwritten[@]}"
+  attempt append_text "$torn$lines" || { error=${error%%$'\n'*} && return 1; }
+  torn=
+}
+
+# In whole lines, so that writers cannot interleave: printf writes a long line in pieces.
+append_text() {
+  if ((${#1} < 1000)); then
+    printf %s "$1" >>"$journal"
+  else
+    printf %s "$1" | dd obs=1048576 >>"$journal"
+  fi
 }
 
 open_state_dir() {
-  if may_write "$state_dir"; then
-    open_directory "$state_dir" && return
-  else
-    explain_unwritable "$state_dir"
-  fi
-  echo "$error"
-  return 1
+  may_write "$state_dir" || { explain_unwritable "$state_dir" && return 1; }
+  open_directory "$state_dir"
 }
 
 is_journal_full() {
   local listing
-  # shellcheck disable=SC2207 # only the size is used
-  listing=($(ls -ln "$journal" 2>/dev/null))
+  attempt ls -ln "$journal" || return
+  # shellcheck disable=SC2206 # only the size is used
+  listing=($output)
   is_number "${listing[4]}" && ((listing[4] > journal_limit))
 }
 
 # Rotates a full journal, or copies one that was made before the directory was shared.
 replace_journal() {
-  take_turn "$state_dir" || return 0
+  local mutex
+  lock_mutex "$state_dir" || return 0
   if is_journal_full; then
     rm -rf "$old_journal" && mv "$journal" "$old_journal"
-  elif [[ -e $journal && ! -w $journal ]] && cat "$journal" >"$turn/journal.jsonl"; then
-    share "$turn/journal.jsonl"
-    mv -f "$turn/journal.jsonl" "$state_dir/"
+  elif [[ -e $journal && ! -w $journal ]] && cat "$journal" >"$mutex/journal.jsonl"; then
+    share "$mutex/journal.jsonl"
+    mv -f "$mutex/journal.jsonl" "$state_dir/"
   fi
-  end_turn
-}
+  unlock_mutex
+} 2>/dev/null
 
 # Prints the last $1 lines of both generations, or all of them.
 print_journal() {
@@ -111,7 +122,7 @@ write_note() {
   open_state_dir || return
   find_note "${1%%$'\t'*}"
   [[ ! -L $note_file && ! -d $note_file ]] || rm -rf "$note_file"
-  if ! { write_file "$draft" "${1#*$'\t'}" && mv -f "$draft" "$note_file"; }; then
+  if ! { attempt write_file "$draft" "${1#*$'\t'}" && attempt mv -f "$draft" "$note_file"; }; then
     rm -f "$draft"
     return 1
   fi

@@ -1,21 +1,25 @@
 # The lease as it is stored: read into `lease_*`, and written back in one rename.
 
 lease_dir=$run_dir/lease
+ended_file=$run_dir/.ended
 lease_fields=(version id holder workspace reason ttl acquired renewed boot phase call parents
-  outcome pulse interrupted baseline)
+  outcome pulse interrupted baseline min_version)
 
 clear_lease() {
   lease_version=1 lease_id='' lease_holder='' lease_workspace='' lease_reason='' lease_ttl=''
   lease_acquired='' lease_renewed='' lease_boot='' lease_phase=reserved lease_call=''
   lease_outcome='' lease_pulse='' lease_interrupted='' lease_baseline='' lease_before=''
-  lease_parents='' lease_unknown=''
+  lease_parents='' lease_min_version='' lease_unknown=''
 }
+
+# A later release sets `min_version` on a lease that this one must obey and never rewrite.
+needs_later_release() { [[ ${lease_min_version:-1} != 1 ]]; }
 
 # Sets `state` to free, held or incomplete, and `expired`. An incomplete lease lasts $1 seconds.
 read_lease() {
   local changed=''
   state=free expired=false
-  # Outside a turn, a lease may be replaced as it is read: only a second look shows it garbled.
+  # Outside the mutex, a lease may be replaced as it is read: only a second look shows it garbled.
   if read_meta || { has_lease_dir && read_change_time && read_meta; }; then
     [[ -n $lease_boot && -n $boot && $lease_boot != "$boot" ]] || state=held
   elif [[ -n $changed ]] && has_lease_dir; then
@@ -94,11 +98,11 @@ format_meta() {
   done
 }
 
-# Prepares $1 as the next `meta` inside the turn, for `commit_lease`.
+# Prepares $1 as the next `meta` inside the mutex, for `commit_lease`.
 stage_lease() {
-  staged=$turn
+  staged=$mutex
   if ! is_lease_dir_reusable; then
-    staged=$turn/lease
+    staged=$mutex/lease
     attempt mkdir "$staged" || return
     share "$staged"
   fi
@@ -111,7 +115,7 @@ is_lease_dir_reusable() {
 }
 
 commit_lease() {
-  if [[ $staged == "$turn" ]]; then
+  if [[ $staged == "$mutex" ]]; then
     attempt mv -f "$staged/meta" "$lease_dir/"
   else
     remove_lease && attempt mv "$staged" "$run_dir/"
@@ -122,23 +126,29 @@ remove_lease() {
   has_lease_dir || return 0
   if [[ -d $lease_dir && ! -L $lease_dir && ! -w $lease_dir ]]; then
     # Made before the directory was shared: it can be renamed where it is, but not moved.
-    discard "$turn/../lease"
+    discard "$mutex/../lease"
   else
-    attempt mv -f "$lease_dir" "$turn/old"
+    attempt mv -f "$lease_dir" "$mutex/old"
   fi
 }
 
 # Sets `json` to the lease, or to null.
 lease_to_json() {
-  local interrupted=${lease_interrupted:+true}
-  interrupted=${interrupted:-false}
+  local interrupted=false is_protected=false since=${lease_id%%.*}
   json=null
   [[ $state != free ]] || return 0
+  [[ -z $lease_interrupted ]] || interrupted=true
+  if needs_later_release; then is_protected=true; fi
+  # An id starts with the time of the grant.
+  is_number "$since" && [[ $lease_id == *.* ]] && ((since <= lease_acquired)) ||
+    since=$lease_acquired
   json='{"id":"'$lease_id'","holder":"'$lease_holder'","workspace":"'$lease_workspace'"'
   json+=',"reason":"'$lease_reason'","phase":"'$lease_phase'","call":"'$lease_call'"'
-  json+=',"ttl_s":'${lease_ttl/never/null}',"pulse_ms":'${lease_pulse:-null}
+  json+=',"ttl":'${lease_ttl/never/null}',"heartbeat_ms":'${lease_pulse:-null}
+  json+=',"held_ms":'$((now > since ? now - since : 0))
   json+=',"age_ms":'$((now > lease_acquired ? now - lease_acquired : 0))
   json+=',"idle_ms":'$((now > lease_renewed ? now - lease_renewed : 0))
-  json+=',"renewed_ms":'$lease_renewed',"expired":'$expired',"standing":"'$standing'"'
-  json+=',"interrupted":'$interrupted',"baseline":"'$lease_baseline'"}'
+  json+=',"renewed_ms":'$lease_renewed',"expired":'$expired',"owner":"'$owner'"'
+  json+=',"interrupted":'$interrupted',"needs_later_release":'$is_protected
+  json+=',"baseline":"'$lease_baseline'"}'
 }

@@ -2,8 +2,12 @@
 # `bash -s`. They need bash 3.2 and only what GNU, BusyBox and BSD systems have in common.
 
 export LC_ALL=C
-run_dir=/run/deploy-guard
-state_dir=/var/lib/deploy-guard
+# Tests pass a folder that stands for `/`. The guard passes nothing.
+root=${1-}
+run_dir=$root/run/deploy-guard
+state_dir=$root/var/lib/deploy-guard
+# A Mac has no /run until nix-darwin makes it a link to this.
+[[ -d $root/run || ! -d $root/var/run ]] || run_dir=$root/var/run/deploy-guard
 
 # Whether this account may create things in directory $1, creating it if need be.
 may_write() {

@@ -1,6 +1,6 @@
-# Who is waiting. Each waiter keeps a file fresh; their order is the guards' business.
+# Who is waiting. Each waiter keeps a file fresh; the guards work out the order.
 
-# Sets `queue` (JSON) and `waiters` (their calls), and sweeps up the dead.
+# Sets `queue` (JSON) and `waiters` (their calls), and removes stale files.
 read_queue() {
   local file line call seen life ticket
   queue='' waiters=''
@@ -13,7 +13,7 @@ read_queue() {
       ((seen - now < life && now - seen < life)); then
       queue+=${queue:+,}'{"call":"'$call'","ticket":"'$ticket'"}'
       waiters+=" $call"
-    elif [[ $ask_mode != read ]]; then
+    elif [[ -n $may_tidy ]]; then
       rm -f "$file" 2>/dev/null
     fi
   done
@@ -28,7 +28,7 @@ is_someone_ahead() {
   return 1
 }
 
-stand_in_queue() {
+join_queue() {
   local file=$run_dir/waiter.$ask_call
   may_write "$run_dir" || return 0
   if ! is_plain_file "$file" || [[ ! -w $file ]]; then
@@ -37,7 +37,7 @@ stand_in_queue() {
   fi
   read_clock
   # Overwritten in place: a reader never finds it empty, and a poll starts no process.
-  printf '%s %s %s\n' "$now" "$ask_ticket_life" "$ask_ticket" 1<>"$file"
+  printf '%s %s %s\n' "$now" "$ask_ticket_ms" "$ask_ticket" 1<>"$file"
 } 2>/dev/null
 
 leave_queue() { [[ -L $run_dir ]] || rm -f "$run_dir/waiter.$ask_call" 2>/dev/null; }

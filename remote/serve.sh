@@ -2,22 +2,28 @@
 # that line nothing is done, and a line that strays into a shell is a comment.
 
 serve() {
+  local answered=''
   read_boot_id
-  while read_request; do answer; done
+  while read_request; do
+    answer
+    note_answered
+  done
 }
 
 read_request() {
   local line key
-  ask_nonce='' ask_action='' ask_mode=read ask_call='' ask_parents='' ask_dead=''
-  ask_holder='' ask_workspace='' ask_reason='' ask_ttl=3600 ask_ttl_given='' ask_stamp=''
-  ask_force='' ask_force_from='' ask_phase='' ask_pulse='' ask_interrupted='' ask_final=''
-  ask_baseline='' ask_ticket='' ask_ticket_life='' ask_passing='' ask_leave=''
-  ask_facts='' ask_revision='' ask_room='' ask_history=''
-  ask_profiles=() ask_entries=() ask_notes=()
+  ask_id='' ask_op='' ask_call='' ask_parents='' ask_dead='' ask_holder='' ask_workspace=''
+  ask_reason='' ask_ttl=3600 ask_ttl_given='' ask_stamp=''
+  ask_intent='' ask_tidy='' ask_force='' ask_lease='' ask_passing='' ask_baseline=''
+  ask_phase='' ask_heartbeat_ms='' ask_interrupted='' ask_may_undo=''
+  ask_ticket='' ask_ticket_ms='' ask_lines=''
+  ask_facts='' ask_identify='' ask_check_room='' ask_if_held=''
+  ask_cancels=() ask_profiles=() ask_entries=() ask_notes=()
   while IFS= read -r line; do
     key=${line%%=*}
     case $key in
       '#end') return 0 ;;
+      '#cancel') ask_cancels+=("${line#*=}") ;;
       '#profile') ask_profiles+=("${line#*=}") ;;
       '#entry') ask_entries+=("${line#*=}") ;;
       '#note') ask_notes+=("${line#*=}") ;;
@@ -29,23 +35,46 @@ read_request() {
 }
 
 answer() {
-  local item reply
-  outcome='' cannot_lock='' journal_error='' facts=null written=() unwritten=()
-  [[ -z $ask_ticket ]] || stand_in_queue
-  settle
-  [[ -z $ask_leave ]] || leave_queue
+  local action=$ask_op may_tidy=1 outcome='' cannot_lock='' facts=null machine=''
+  local journal_error='' is_journal_ready='' recent_entries='' written=() unwritten=()
+  is_cancelled && return
+  cancel_requests
+  case $ask_op in
+    look) action=$ask_intent may_tidy=$ask_tidy ;;
+    read_journal) may_tidy='' ;;
+    enqueue) action=take && join_queue ;;
+    dequeue) leave_queue ;;
+  esac
+  apply
   [[ -z $ask_facts ]] || gather_facts
-  [[ -z $ask_room || -n $cannot_lock ]] || check_room
+  [[ -z $ask_identify ]] || identify_machine
+  [[ -z $ask_check_room || -n $cannot_lock ]] || check_room
+  write_records
+  [[ $ask_op != read_journal ]] || print_journal "${ask_lines:-all}"
+  print_reply
+}
+
+write_records() {
+  local item
+  if is_cancelled || [[ -n $ask_if_held && $outcome != RENEWED && $outcome != CANNOT_LOCK ]]; then
+    ask_entries=() ask_notes=()
+  fi
   for item in "${ask_entries[@]}"; do add_entry "$item"; done
   write_journal
-  for item in "${ask_notes[@]}"; do attempt write_note "$item"; done
-  [[ -z $ask_history ]] || print_journal "$ask_history"
+  for item in "${ask_notes[@]}"; do write_note "$item"; done
+}
 
+print_reply() {
+  local reply line IFS=,
   lease_to_json
-  reply='{"outcome":"'$outcome'","lease":'$json',"previous":'$previous',"queue":['$queue']'
+  reply='{"outcome":'${outcome:+'"'$outcome'"'}
+  [[ -n $outcome ]] || reply+=null
+  reply+=',"lease":'$json',"found":'$found',"queue":['$queue'],"machine":"'$machine'"'
   reply+=',"cannot_lock":"'$cannot_lock'","journal_error":"'$journal_error'","facts":'$facts
+  read_first_line "$ended_file"
+  if is_text "${line%%$'\t'*}" && is_text "${line#*$'\t'}" && [[ -n $line ]]; then
+    reply+=',"ended":{"calls":"'${line%%$'\t'*}'","holder":"'${line#*$'\t'}'"}'
+  fi
   to_text "${SUDO_USER:-$USER}"
-  reply+=',"account":"'$text'"'
-  local IFS=,
-  printf '\nreply-%s %s,"written":[%s]}\n' "$ask_nonce" "$reply" "${written[*]}"
+  printf '\nreply-%s %s,"account":"%s","written":[%s]}\n' "$ask_id" "$reply" "$text" "${written[*]}"
 }

@@ -1,48 +1,52 @@
-# The lease table: what a request comes to, given the lease that was read. Changes nothing.
+# The lease table: the outcome of an action, given the lease that was read. Changes nothing.
 
-# Sets `standing`: how the caller stands to the lease.
-find_standing() {
-  if [[ $state != held ]]; then
-    standing=other
+# Sets `owner`: whose the lease is, as the caller sees it.
+find_owner() {
+  if [[ $state != held ]] || needs_later_release; then
+    owner=other
   elif [[ $lease_call == "$ask_call" ]]; then
-    standing=this-call # asked again, or the same machine under another name
-  elif [[ -n $lease_pulse && -n $lease_call && " $ask_parents " == *" $lease_call "* ]]; then
-    standing=nested
+    owner=this-call
+  elif [[ -n $lease_pulse ]] && is_parents_lease; then
+    owner=parent
   elif [[ " $lease_parents " == *" $ask_call "* ]]; then
-    standing=mine # taken by a guard that this run started
+    owner=child
   elif [[ $lease_holder != "$ask_holder" ]] || is_other_workspace; then
-    standing=other
+    owner=other
   elif [[ -n $lease_pulse && -n $lease_call && $lease_call != "$ask_dead" ]]; then
-    standing='other-run'
+    owner='other-run'
   else
-    standing=mine
+    owner=this-holder
   fi
 }
+
+is_parents_lease() { [[ -n $lease_call && " $ask_parents " == *" $lease_call "* ]]; }
 
 # An explicit holder comes with no workspace: it is its name alone.
 is_other_workspace() {
   [[ -n $lease_workspace && -n $ask_workspace && $lease_workspace != "$ask_workspace" ]]
 }
 
-is_forced() { [[ -n $ask_force && ${ask_force_from:-$lease_holder} == "$lease_holder" ]]; }
+is_forced() { [[ $ask_force == any || $ask_force == "from:$lease_holder" ]]; }
 
-is_vacant() { [[ $state == free || ($expired == true && $standing == other) ]]; }
+is_vacant() { [[ $state == free || ($expired == true && $owner == other) ]]; }
 
-# Sets `outcome`, and `change`: the function in change.sh that brings it about, if any.
+# Sets `outcome` for action $1, and `change`: the function in change.sh that brings it about.
 decide() {
-  find_standing
-  change=
-  case $ask_action:$standing in
-    take:this-call) outcome=${lease_outcome:-REACQUIRED} change=refresh_lease ;;
-    take:nested) outcome=REACQUIRED change=restart_clock ;;
-    take:mine) outcome=REACQUIRED change=grant_lease ;;
+  find_owner
+  outcome='' change=''
+  case $1:$owner in
+    take:this-call) outcome=${lease_outcome:-REACQUIRED} change=repeat_grant ;;
+    take:parent) outcome=REACQUIRED change=restart_clock ;;
+    take:child | take:this-holder) outcome=REACQUIRED change=grant_lease ;;
     take:*) decide_take ;;
-    renew:nested) outcome=RENEWED change=restart_clock ;;
-    renew:this-call | renew:mine) outcome=RENEWED change=grant_lease ;;
-    release:nested) outcome=SKIPPED ;;
-    release:this-call | release:mine) outcome=RELEASED change=drop_lease ;;
-    undo:this-call) outcome=RELEASED change=undo_lease ;;
-    *) decide_not_mine ;;
+    heartbeat:* | finish:*) decide_heartbeat ;;
+    renew:parent) outcome=RENEWED change=restart_clock ;;
+    renew:this-* | renew:child) outcome=RENEWED change=grant_lease ;;
+    renew:*) refuse ;;
+    release:parent) outcome=SKIPPED ;;
+    release:*) decide_release ;;
+    undo:this-call) outcome=RELEASED change=undo_grant ;;
+    undo:*) refuse ;;
   esac
 }
 
@@ -59,12 +63,35 @@ decide_take() {
   fi
 }
 
-decide_not_mine() {
-  if [[ $ask_action == release && $state != free ]] && is_forced; then
-    outcome=FORCED change=drop_lease
-  elif is_vacant; then
+# Never grants a lease, so one that arrives late can do no harm.
+decide_heartbeat() {
+  if [[ $lease_id == "$ask_lease" && $owner == this-call ]]; then
+    outcome=RENEWED change=update_run
+  elif [[ $lease_id == "$ask_lease" ]] && is_parents_lease && ! needs_later_release; then
+    outcome=RENEWED change=restart_clock
+  elif [[ $state == free || $owner == this-call || $owner == parent || $owner == child ]]; then
     outcome=NOT_HELD
-  elif [[ $standing == other-run || ($ask_action == release && -n $ask_force) ]]; then
+  else
+    outcome=HELD
+  fi
+}
+
+decide_release() {
+  if [[ $ask_op == release && $lease_id != "$ask_lease" ]]; then
+    refuse
+  elif [[ $owner == this-* || $owner == child ]]; then
+    outcome=RELEASED change=end_lease
+  elif [[ $state != free ]] && is_forced; then
+    outcome=FORCED change=end_lease
+  else
+    refuse
+  fi
+}
+
+refuse() {
+  if is_vacant; then
+    outcome=NOT_HELD
+  elif [[ $owner != other || -n $ask_force ]]; then
     outcome=HELD
   else
     outcome=NOT_YOURS

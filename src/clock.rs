@@ -1,4 +1,4 @@
-//! Timeouts that do not run while the guard is stopped, as by Ctrl-Z or a closed laptop.
+//! Time that allows for the guard being stopped, as by Ctrl-Z or a closed laptop.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -22,11 +22,22 @@ async fn sleep_while_running(mut left: Duration) {
     }
 }
 
-/// Ends on time after a suspend, during which tokio's clock stands still.
-pub async fn sleep_across_suspend(length: Duration) {
-    let (wall, steady) = (SystemTime::now(), Instant::now());
-    let elapsed = || steady.elapsed().max(wall.elapsed().unwrap_or_default());
-    while let Some(left) = length.checked_sub(elapsed()) {
-        tokio::time::sleep(left.min(TICK)).await;
+/// Goes on counting through a suspend, during which tokio's clock stands still.
+#[derive(Clone, Copy)]
+pub struct Stopwatch(SystemTime, Instant);
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Self(SystemTime::now(), Instant::now())
+    }
+
+    pub fn elapsed(self) -> Duration {
+        self.1.elapsed().max(self.0.elapsed().unwrap_or_default())
+    }
+
+    pub async fn reaches(self, length: Duration) {
+        while let Some(left) = length.checked_sub(self.elapsed()) {
+            tokio::time::sleep(left.min(TICK)).await;
+        }
     }
 }

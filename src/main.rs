@@ -1,5 +1,6 @@
 //! deploy-guard stands in for deploy-rs's `deploy`. docs/architecture.md maps the folders.
 
+mod checkpoint;
 mod checks;
 mod child;
 mod cli;
@@ -30,6 +31,9 @@ use exit::Stop;
 
 fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
+    if let Some(exit) = checkpoint::shim::run(&args) {
+        return exit.conclude();
+    }
     let ending = cli::parse(&args).map_err(Stop::Usage).and_then(run);
     let exit = ending.unwrap_or_else(|stop| ui::report_stop(stop, cli::asks_for_json(&args)));
     ui::report_lost_output(exit).conclude()

@@ -30,7 +30,11 @@ pub enum Notice<'a> {
     NotStored {
         why: &'a std::io::Error,
     },
-    OutOfTouch {
+    NotUndone {
+        node: &'a str,
+        why: &'a str,
+    },
+    NotRenewed {
         node: &'a str,
         why: &'a str,
     },

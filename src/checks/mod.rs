@@ -3,9 +3,13 @@
 pub mod downgrade;
 mod label;
 pub mod verification;
+pub mod wrong_machine;
+
+use std::fmt;
 
 use downgrade::{Downgrade, DroppedWork, Unchecked};
 use verification::Unverified;
+use wrong_machine::WrongMachine;
 
 use crate::fleet::Node;
 
@@ -22,6 +26,7 @@ pub struct Findings {
 pub enum Refusal {
     Downgrade(Downgrade),
     Unverified(Unverified),
+    WrongMachine(WrongMachine),
 }
 
 /// Worth a line, and no more.
@@ -32,15 +37,27 @@ pub enum Warning {
     Unchecked(Unchecked),
     /// Why the source's label did not evaluate.
     NoLabel(String),
+    /// The host runs a `system` of another name, and whose that is could not be found out.
+    UnknownSystem {
+        system: String,
+        why: String,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Override {
     AllowDowngrade,
     ForceUnverified,
+    AllowRename,
 }
 
 impl Findings {
+    /// The refusals that none of `overrides` lifts.
+    pub fn standing(&self, overrides: &[Override]) -> Vec<&(Node, Refusal)> {
+        let stands = |(_, refusal): &&(Node, Refusal)| !overrides.contains(&refusal.lifted_by());
+        self.refusals.iter().filter(stands).collect()
+    }
+
     pub fn refuse(&mut self, node: &Node, refusal: Refusal) {
         if !self.refusals.iter().any(|(to, known)| to.is_same(node) && *known == refusal) {
             self.refusals.push((node.clone(), refusal));
@@ -61,6 +78,29 @@ impl Refusal {
         match self {
             Self::Downgrade(_) => Override::AllowDowngrade,
             Self::Unverified(_) => Override::ForceUnverified,
+            Self::WrongMachine(_) => Override::AllowRename,
+        }
+    }
+
+    /// The check's name in JSON.
+    pub fn check(&self) -> &'static str {
+        match self {
+            Self::Downgrade(_) => "downgrade",
+            Self::Unverified(_) => "verification",
+            Self::WrongMachine(_) => "wrong-machine",
+        }
+    }
+}
+
+/// In one line, as the journal and JSON have it.
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Downgrade(Downgrade { profile, host_has, deploying, .. }) => {
+                write!(f, "{profile} goes back from {host_has} to {deploying}")
+            }
+            Self::Unverified(why) => why.fmt(f),
+            Self::WrongMachine(why) => why.fmt(f),
         }
     }
 }
@@ -70,6 +110,7 @@ impl Override {
         match self {
             Self::AllowDowngrade => "--allow-downgrade",
             Self::ForceUnverified => "--force-unverified",
+            Self::AllowRename => "--allow-rename",
         }
     }
 }

@@ -1,11 +1,11 @@
 //! This machine's record of how each verification ended: one file for each profile derivation.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::fleet::{Destination, Detail, Node, ProfileDetails};
+use crate::fleet::{Destination, Detail, Node, Profile, ProfileDetails};
 use crate::journal::{self, Entry, Event};
 use crate::state::{self, FORMAT_VERSION};
 
@@ -52,6 +52,15 @@ pub async fn lacking<'a>(nodes: &[&'a Node]) -> Vec<(&'a Node, Unverified)> {
     checked.into_iter().filter_map(why_not).collect()
 }
 
+/// The nodes that have a `verify` command and no record at all. That takes no evaluation.
+pub fn never_run<'a>(nodes: &[&'a Node]) -> Vec<(&'a Node, Unverified)> {
+    let lacks_record = |node: &&Node| {
+        let is_new = |profile| !folder_of(node, profile).exists();
+        node.policy.verify.is_some() && node.profiles.iter().any(is_new)
+    };
+    nodes.iter().copied().filter(lacks_record).map(|node| (node, Unverified::Never)).collect()
+}
+
 /// A node that `holder` has verified here at some time, among `names`, or among all if none.
 pub fn once_verified(holder: &str, names: &[String]) -> Option<Node> {
     let Entry { stamp, .. } =
@@ -69,16 +78,24 @@ async fn derivations_of(nodes: &[&Node]) -> ProfileDetails {
 }
 
 impl Subject {
-    /// `ways` are one node, in each way that it is reached.
-    pub async fn evaluate(ways: &[&Node]) -> Result<Self, String> {
-        Self::of(ways, &derivations_of(ways).await)
+    /// Each of `nodes` is one node, once for each of its logins. They share one evaluation.
+    pub async fn evaluate(nodes: &[Vec<&Node>]) -> Vec<Result<Self, String>> {
+        let together = derivations_of(&nodes.concat()).await;
+        let mut subjects = Vec::new();
+        for logins in nodes {
+            subjects.push(match Self::of(logins, &together) {
+                // The fault may be another node's.
+                Err(_) if nodes.len() > 1 => Self::of(logins, &derivations_of(logins).await),
+                subject => subject,
+            });
+        }
+        subjects
     }
 
-    fn of(ways: &[&Node], derivations: &ProfileDetails) -> Result<Self, String> {
-        let files = ways.iter().flat_map(|node| node.with_profiles()).map(|(node, profile)| {
+    fn of(logins: &[&Node], derivations: &ProfileDetails) -> Result<Self, String> {
+        let files = logins.iter().flat_map(|node| node.with_profiles()).map(|(node, profile)| {
             let command = node.policy.verify.as_deref().unwrap_or_default();
-            let folder = state::path("verified").join(state::key([&node.name, &profile.name]));
-            Ok(folder.join(state::key([derivations.of(node, profile)?, command])))
+            Ok(folder_of(node, profile).join(state::key([derivations.of(node, profile)?, command])))
         });
         files.collect::<Result<_, String>>().map(Self)
     }
@@ -110,4 +127,32 @@ impl Subject {
 
 fn write(file: &Path, call: &str, result: Verification) -> io::Result<()> {
     state::write(file, &Record { version: FORMAT_VERSION, call: call.to_owned(), result })
+}
+
+fn folder_of(node: &Node, profile: &Profile) -> PathBuf {
+    state::path("verified").join(state::key([&node.name, &profile.name]))
+}
+
+impl fmt::Display for Verification {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::ChangedMeanwhile => "does not count, because the profile changed while it ran",
+            Self::Started => "was interrupted, or is still running",
+        })
+    }
+}
+
+impl fmt::Display for Unverified {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Never => f.write_str("it has never been verified on this machine"),
+            Self::Changed => f.write_str(
+                "the profile or its verify command has changed since the last verification",
+            ),
+            Self::Latest(result) => write!(f, "its latest verification {result}"),
+            Self::Unreadable(error) => write!(f, "its profiles did not evaluate ({error})"),
+        }
+    }
 }

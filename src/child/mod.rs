@@ -2,6 +2,7 @@
 
 mod error_text;
 mod locate;
+mod release;
 mod signal_probe;
 mod signals;
 mod supervise;
@@ -12,6 +13,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail};
 
 pub use locate::{DeployRs, find_command};
+pub use release::Release;
 pub use signals::Signals;
 pub use supervise::Running;
 

@@ -35,6 +35,22 @@ impl CommandLine {
         &self.split.rest
     }
 
+    /// The same, for a dry activation: after a failure deploy-rs would roll the earlier hosts back.
+    pub fn without_revocation(&self) -> Vec<OsString> {
+        const FLAG: &str = "--rollback-succeeded";
+        let mut args: Vec<OsString> = vec![FLAG.into(), "false".into()];
+        let mut given = self.passed_on().iter().cloned();
+        while let Some(arg) = given.next() {
+            match arg.to_string_lossy().split('=').next() {
+                Some("--") => args.extend([arg].into_iter().chain(given.by_ref())),
+                Some(FLAG) if arg == FLAG => drop(given.next()),
+                Some(FLAG) => {}
+                _ => args.push(arg),
+            }
+        }
+        args
+    }
+
     /// The same call, with `flag` in place of any flag that waits or steals.
     pub fn again_with(&self, flag: &str) -> Vec<OsString> {
         self.again(flag, &["lock-wait", "force-lock"])
@@ -65,12 +81,14 @@ impl CommandLine {
         self.call_for(&self.selection.narrowed_to(nodes), call)
     }
 
+    /// Another call with no selection, such as a `release` of all that this holder took.
+    pub fn for_own_leases(&self, call: &[&str]) -> Vec<OsString> {
+        let call = call.iter().map(Into::into).chain(self.holder.clone());
+        self.launcher.iter().cloned().chain(call).collect()
+    }
+
     fn call_for(&self, selection: &Selection, call: &[&str]) -> Vec<OsString> {
         let mut words = self.launcher.clone();
-        let call: Vec<_> = call
-            .iter()
-            .map(|&word| if word == "--release-lock" { "release" } else { word })
-            .collect();
         let is_subcommand = call.first().is_some_and(|word| Verb::named(word).is_some());
         words.extend(call.iter().map(Into::into));
         words.extend(self.holder.clone());

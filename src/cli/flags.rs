@@ -47,6 +47,16 @@ pub const FLAGS: &[Flag] = &[
         .ignored_elsewhere()
         .key("requireLock"),
     Flag::new(LEASE, "release-lock", "Give the leases back, and deploy nothing").only(&[Deploy]),
+    Flag::new(
+        LEASE,
+        "release-unchanged",
+        "After a failure, give back the hosts that were never touched",
+    )
+    .only(&[Deploy])
+    .ignored_elsewhere()
+    .key("releaseUnchanged"),
+    Flag::new(LEASE, "forget", "Drop this machine's records of your leases, and touch no host")
+        .only(&[Release]),
     Flag::new(VALIDATION, "release-if", "Then run COMMAND, and release if it passes")
         .value("COMMAND")
         .only(&[Deploy, Run])
@@ -73,6 +83,13 @@ pub const FLAGS: &[Flag] = &[
     Flag::new(OVERRIDES, "force-unverified", "Deploy even if `verify` has not passed. Recorded")
         .only(&[Deploy])
         .ignored_elsewhere(),
+    Flag::new(
+        OVERRIDES,
+        "allow-rename",
+        "Deploy to a machine that runs another node's system. Recorded",
+    )
+    .only(&[Deploy])
+    .ignored_elsewhere(),
     Flag::new(JOURNAL, "since", "Only events since WHEN: 2h, today, a date or a time")
         .value("WHEN")
         .only(&[Log])
@@ -85,7 +102,7 @@ pub const FLAGS: &[Flag] = &[
     Flag::new(JOURNAL, "accept", "Record what the host runs now as the truth")
         .only(&[Reconcile])
         .in_summary(),
-    Flag::new(GENERAL, "json", "Print the report as JSON").except(&[Deploy, Run]).in_summary(),
+    Flag::new(GENERAL, "json", "Print the report as JSON").in_summary(),
     Flag::new(GENERAL, "guard-dry-run", "Print what would happen, and change nothing")
         .except(&[Status, Log])
         .ignored_elsewhere()

@@ -19,6 +19,10 @@ pub const KEYS: &[Key] = &[
     Key { name: "ttl", set: |p, value| scalar(value, values::ttl).map(|v| p.ttl = v) },
     Key { name: "requireLock", set: |p, value| switch(value).map(|v| p.require_lock = v) },
     Key { name: "releaseIf", set: |p, value| command(value).map(|v| p.release_if = v) },
+    Key {
+        name: "releaseUnchanged",
+        set: |p, value| switch(value).map(|v| p.release_unchanged = v),
+    },
     Key { name: "verify", set: |p, value| command(value).map(|v| p.verify = v) },
     Key { name: "checkDowngrade", set: |p, value| switch(value).map(|v| p.check_downgrade = v) },
     Key { name: "trunk", set: |p, value| branch(value).map(|v| p.trunk = v) },
@@ -56,4 +60,8 @@ fn branch(value: &Value) -> Result<Option<String>> {
         Value::String(name) if !name.trim().is_empty() => Ok(Some(name.trim().to_owned())),
         _ => bail!("{value} is not the name of a branch"),
     }
+}
+
+pub fn setting_names() -> Vec<&'static str> {
+    KEYS.iter().map(|key| key.name).collect()
 }

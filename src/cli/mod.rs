@@ -29,6 +29,7 @@ use clap::error::ErrorKind;
 pub use command_line::CommandLine;
 use given::Given;
 pub use help::definition;
+pub use keys::setting_names;
 pub use settings::Settings;
 use verbs::Verb;
 
@@ -51,8 +52,8 @@ pub enum Task {
         doubt: Option<String>,
     },
     DryActivate,
-    /// deploy-rs is sure to reject its arguments, and says why better than the guard could.
-    Rejected,
+    /// deploy-rs will most likely reject its arguments, and says why better than the guard could.
+    Unparsed,
     Help {
         subcommand: Option<&'static str>,
     },
@@ -63,6 +64,7 @@ pub enum Task {
     },
     Acquire,
     Release,
+    Forget,
     Renew,
     Status,
     Log {
@@ -77,7 +79,7 @@ pub enum Task {
 
 impl Task {
     pub fn runs_deploy_rs(&self) -> bool {
-        matches!(self, Self::Deploy { .. } | Self::DryActivate | Self::Rejected)
+        matches!(self, Self::Deploy { .. } | Self::DryActivate | Self::Unparsed)
     }
 }
 
@@ -99,7 +101,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
         None => {
             let parsed = parse_for(program, Verb::Deploy, args);
             // A call that makes sense as a deploy may name a flake in the registry.
-            if matches!(parsed, Err(_) | Ok(Invocation { task: Task::Rejected, .. }))
+            if matches!(parsed, Err(_) | Ok(Invocation { task: Task::Unparsed, .. }))
                 && deploy_rs::is_word(first.as_ref())
                 && let Some(advice) = verbs::did_you_mean(first)
             {
@@ -159,7 +161,7 @@ pub fn asks_for_json(args: &[OsString]) -> bool {
     let has = |flag: &str| args.iter().take_while(|arg| *arg != "--").any(|arg| arg == flag);
     let verb = args.get(1).and_then(|word| Verb::named(word.to_str()?));
     let takes_json = |verb| flags::find("json").is_some_and(|flag| flag.is_used_by(verb));
-    has("--json") && (takes_json(verb.unwrap_or(Verb::Deploy)) || has("--release-lock"))
+    has("--json") && takes_json(verb.unwrap_or(Verb::Deploy))
 }
 
 fn refuse_misplaced(verb: Verb, given: &Given) -> Result<()> {
@@ -189,7 +191,7 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return without_selection(Task::Version);
         }
-        Err(_) if verb == Verb::Deploy => return without_selection(Task::Rejected),
+        Err(_) if verb == Verb::Deploy => return without_selection(Task::Unparsed),
         _ if verb == Verb::Run && command.is_empty() => bail!("`run` needs a command after --"),
         theirs => theirs.map_err(first_line_of)?,
     };
@@ -209,6 +211,13 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
         }
         Verb::Run => Task::Run { command: command.to_vec() },
         Verb::Acquire => Task::Acquire,
+        Verb::Release if given.has("forget") => {
+            ensure!(
+                !given.has("force-lock"),
+                "--forget touches no host, so it takes no --force-lock"
+            );
+            Task::Forget
+        }
         Verb::Release => Task::Release,
         Verb::Renew => Task::Renew,
         Verb::Status => Task::Status,

@@ -24,6 +24,7 @@ pub struct Settings {
     pub connect_timeout: Option<Duration>,
     pub allow_downgrade: bool,
     pub force_unverified: bool,
+    pub allow_rename: bool,
     pub dry_run: bool,
     pub json: bool,
     pub deploy_rs: Option<PathBuf>,
@@ -56,12 +57,19 @@ impl Settings {
             connect_timeout: given.value("connect-timeout", values::timeout)?,
             allow_downgrade: given.is_on("allow-downgrade")?,
             force_unverified: given.is_on("force-unverified")?,
+            allow_rename: given.is_on("allow-rename")?,
             dry_run: given.is_on("guard-dry-run")?,
             json: given.is_on("json")?,
             deploy_rs: deploy_rs.filter(|path| !path.is_empty()).map(PathBuf::from),
             release_if: given.value("release-if", values::command)?,
             overrides: overrides(given)?,
         })
+    }
+
+    /// Whether a flag or a variable requires a lease, whatever the flake says.
+    pub fn requires_lock(&self) -> bool {
+        let policy = self.policy(&Vec::new(), &mut Vec::new());
+        !self.no_lock && policy.is_ok_and(|policy| policy.require_lock)
     }
 
     /// Applies the flake's `guard` sets and then the flags. Adds unknown keys to `unknown`.

@@ -109,7 +109,7 @@ fn subcommands_take_several_targets_and_a_deploy_takes_what_deploy_rs_does() {
         assert_eq!(typed(line).unwrap().selection.targets, [".#a", ".#b"], "{line}");
     }
     for line in [".#a .#b", ".#a -s .#b", ".#a --targets .#b"] {
-        assert!(matches!(typed(line).unwrap().task, Task::Rejected), "{line}");
+        assert!(matches!(typed(line).unwrap().task, Task::Unparsed), "{line}");
     }
 }
 

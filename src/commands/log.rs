@@ -2,75 +2,80 @@
 
 use std::time::SystemTime;
 
-use super::session::{Hosts, Session};
-use crate::exit::{Ending, Exit};
-use crate::fleet::{Flake, Node};
-use crate::helper::{Answer, Request};
+use crate::deploy::Context;
+use crate::exit::{Ending, Exit, Stop};
+use crate::fleet::{Flake, Fleet, Node, Unresolved};
+use crate::helper::Op;
 use crate::journal::{self, Stamp};
-use crate::lease::{Answered, Claim, ask_each};
+use crate::lease::{Host, Leases, Survey};
 use crate::ui;
 
 /// Asked for on top of `-n`, since a line may be torn or repeated.
 const SPARE_LINES: usize = 100;
 
-pub async fn log(session: &Session, since: Option<SystemTime>, lines: Option<usize>) -> Ending {
-    let hosts = session.hosts().await?;
+pub struct Journals {
+    pub leases: Leases,
+    pub unresolved: Vec<Unresolved>,
+    /// For each host, its journal or why that was not read.
+    pub texts: Vec<Result<String, String>>,
+}
+
+pub async fn log(context: &Context, since: Option<SystemTime>, lines: Option<usize>) -> Ending {
     let tail =
         lines.and_then(|lines| lines.checked_add(SPARE_LINES)).filter(|lines| *lines < 1 << 30);
-    let (views, exit) = read_journals(&hosts, tail).await;
+    let journals = read_journals(context, tail).await?;
 
-    let remote =
-        views.iter().filter_map(Answered::reply).flat_map(|reply| journal::parse(&reply.history));
-    let local = journal::read_local().into_iter().filter(|entry| is_selected(&hosts, &entry.stamp));
+    let remote = journals.texts.iter().flatten().flat_map(|text| journal::parse(text));
+    let local = journal::read_local().into_iter().filter(|entry| journals.cover(&entry.stamp));
     let mut entries = journal::merge(remote.chain(local));
     entries.retain(|entry| since.is_none_or(|since| entry.ms >= journal::to_ms(since)));
     let shown = &entries[lines.map_or(0, |lines| entries.len().saturating_sub(lines))..];
-    match session.settings.json {
+    match context.settings.json {
         true => ui::journal::print_json(shown),
         false => ui::journal::print_history(shown),
     }
-    Ok(exit)
+    Ok(journals.exit())
 }
 
 /// The last `tail` lines of each host's journal, or all, with what the host runs. Warns of gaps.
-pub async fn read_journals(hosts: &Hosts, tail: Option<usize>) -> (Vec<Answered<'_>>, Exit) {
-    let read = async |claim: &Claim| -> Answer {
-        // A journal is given long to arrive, so a host that hangs is found out first.
-        claim.ask(claim.look()).await?;
-        let history = Some(tail.map_or("all".to_owned(), |lines| lines.to_string()));
-        claim.ask(Request { history, ..claim.with_facts(claim.look()) }).await
+pub async fn read_journals(context: &Context, tail: Option<usize>) -> Result<Journals, Stop> {
+    let Fleet { nodes, unresolved } = context.fleet().await?;
+    let mut leases =
+        context.survey(nodes, Survey { is_read_only: true, ..Survey::default() }).await?;
+    let read = async |host: &mut Host| {
+        host.answer.as_ref().map_err(ToString::to_string)?;
+        let answer = host.ask(host.request_with_facts(Op::ReadJournal { lines: tail })).await;
+        let reply = answer.map_err(|why| why.to_string())?;
+        reply.journal_error.map_or(Ok(reply.journal), Err)
     };
-    let views =
-        ask_each("reading journals", hosts.claims.iter().map(|claim| (claim, read(claim)))).await;
-    ui::leases::troubles(&hosts.unresolved, &[], "");
-    let mut exit = hosts.exit_for_reading(&views);
-    for view in &views {
-        if let Some(why) = why_unread(view) {
-            ui::warn(format!("'{}' journal not read: {why}", view.claim.name));
-            exit = Exit::UNAVAILABLE;
+    let texts = leases.each(Some("reading journals"), |_| true, read).await;
+    ui::leases::troubles(&unresolved, &[], "");
+    for (host, text) in leases.hosts.iter().zip(&texts) {
+        if let Err(why) = text {
+            ui::warn(format!("'{}' journal not read: {why}", host.name()));
         }
     }
-    (views, exit)
+    Ok(Journals { leases, unresolved, texts })
 }
 
-pub fn why_unread(view: &Answered) -> Option<String> {
-    match &view.answer {
-        Ok(reply) => reply.journal_error.clone(),
-        Err(failure) => Some(failure.to_string()),
+impl Journals {
+    pub fn exit(&self) -> Exit {
+        let is_whole = self.unresolved.is_empty() && self.texts.iter().all(Result::is_ok);
+        if is_whole { Exit::OK } else { Exit::UNAVAILABLE }
+    }
+
+    /// This machine's journal has entries for every host that it ever deployed to.
+    fn cover(&self, stamp: &Stamp) -> bool {
+        let is_of_host = |host: &Host| host.nodes().any(|node| is_of(node, host, stamp));
+        self.leases.hosts.iter().any(is_of_host)
+            || self.unresolved.iter().any(|unresolved| {
+                is_of_unresolved(&unresolved.flake, stamp)
+                    || unresolved.nodes.iter().any(|name| stamp.names(name))
+            })
     }
 }
 
-/// This machine's journal covers every host that it ever deployed to.
-fn is_selected(hosts: &Hosts, stamp: &Stamp) -> bool {
-    let is_of_claim = |claim: &Claim| claim.nodes.iter().any(|node| is_of(node, claim, stamp));
-    hosts.claims.iter().any(is_of_claim)
-        || hosts.unresolved.iter().any(|unresolved| {
-            is_of_unresolved(&unresolved.flake, stamp)
-                || unresolved.nodes.iter().any(|name| stamp.names(name))
-        })
-}
-
-fn is_of(node: &Node, claim: &Claim, stamp: &Stamp) -> bool {
+fn is_of(node: &Node, host: &Host, stamp: &Stamp) -> bool {
     let is_same_host = stamp.host == node.destination.host();
     let Some(flake) = &node.flake else { return is_same_host };
     match (is_same_host, stamp.names(&node.name)) {
@@ -78,7 +83,7 @@ fn is_of(node: &Node, claim: &Claim, stamp: &Stamp) -> bool {
         // Made with --host, or else for another node, such as one on another port.
         (true, false) => stamp.node == stamp.host,
         // Made with --hostname, or else for another flake's node of the same name.
-        (false, true) if stamp.holder == claim.holder.name => true,
+        (false, true) if stamp.holder == host.holder.name => true,
         (false, is_named) => is_of_unresolved(flake, stamp) && (is_named || stamp.node.is_empty()),
     }
 }

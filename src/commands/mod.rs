@@ -1,49 +1,50 @@
-//! One file for each command. Only these put the parts together.
+//! One file for each command.
 
 mod acquire;
 mod deploy;
-mod hook;
-mod inspect;
-mod leased;
 mod log;
-mod obtain;
 mod pass_through;
 mod reconcile;
-mod record;
 mod release;
 mod renew;
-mod session;
 mod status;
-mod validate;
 mod verify;
-mod watch;
 
-use session::Session;
+use std::rc::Rc;
 
 use crate::cli::{Invocation, Task};
+use crate::deploy::Context;
 use crate::exit::Ending;
+use crate::ui;
 
 pub async fn dispatch(invocation: Invocation) -> Ending {
     let Invocation { task, selection, settings, command_line } = invocation;
-    let session = &Session::new(selection, settings, command_line);
+    let command_line = Rc::new(command_line);
+    let for_updates = command_line.clone();
+    let context =
+        Context::new(selection, settings, ui::tell, move |update| ui::show(update, &for_updates));
+    let (context, command_line) = (&context, &*command_line);
     match task {
-        Task::Deploy { activation, doubt } => deploy::deploy(session, activation, doubt).await,
-        Task::Run { command } => deploy::run(session, &command).await,
-        Task::Acquire => acquire::acquire(session).await,
-        Task::Release => release::release(session).await,
-        Task::Renew => renew::renew(session).await,
-        Task::Status => session.unless_stopped(status::status(session)).await?,
+        Task::Deploy { activation, doubt } => {
+            deploy::deploy(context, command_line, activation, doubt).await
+        }
+        Task::Unparsed => deploy::unparsed(context, command_line).await,
+        Task::Run { command } => deploy::run(context, &command).await,
+        Task::Acquire => acquire::acquire(context, command_line).await,
+        Task::Release => release::release(context, command_line).await,
+        Task::Forget => release::forget(context).await,
+        Task::Renew => renew::renew(context).await,
+        Task::Status => status::status(context).await,
         Task::Log { since, lines } => {
-            session.unless_stopped(log::log(session, since, lines)).await?
+            context.unless_stopped(log::log(context, since, lines)).await?
         }
-        Task::Verify => verify::verify(session).await,
+        Task::Verify => verify::verify(context).await,
         Task::Reconcile { accept } => {
-            session.unless_stopped(reconcile::reconcile(session, accept)).await?
+            context.unless_stopped(reconcile::reconcile(context, command_line, accept)).await?
         }
-        Task::DryActivate => pass_through::dry_activate(session).await,
-        Task::Rejected => pass_through::deploy_rs(session).await,
-        Task::Help { subcommand } => pass_through::help(session, subcommand).await,
-        Task::Version => pass_through::version(session).await,
+        Task::DryActivate => pass_through::dry_activate(context, command_line).await,
+        Task::Help { subcommand } => pass_through::help(context, command_line, subcommand).await,
+        Task::Version => pass_through::version(context, command_line).await,
         Task::Completions(shell) => pass_through::completions(shell),
     }
 }

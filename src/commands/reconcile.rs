@@ -1,50 +1,55 @@
 //! `reconcile`: hold each host's real state against its journal.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::log::{read_journals, why_unread};
-use super::session::Session;
+use super::log::read_journals;
+use crate::cli::CommandLine;
+use crate::deploy::Context;
 use crate::exit::{Ending, Exit};
-use crate::helper::Reply;
-use crate::journal::{self, Entry, Event, Snapshot};
-use crate::lease::{Claim, Liveness, is_running_here};
+use crate::journal::{self, Entry, Event, Mismatch, Snapshot};
+use crate::lease::{Host, Liveness, is_running_here};
 use crate::ui;
-use crate::ui::journal::Described;
 use crate::ui::report::Report;
 
-pub async fn reconcile(session: &Session, accept: bool) -> Ending {
-    let hosts = session.hosts().await?;
-    let (views, exit) = read_journals(&hosts, None).await;
-    let (local, settings) = (journal::read_local(), &session.settings);
-    let mut report = Report::default();
-    report.add_unresolved(&hosts.unresolved, &json!({ "findings": [] }));
-    let (mut exits, mut agreeing, mut blank) = (vec![exit], Vec::new(), Vec::new());
+#[derive(Clone, Default, Serialize)]
+struct Fields {
+    findings: Vec<Mismatch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accepted: Option<bool>,
+}
 
-    for view in &views {
-        let (claim, error) = (view.claim, why_unread(view));
-        let Some(reply) = view.reply().filter(|_| error.is_none()) else {
-            report.add(&claim.nodes, &json!({ "findings": [], "error": error }));
-            continue;
+pub async fn reconcile(context: &Context, command_line: &CommandLine, accept: bool) -> Ending {
+    let mut journals = read_journals(context, None).await?;
+    let (local, settings) = (journal::read_local(), &context.settings);
+    let mut report = Report::default();
+    report.add_unresolved(&journals.unresolved, Fields::default);
+    let (mut exits, mut agreeing, mut blank) = (vec![journals.exit()], Vec::new(), Vec::new());
+
+    for (host, text) in journals.leases.hosts.iter_mut().zip(journals.texts) {
+        let entries: Vec<_> = match text {
+            Ok(text) => journal::parse(&text).collect(),
+            Err(why) => {
+                report.add_host(host, Some(why), Fields::default());
+                continue;
+            }
         };
-        let entries: Vec<_> = journal::parse(&reply.history).collect();
-        let actual = reply.facts.as_ref().map(Snapshot::of).unwrap_or_default();
-        let findings = journal::reconcile(&entries, &local, &actual, |call| is_live(call, reply));
-        let findings: Vec<_> = findings.iter().map(ui::journal::describe).collect();
+        let actual = host.facts.as_ref().map(Snapshot::of).unwrap_or_default();
+        let findings = journal::reconcile(&entries, &local, &actual, |call| is_live(call, host));
         if !settings.json {
-            findings.iter().for_each(|finding| ui::print(format!("'{}' {finding}", claim.name)));
+            findings.iter().for_each(|finding| ui::print(format!("'{}' {finding}", host.name())));
         }
 
         let mut accepted = false;
         if findings.is_empty() {
             let names = if entries.iter().any(is_deploy) { &mut agreeing } else { &mut blank };
-            names.push(claim.name.as_str());
+            names.push(host.name());
         } else if accept && !settings.dry_run {
-            accepted = append_correction(claim, actual, &findings).await;
+            accepted = append_correction(host, actual, &findings).await;
             exits.push(if accepted { Exit::OK } else { Exit::UNAVAILABLE });
         } else {
             exits.push(Exit::CHECK_FAILED);
         }
-        report.add(&claim.nodes, &json!({ "findings": findings, "accepted": accepted }));
+        report.add_host(host, None, Fields { findings, accepted: Some(accepted) });
     }
 
     match settings.json {
@@ -52,7 +57,7 @@ pub async fn reconcile(session: &Session, accept: bool) -> Ending {
         false => ui::journal::print_sound(&agreeing, &blank),
     }
     if exits.contains(&Exit::CHECK_FAILED) {
-        let command = session.command_line.same_hosts(&["reconcile", "--accept"]);
+        let command = command_line.same_hosts(&["reconcile", "--accept"]);
         ui::suggest("if what the hosts run is right, record that", &command);
     }
     Ok(Exit::worst(exits))
@@ -62,18 +67,18 @@ fn is_deploy(entry: &Entry) -> bool {
     matches!(entry.event, Event::DeployStarted(_) | Event::DeployFinished(_))
 }
 
-/// A run on another machine shows only in the pulse of its lease.
-fn is_live(call: &str, reply: &Reply) -> bool {
-    let lease = reply.previous.as_ref().filter(|lease| lease.call == call);
+/// A run on another machine shows only in the heartbeats of its lease.
+fn is_live(call: &str, host: &Host) -> bool {
+    let lease = host.lease.as_ref().filter(|lease| lease.call == call);
     is_running_here(call).unwrap_or(lease.is_some_and(|l| Liveness::of(l) != Liveness::Dead))
 }
 
-async fn append_correction(claim: &Claim, state: Snapshot, findings: &[Described]) -> bool {
-    let findings = findings.iter().map(Described::to_string).collect();
-    let answer = claim.record(&[Event::Reconciled { state, findings }], claim.look()).await;
+async fn append_correction(host: &mut Host, state: Snapshot, findings: &[Mismatch]) -> bool {
+    let findings = findings.iter().map(Mismatch::to_string).collect();
+    let answer = host.record(host.entries(&[Event::Reconciled { state, findings }])).await;
     let is_written = answer.is_ok_and(|reply| reply.journal_error.is_none());
     if is_written {
-        ui::say(format!("'{}' is accepted as it is", claim.name));
+        ui::say(format!("'{}' is accepted as it is", host.name()));
     }
     is_written
 }

@@ -1,73 +1,72 @@
-//! `release` and `--release-lock`: give leases back, or break them.
+//! `release` and `--release-lock`: give leases back, break them, or forget them.
 
-use std::collections::HashSet;
-
-use super::leased;
-use super::session::Session;
-use crate::exit::Ending;
-use crate::helper::{Action, Mode, Outcome};
-use crate::journal::Snapshot;
-use crate::lease::{Answered, Claim, Force, memory, share_success, survey};
+use crate::cli::CommandLine;
+use crate::deploy::{Context, remembered};
+use crate::exit::{Ending, Exit};
+use crate::helper::Intent;
+use crate::lease::{Host, Leases, records};
+use crate::model::{Force, Outcome};
 use crate::ui;
 
-pub async fn release(session: &Session) -> Ending {
-    let hosts = leased::hosts(session).await?;
-    if hosts.claims.is_empty() && session.selection.is_empty() {
-        ui::say(format!(
-            "'{}' has no lease from this machine; nothing to release",
-            session.holder(None).name
-        ));
+pub async fn release(context: &Context, command_line: &CommandLine) -> Ending {
+    let (settings, force) = (&context.settings, &context.settings.terms.force);
+    let (mut leases, unresolved, are_records_whole) =
+        remembered::survey(context, Intent::Release).await?;
+    if leases.hosts.is_empty() && context.selection.is_empty() && are_records_whole {
+        let holder = context.holder(None).name;
+        ui::say(format!("'{holder}' has no lease from this machine; nothing to release"));
+        ui::report::outcomes(&leases, &[], |_| Outcome::NotHeld, settings);
+        return Ok(Exit::OK);
     }
-    let is_dry_run = session.settings.dry_run;
-    let mode = if is_dry_run { Mode::Read } else { Mode::Apply };
-    let views = session.unless_stopped(release_all(&hosts.claims, mode)).await?;
-    session.unless_stopped(session.tell_losses(&views, false)).await?;
-    if !is_dry_run {
-        ui::leases::outcomes(&views);
+    if !settings.dry_run {
+        context.unless_stopped(leases.release(force, |host| host.answer.is_ok())).await?;
+        ui::leases::released(&leases.hosts.iter().collect::<Vec<_>>());
     }
-    let exit = session.conclude(&hosts, &views, &[Outcome::NotYours, Outcome::Held]);
-    if !is_dry_run && session.selection.is_empty() {
-        views
-            .iter()
-            .filter(|view| view.answer.is_err())
-            .for_each(|view| give_up_on(session, view.claim));
+    ui::leases::troubles(&unresolved, &leases.hosts, "");
+    ui::report::outcomes(&leases, &unresolved, Host::outcome, settings);
+    if settings.dry_run {
+        return Ok(Exit::OK);
     }
-    Ok(exit)
+    if context.selection.is_empty() {
+        give_up_on_silent_hosts(&leases, force, command_line);
+    }
+    let exit = leases.exit(&unresolved, &[Outcome::NotYours, Outcome::Held]);
+    Ok(Exit::worst([exit, if are_records_whole { Exit::OK } else { Exit::UNAVAILABLE }]))
 }
 
 /// A host that is gone for good would otherwise fail every later release.
-fn give_up_on(session: &Session, claim: &Claim) {
-    if session.settings.terms.force == Force::No {
-        ui::warn("`release --force-lock` forgets the leases on hosts that are gone for good");
-    } else {
-        claim.forget();
-        ui::say(format!(
-            "'{}' is forgotten; any lease of yours there is left to expire",
-            claim.name
-        ));
+fn give_up_on_silent_hosts(leases: &Leases, force: &Force, command_line: &CommandLine) {
+    let silent: Vec<_> = leases.hosts.iter().filter(|host| host.answer.is_err()).collect();
+    if *force != Force::No {
+        for host in silent {
+            host.forget();
+            ui::leases::forgotten(&host.name());
+        }
+    } else if !silent.is_empty() {
+        let purpose = "to forget the leases on hosts that are gone for good";
+        ui::suggest(purpose, &command_line.for_own_leases(&["release", "--forget"]));
     }
 }
 
-/// Warns where a host changed under its lease.
-pub async fn release_all<'a>(
-    claims: impl IntoIterator<Item = &'a Claim>,
-    mode: Mode,
-) -> Vec<Answered<'a>> {
-    let mut views = survey(claims, |claim| claim.request(Action::Release, mode)).await;
-    let mut ended = HashSet::new();
-    for view in views.iter().filter(|view| view.outcome() == Outcome::Released) {
-        if let Some((lease, facts)) = view.found().zip(view.facts()) {
-            let changes = Snapshot::of(facts).changes_since(&lease.baseline);
-            ui::leases::changed_under_lease(view.claim, &changes);
-            ended.insert(lease.id.clone());
+/// `release --forget` touches no host.
+pub async fn forget(context: &Context) -> Ending {
+    let (settings, fleet) = (&context.settings, remembered::fleet(context).await?);
+    let mut nodes = fleet.nodes;
+    nodes.retain(|node| records::exists(&context.holder(node.flake.as_ref()), &node.destination));
+    let mut exit = if fleet.unresolved.is_empty() { Exit::OK } else { Exit::UNAVAILABLE };
+    if !settings.dry_run {
+        let forget = |node: &crate::fleet::Node| {
+            records::forget(&context.holder(node.flake.as_ref()), &node.destination)
+        };
+        let result = match context.selection.is_empty() {
+            true => records::forget_all(&context.holder(None)),
+            false => nodes.iter().try_for_each(forget),
+        };
+        if context.call.check_stored(result).is_none() {
+            (nodes, exit) = (Vec::new(), Exit::UNAVAILABLE);
         }
     }
-    share_success(&mut views, Outcome::Released);
-    share_success(&mut views, Outcome::Forced);
-    if mode == Mode::Apply {
-        for holder in views.iter().map(|view| &view.claim.holder).collect::<HashSet<_>>() {
-            memory::forget_leases(holder, &ended);
-        }
-    }
-    views
+    ui::leases::troubles(&fleet.unresolved, &[], "");
+    ui::report::forgotten(&nodes, settings);
+    Ok(exit)
 }

@@ -1,28 +1,30 @@
 //! `renew`: restart the clock of leases that are still ours.
 
-use super::leased;
-use super::session::Session;
+use crate::deploy::{Context, remembered};
 use crate::exit::{Ending, Exit};
-use crate::helper::{Action, Mode, Outcome};
-use crate::lease::{ask_each, share_success};
+use crate::helper::{Intent, Op};
+use crate::lease::Host;
+use crate::model::Outcome;
 use crate::ui;
 
-pub async fn renew(session: &Session) -> Ending {
-    let hosts = leased::hosts(session).await?;
-    let mode = if session.settings.dry_run { Mode::Read } else { Mode::Apply };
-    let renewals =
-        hosts.claims.iter().map(|claim| (claim, claim.ask(claim.request(Action::Renew, mode))));
-    let mut views = session.unless_stopped(ask_each("renewing", renewals)).await?;
-    share_success(&mut views, Outcome::Renewed);
-    session.unless_stopped(session.tell_losses(&views, false)).await?;
-    if mode == Mode::Apply {
-        ui::leases::outcomes(&views);
+pub async fn renew(context: &Context) -> Ending {
+    let settings = &context.settings;
+    let (mut leases, unresolved, are_records_whole) =
+        remembered::survey(context, Intent::Renew).await?;
+    if !settings.dry_run {
+        let renew = async |host: &mut Host| host.ask(host.request(Op::Renew)).await;
+        let renewals = leases.each(Some("renewing"), |host| host.answer.is_ok(), renew);
+        context.unless_stopped(renewals).await?;
+        ui::leases::outcomes(&leases.hosts.iter().collect::<Vec<_>>());
     }
-    let exit =
-        session.conclude(&hosts, &views, &[Outcome::NotYours, Outcome::NotHeld, Outcome::Held]);
-    if views.is_empty() && session.selection.is_empty() {
-        ui::say(format!("'{}' has no lease from this machine to renew", session.holder(None).name));
+    ui::leases::troubles(&unresolved, &leases.hosts, "");
+    ui::report::outcomes(&leases, &unresolved, Host::outcome, settings);
+    if leases.hosts.is_empty() && context.selection.is_empty() && are_records_whole {
+        let holder = context.holder(None).name;
+        ui::say(format!("'{holder}' has no lease from this machine to renew"));
         return Ok(Exit::HELD);
     }
-    Ok(exit)
+    let exit = leases.exit(&unresolved, &[Outcome::NotYours, Outcome::NotHeld, Outcome::Held]);
+    let exit = Exit::worst([exit, if are_records_whole { Exit::OK } else { Exit::UNAVAILABLE }]);
+    Ok(if settings.dry_run { Exit::OK } else { exit })
 }

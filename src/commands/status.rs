@@ -1,22 +1,22 @@
 //! `status`: who holds what, and whether each host can be reached and locked.
 
-use super::session::Session;
-use crate::exit::Ending;
-use crate::helper::Request;
-use crate::lease::ask_each;
+use crate::deploy::Context;
+use crate::exit::{Ending, Exit};
+use crate::fleet::Fleet;
+use crate::lease::Survey;
 use crate::ui;
 
-pub async fn status(session: &Session) -> Ending {
-    let hosts = session.hosts().await?;
-    let looks =
-        hosts.claims.iter().map(|claim| (claim, claim.ask(Request { room: true, ..claim.look() })));
-    let views = ask_each("contacting hosts", looks).await;
-    session.tell_losses(&views, false).await;
-    match session.settings.json {
-        true => ui::status::report(&hosts.unresolved, &views).print(false),
-        false => ui::status::table(&views),
+pub async fn status(context: &Context) -> Ending {
+    let Fleet { nodes, unresolved } = context.fleet().await?;
+    let survey = Survey { is_read_only: true, checks_room: true, ..Survey::default() };
+    let mut leases = context.survey(nodes, survey).await?;
+    context.tell_losses(&mut leases, false).await?;
+    match context.settings.json {
+        true => ui::status::json(&leases.hosts, &unresolved),
+        false => ui::status::table(&leases.hosts),
     }
-    ui::leases::troubles(&hosts.unresolved, &[], "");
-    ui::leases::fixes(&views);
-    Ok(hosts.exit_for_reading(&views))
+    ui::leases::troubles(&unresolved, &[], "");
+    ui::leases::fixes(&leases.hosts);
+    let is_whole = unresolved.is_empty() && leases.hosts.iter().all(|host| host.answer.is_ok());
+    Ok(if is_whole { Exit::OK } else { Exit::UNAVAILABLE })
 }

@@ -1,3 +1,23 @@
-//! The engine.
+//! The engine: one deploy is plan, acquire, run, close and validate. It prints nothing.
 
-pub mod downgrade;
+mod acquire;
+mod activations;
+mod checkpoints;
+mod checks;
+mod context;
+mod decision;
+mod downgrade;
+mod engine;
+pub mod hook;
+mod record;
+pub mod remembered;
+mod supervise;
+mod update;
+mod validate;
+mod wrong_machine;
+
+pub use activations::HostResult;
+pub use context::Context;
+pub use decision::Decision;
+pub use engine::{Engine, Job};
+pub use update::{Consequence, Update};

@@ -1,9 +1,12 @@
 //! Where a host is reached.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+
+const STORE: &str = "/nix/store/";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -37,6 +40,32 @@ impl Destination {
             Self::Local => Ok(()),
             Self::Ssh(login) => login.check(),
         }
+    }
+
+    pub fn without_user(&self) -> Self {
+        match self.clone() {
+            Self::Ssh(login) => Self::Ssh(Login { user: None, ..login }),
+            local => local,
+        }
+    }
+
+    /// Whether its ssh options name anything in the Nix store.
+    pub fn needs_store(&self) -> bool {
+        self.store_paths().next().is_some()
+    }
+
+    /// Whether they name something there that deploy-rs has yet to build.
+    pub fn needs_unbuilt_path(&self) -> bool {
+        self.store_paths().any(|path| !path.exists())
+    }
+
+    fn store_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let options = if let Self::Ssh(login) = self { &login.options[..] } else { &[] };
+        let tails = options.iter().flat_map(|option| option.split(STORE).skip(1));
+        let ends = |c: char| !c.is_ascii_alphanumeric() && !"+-._?=".contains(c);
+        tails
+            .filter_map(move |tail| tail.split(ends).next())
+            .map(|name| Path::new(STORE).join(name))
     }
 
     pub fn host(&self) -> &str {

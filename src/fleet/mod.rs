@@ -2,6 +2,7 @@
 
 mod destination;
 mod details;
+mod evaluated;
 mod flake;
 mod merge;
 mod names;
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 pub use destination::{Destination, Login};
 pub use details::ProfileDetails;
+pub use evaluated::{ADD_DERIVATIONS, Evaluations};
 pub use flake::{Detail, Flake, store_root};
 pub use selection::Selection;
 
@@ -73,6 +75,12 @@ pub struct Unresolved {
     /// The flake has no such node or profile.
     pub is_absent: bool,
     pub require_lock: bool,
+}
+
+impl Fleet {
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && self.unresolved.is_empty()
+    }
 }
 
 impl Unresolved {

@@ -1,4 +1,4 @@
-//! The bash helper in remote/, and the protocol that it speaks.
+//! The bash helper in remote/, and the protocol that it speaks. docs/architecture.md describes it.
 
 mod client;
 mod reply;
@@ -8,7 +8,7 @@ mod session;
 mod sudo;
 
 pub use client::Client;
-pub use reply::{Lease, Outcome, Reply, Standing, Waiter};
-pub use request::{Action, Mode, Request};
+pub use reply::{Ended, Reply, Waiter};
+pub use request::{Caller, Intent, Op, Passing, Records, Request, RequestId};
 
 pub type Answer = Result<Reply, crate::ssh::Unreachable>;

@@ -1,37 +1,80 @@
 //! What the helper is asked. Each field becomes an `ask_` variable in remote/serve.sh.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::json;
+use crate::model::{Force, LeaseId, Phase};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub enum Op {
+    /// Changes no lease. With an intent, answers as that operation would.
+    Look {
+        intent: Option<Intent>,
+        force: Force,
+        /// May remove dead waiters' files, and restamp a lease from the future.
+        tidy: bool,
+    },
+    /// The only operation that grants a lease.
+    Take {
+        force: Force,
+        passing: Passing,
+        phase: Option<Phase>,
+        heartbeat_ms: Option<u64>,
+        baseline: Option<String>,
+    },
+    Heartbeat {
+        lease: LeaseId,
+        phase: Phase,
+        heartbeat_ms: u64,
+    },
+    /// Stores how a run ended. With `heartbeat_ms`, the run goes on to its validation.
+    Finish {
+        lease: LeaseId,
+        phase: Phase,
+        heartbeat_ms: Option<u64>,
+        interrupted: bool,
+        baseline: Option<String>,
+        may_undo: bool,
+    },
+    Renew,
+    Release {
+        lease: LeaseId,
+        force: Force,
+    },
+    /// Puts back what this call's `Take` replaced.
+    Undo,
+    /// Shows a ticket for `ticket_ms`, and answers as `Take` would.
+    Enqueue {
+        ticket: String,
+        ticket_ms: u64,
+        force: Force,
+    },
+    Dequeue,
+    ReadJournal {
+        /// The last so many, or all.
+        lines: Option<usize>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
-    #[default]
+pub enum Intent {
     Take,
     Renew,
     Release,
-    /// Puts back what this call's `Take` replaced.
-    Undo,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// Says what the action would come to, and changes nothing.
-    #[default]
-    Read,
-    /// The same, but may tidy up: dead waiters, a time in the future.
-    Plan,
-    Apply,
+/// The waiters that need not be served first.
+#[derive(Clone, Debug)]
+pub enum Passing {
+    Calls(Vec<String>),
+    Everyone,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Request {
-    pub action: Action,
-    pub mode: Mode,
-
+#[derive(Clone, Debug, Serialize)]
+pub struct Caller {
     pub call: String,
     /// The calls that started this one, between spaces.
     pub parents: String,
@@ -41,46 +84,87 @@ pub struct Request {
     pub workspace: Option<String>,
     pub reason: Option<String>,
     pub ttl: String,
-    /// Whether the TTL replaces that of a lease that is already ours.
+    /// Whether the TTL replaces that of a lease that is already this holder's.
     pub ttl_given: bool,
-    pub force: bool,
-    pub force_from: Option<String>,
     /// Who and where, for the journal entries that the helper makes itself.
     pub stamp: Value,
+}
 
-    pub phase: Option<&'static str>,
-    /// Milliseconds between renewals, while a run is live.
-    pub pulse: Option<u64>,
-    pub interrupted: bool,
-    /// The run is over and will not be undone.
-    pub r#final: bool,
-    pub baseline: Option<String>,
-
-    pub ticket: Option<String>,
-    pub ticket_life: Option<u64>,
-    /// The waiters that need not be let first, between spaces, or `everyone`.
-    pub passing: String,
-    pub leave: bool,
-
-    pub facts: bool,
-    #[serde(rename = "profile")]
-    pub profiles: Vec<String>,
-    /// Also ask `nixos-version`.
-    pub revision: bool,
-    /// Also look for a full file system.
-    pub room: bool,
+/// What is to be written on the host in the same round trip.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Records {
     #[serde(rename = "entry")]
     pub entries: Vec<Value>,
     /// A profile's path, and the note on it.
     #[serde(rename = "note")]
     pub notes: Vec<(String, String)>,
-    /// How many lines of the journal to send, or `all`.
-    pub history: Option<String>,
+    /// Write them only if the operation finds its lease.
+    pub if_held: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Request {
+    #[serde(flatten)]
+    pub op: Op,
+    #[serde(flatten)]
+    pub caller: Caller,
+    #[serde(flatten)]
+    pub records: Records,
+    /// Also report what the host runs, and where `profiles` are.
+    pub facts: bool,
+    #[serde(rename = "profile")]
+    pub profiles: Vec<String>,
+    /// Also report `machine`.
+    pub identify: bool,
+    /// Also look for a full file system.
+    pub check_room: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RequestId(u64);
+
+impl Op {
+    /// Changes nothing, and predicts nothing.
+    pub const READ: Self = Self::Look { intent: None, force: Force::No, tidy: false };
+
+    /// Whether it can change who has the lease.
+    pub fn changes_lease(&self) -> bool {
+        matches!(self, Self::Take { .. } | Self::Renew | Self::Release { .. } | Self::Undo)
+    }
+}
+
+impl RequestId {
+    pub(super) fn random() -> Self {
+        Self(fastrand::u64(..))
+    }
+}
+
+impl std::fmt::Display for RequestId {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl Serialize for Passing {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Calls(calls) => serializer.serialize_str(&calls.join(" ")),
+            Self::Everyone => serializer.serialize_str("everyone"),
+        }
+    }
 }
 
 impl Request {
-    pub(super) fn encode(&self, nonce: &str) -> String {
-        let mut text = format!("#nonce={nonce}\n");
+    /// Whether it would matter if it arrived late.
+    pub(super) fn writes(&self) -> bool {
+        let only_reads = matches!(self.op, Op::Look { .. } | Op::ReadJournal { .. });
+        !(only_reads && self.records.entries.is_empty() && self.records.notes.is_empty())
+    }
+
+    /// `abandoned` are earlier requests that must no longer take effect.
+    pub(super) fn encode(&self, id: RequestId, abandoned: &[RequestId]) -> String {
+        let mut text = format!("#id={id}\n");
+        text.extend(abandoned.iter().map(|id| format!("#cancel={id}\n")));
         let fields = serde_json::to_value(self).expect("a request is plain data");
         for (key, value) in fields.as_object().into_iter().flatten() {
             let values = match value {
@@ -88,14 +172,13 @@ impl Request {
                 Value::Array(values) => values.as_slice(),
                 value => std::slice::from_ref(value),
             };
-            for value in values {
-                text += &format!("#{key}={}\n", one_line(value));
-            }
+            text.extend(values.iter().map(|value| format!("#{key}={}\n", one_line(value))));
         }
         text + "#end\n"
     }
 }
 
+/// Text travels as the inside of a JSON string, and the parts of a tuple between tabs.
 fn one_line(value: &Value) -> String {
     match value {
         Value::Array(parts) => parts.iter().map(one_line).collect::<Vec<_>>().join("\t"),

@@ -8,10 +8,12 @@ static LOAD: LazyLock<String> = LazyLock::new(|| compact(&[include_str!("../../r
 static SERVE: LazyLock<String> = LazyLock::new(|| {
     compact(&[
         include_str!("../../remote/base.sh"),
-        include_str!("../../remote/turn.sh"),
+        include_str!("../../remote/mutex.sh"),
+        include_str!("../../remote/cancel.sh"),
         include_str!("../../remote/lease.sh"),
         include_str!("../../remote/table.sh"),
         include_str!("../../remote/change.sh"),
+        include_str!("../../remote/apply.sh"),
         include_str!("../../remote/queue.sh"),
         include_str!("../../remote/journal.sh"),
         include_str!("../../remote/facts.sh"),

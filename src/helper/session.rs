@@ -1,59 +1,86 @@
 //! One `bash -s` running the script in remote/, which answers requests until its stdin ends.
 
+use std::time::Duration;
+
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::script::script;
-use super::{Reply, Request};
+use super::{Answer, Op, Reply, Request, RequestId};
+use crate::clock;
 use crate::ssh::{Cause, Shell, Unreachable};
 
+/// A helper that is slow prints blank lines as it works.
+const LONGEST_SILENCE: Duration = Duration::from_secs(7);
+const LONGEST_ANSWER: Duration = Duration::from_secs(120);
 const MOST_OUTPUT: usize = 1 << 20;
-const MOST_HISTORY: usize = 128 << 20;
+const MOST_JOURNAL: usize = 128 << 20;
 
 pub struct Session {
     shell: Shell,
     unsent: Vec<u8>,
+    /// Added to the silence that is allowed before the first reply.
+    startup_time: Duration,
 }
 
 impl Session {
-    pub fn new(shell: Shell, sudo: Option<&str>) -> Self {
-        Self { shell, unsent: script(sudo) }
+    pub fn new(shell: Shell, sudo: Option<&str>, startup_time: Duration) -> Self {
+        Self { shell, unsent: script(sudo), startup_time }
     }
 
-    /// May be cancelled: the request is still sent ahead of the next, and its reply passed over.
-    pub async fn ask(&mut self, request: &Request) -> Result<Reply, Unreachable> {
-        let nonce = format!("{:016x}", fastrand::u64(..));
-        self.unsent.extend(request.encode(&nonce).bytes());
-        let marker = format!("reply-{nonce} ");
-        let limit = if request.history.is_some() { MOST_HISTORY } else { MOST_OUTPUT };
+    /// Safe to drop: the request is still sent ahead of the next, and its reply passed over.
+    pub async fn ask(
+        &mut self,
+        request: &Request,
+        id: RequestId,
+        abandoned: &[RequestId],
+    ) -> Answer {
+        self.unsent.extend(request.encode(id, abandoned).bytes());
+        let reads_journal = matches!(request.op, Op::ReadJournal { .. });
+        let answer = clock::timeout(LONGEST_ANSWER, self.read_reply(id, reads_journal)).await;
+        answer.unwrap_or_else(|| Err(Cause::NoReply.because("the host prints without end")))
+    }
 
-        let (mut reader, mut writer) = self.shell.stream.split();
+    async fn read_reply(&mut self, id: RequestId, reads_journal: bool) -> Answer {
+        let marker = format!("reply-{id} ");
+        let limit = if reads_journal { MOST_JOURNAL } else { MOST_OUTPUT };
         let (mut output, mut line_start) = (Vec::new(), 0);
-        loop {
+        while output.len() <= limit {
             let seen = output.len();
-            output.reserve(4096);
-            tokio::select! {
-                sent = writer.write(&self.unsent), if !self.unsent.is_empty() => {
-                    // If it has hung up, what it printed says why.
-                    self.unsent = self.unsent.split_off(sent.unwrap_or(self.unsent.len()));
-                }
-                read = reader.read_buf(&mut output) => if read.unwrap_or(0) == 0 {
-                    return Err(Unreachable::from_session(&String::from_utf8_lossy(&output)));
-                }
-            }
+            self.read_more(&mut output).await?;
             for end in (seen..output.len()).filter(|&index| output[index] == b'\n') {
                 if let Some(json) = output[line_start..end].strip_prefix(marker.as_bytes()) {
-                    let mut reply: Reply = serde_json::from_str(&String::from_utf8_lossy(json))
+                    let reply: Reply = serde_json::from_str(&String::from_utf8_lossy(json))
                         .map_err(|error| Cause::NoReply.because(format!("garbled: {error}")))?;
-                    if request.history.is_some() {
-                        reply.history = String::from_utf8_lossy(&output[..line_start]).into();
-                    }
-                    return Ok(reply);
+                    let journal = if reads_journal { &output[..line_start] } else { &[] };
+                    self.startup_time = Duration::ZERO;
+                    return Ok(Reply { journal: String::from_utf8_lossy(journal).into(), ..reply });
                 }
                 line_start = end + 1;
             }
-            if output.len() > limit {
-                return Err(Cause::NoReply.because("the host prints without end"));
+        }
+        Err(Cause::NoReply.because("the host prints without end"))
+    }
+
+    /// Sends what is unsent meanwhile, since the host may print before it has read everything.
+    async fn read_more(&mut self, output: &mut Vec<u8>) -> Result<(), Unreachable> {
+        let (mut reader, mut writer) = self.shell.stream.split();
+        let (unsent, limit) = (&mut self.unsent, LONGEST_SILENCE + self.startup_time);
+        output.reserve(4096);
+        let exchange = async {
+            loop {
+                tokio::select! {
+                    sent = writer.write(unsent), if !unsent.is_empty() => {
+                        // If it has hung up, what it printed says why.
+                        *unsent = unsent.split_off(sent.unwrap_or(unsent.len()));
+                    }
+                    read = reader.read_buf(output) => return read.unwrap_or(0),
+                }
             }
+        };
+        match clock::timeout(limit, exchange).await {
+            None => Err(Cause::NoReply.because(format!("silent for {}s", limit.as_secs()))),
+            Some(0) => Err(Unreachable::from_session(&String::from_utf8_lossy(output))),
+            Some(_) => Ok(()),
         }
     }
 }

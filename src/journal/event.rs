@@ -1,8 +1,11 @@
 //! The events. The helper writes the first four itself, in the same step as the change.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::Snapshot;
+use crate::model::LeaseId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -50,7 +53,7 @@ pub enum Event {
 #[serde(default)]
 pub struct Loser {
     pub previous_holder: String,
-    pub previous_lease: String,
+    pub previous_lease: LeaseId,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -93,4 +96,18 @@ pub enum Activation {
     #[default]
     #[serde(other)]
     Unknown,
+}
+
+/// Such as "a --boot deploy from 9c01b2e4d5f6".
+impl fmt::Display for Start {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.command, self.activation) {
+            (Some(program), _) => write!(f, "`{program}`")?,
+            (_, Activation::Boot) => f.write_str("a --boot deploy")?,
+            (_, Activation::Test) => f.write_str("a --test deploy")?,
+            _ => f.write_str("a deploy")?,
+        }
+        let dirty = if self.dirty == Some(true) { "-dirty" } else { "" };
+        self.revision.iter().try_for_each(|revision| write!(f, " from {revision:.12}{dirty}"))
+    }
 }

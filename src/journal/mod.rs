@@ -7,7 +7,7 @@ mod reconcile;
 mod snapshot;
 
 use std::collections::HashSet;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,7 +16,7 @@ pub use event::{Activation, DeployedProfile, Event, Finish, Start};
 pub use local::{append_locally, read_local};
 pub use note::Note;
 pub use reconcile::{Mismatch, reconcile};
-pub use snapshot::{Change, Snapshot};
+pub use snapshot::Snapshot;
 
 use crate::state::FORMAT_VERSION;
 
@@ -28,6 +28,9 @@ pub struct Stamp {
     /// The same in every journal that holds the entry.
     pub id: String,
     pub call: String,
+    /// The runs that started that call, between spaces.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub parents: String,
     pub host: String,
     pub node: String,
     pub holder: String,
@@ -51,6 +54,7 @@ impl Stamp {
             version: FORMAT_VERSION,
             id: format!("{:016x}", fastrand::u64(..)),
             call: call.to_owned(),
+            parents: String::new(),
             host: host.to_owned(),
             node: node.to_owned(),
             holder: holder.to_owned(),
@@ -61,6 +65,14 @@ impl Stamp {
     /// Nodes that share a login share their entries.
     pub fn names(&self, node: &str) -> bool {
         self.node.split(", ").any(|named| named == node)
+    }
+}
+
+impl Entry {
+    /// In UTC, to the second.
+    pub fn time(&self) -> String {
+        let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(self.ms));
+        time.to_string().replace('T', " ")
     }
 }
 

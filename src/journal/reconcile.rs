@@ -1,14 +1,46 @@
 //! Holding what a host runs against what its journal leads one to expect.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
+use serde::Serialize;
+
+use super::snapshot::or_nothing;
 use super::{Activation, DeployedProfile, Entry, Event, Finish, Snapshot, Start};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
-#[derive(Debug)]
-pub enum Mismatch<'a> {
-    Unfinished { started: &'a Entry, now: BTreeMap<String, String> },
-    Drift { path: String, recorded: Vec<String>, actual: String },
+/// In the words that `reconcile --accept` stores.
+#[derive(Clone, Serialize)]
+pub struct Mismatch {
+    kind: &'static str,
+    detail: String,
+}
+
+impl Mismatch {
+    fn unfinished(entry: &Entry, start: &Start, now: &BTreeMap<String, String>) -> Self {
+        let (when, who) = (entry.time(), &entry.stamp.holder);
+        let because: String = entry.stamp.reason.iter().map(|why| format!(": {why}")).collect();
+        let now: Vec<_> = now.iter().map(|(path, to)| format!("{path} is {to}")).collect();
+        let now = if now.is_empty() { "nothing is deployed".into() } else { now.join(", ") };
+        let detail =
+            format!("at {when} {who} started {start}{because}, and it never finished; now {now}");
+        Self { kind: "unfinished", detail }
+    }
+
+    fn drift(path: &str, recorded: &BTreeSet<String>, actual: &str) -> Self {
+        let recorded: Vec<_> = recorded.iter().map(|target| or_nothing(target)).collect();
+        let (actual, recorded) = (or_nothing(actual), recorded.join(" or "));
+        Self {
+            kind: "drift",
+            detail: format!("{path} is {actual}, but the journal has {recorded}"),
+        }
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.detail)
+    }
 }
 
 #[derive(Default)]
@@ -27,7 +59,7 @@ pub fn reconcile<'a>(
     local: &'a [Entry],
     actual: &Snapshot,
     is_live: impl Fn(&str) -> bool,
-) -> Vec<Mismatch<'a>> {
+) -> Vec<Mismatch> {
     let mut expected = Expectation::default();
     for entry in journal {
         expected.follow(entry);
@@ -47,18 +79,14 @@ pub fn reconcile<'a>(
         if !is_live(&started.stamp.call) {
             let mut now = actual.targets.clone();
             now.retain(|path, target| touches(path) && !target.is_empty());
-            findings.push(Mismatch::Unfinished { started, now });
+            findings.push(Mismatch::unfinished(started, start, &now));
         }
     }
     for (path, recorded) in expected.targets {
         if let Some(target) = actual.targets.get(&path).filter(|target| !recorded.contains(*target))
             && !(path == RUNNING_SYSTEM && target.is_empty())
         {
-            findings.push(Mismatch::Drift {
-                path,
-                recorded: recorded.into_iter().collect(),
-                actual: target.clone(),
-            });
+            findings.push(Mismatch::drift(&path, &recorded, target));
         }
     }
     findings

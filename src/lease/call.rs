@@ -1,32 +1,74 @@
 //! One invocation of the guard, as hosts know it.
 
+use std::cell::Cell;
 use std::process::Command;
-use std::time::Duration;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
-use super::Terms;
-use crate::journal::now_ms;
-use crate::notice::Tell;
+use crate::child::Signals;
+use crate::journal::{Stamp, now_ms};
+use crate::model::Terms;
+use crate::notice::{Notice, Tell};
+use crate::ssh::Pool;
 
 /// The calls whose runs this process was started by.
 const PARENTS: &str = "DEPLOY_GUARD_RUNS";
+/// After a signal, the clean-up goes on only while some host keeps answering.
+const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 
 pub struct Call {
     /// Starts with the time, so that waiters who drew the same number go in order of arrival.
     pub id: String,
     pub terms: Terms,
+    pub signals: Signals,
+    pub pool: Rc<Pool>,
+    pub tell: Tell,
     pub(super) parents: String,
-    pub(super) tell: Tell,
+    pub(super) last_reply: Cell<Instant>,
 }
 
 impl Call {
-    pub fn new(terms: Terms, tell: Tell) -> Self {
-        let id = format!("{:012x}{:016x}", now_ms(), fastrand::u64(..));
-        Self { id, terms, parents: std::env::var(PARENTS).unwrap_or_default(), tell }
+    pub fn new(terms: Terms, connect_timeout: Option<Duration>, tell: Tell) -> Self {
+        Self {
+            id: format!("{:012x}{:016x}", now_ms(), fastrand::u64(..)),
+            terms,
+            signals: Signals::listen(),
+            pool: Rc::new(Pool::new(connect_timeout, tell)),
+            tell,
+            parents: std::env::var(PARENTS).unwrap_or_default(),
+            last_reply: Cell::new(Instant::now()),
+        }
     }
 
     /// Lets a guard that `command` starts pass through this call's leases.
-    pub fn adopt(&self, command: &mut Command) {
+    pub fn share_with(&self, command: &mut Command) {
         command.env(PARENTS, format!("{} {}", self.parents, self.id).trim());
+    }
+
+    pub fn stamp(&self, host: &str, node: &str, holder: &str) -> Stamp {
+        let stamp = Stamp::new(&self.id, host, node, holder, self.terms.reason.clone());
+        Stamp { parents: self.parents.clone(), ..stamp }
+    }
+
+    /// Warns if a write to this machine's records failed. That never stops a deploy.
+    pub fn check_stored<T>(&self, result: std::io::Result<T>) -> Option<T> {
+        result.inspect_err(|why| (self.tell)(Notice::NotStored { why })).ok()
+    }
+
+    /// Whether any of `calls`, between spaces, is this call or a run that started it.
+    pub(super) fn is_related_to(&self, calls: &str) -> bool {
+        let is_ours = |call| call == self.id || self.parents.split(' ').any(|own| own == call);
+        calls.split_whitespace().any(is_ours)
+    }
+
+    /// Resolves once a signal has asked the guard to stop, and no host has answered for a while.
+    pub(super) async fn out_of_patience(&self) {
+        self.signals.stopped().await;
+        let began = Instant::now();
+        let quiet_for = || began.max(self.last_reply.get()).elapsed();
+        while let Some(left) = PATIENCE_AFTER_SIGNAL.checked_sub(quiet_for()) {
+            tokio::time::sleep(left).await;
+        }
     }
 }
 

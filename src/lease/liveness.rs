@@ -5,29 +5,29 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::helper::Lease;
+use crate::model::Lease;
 use crate::state;
 
-/// Killed runs' files are swept up once their pulse has long been silent.
+/// Killed runs' files are swept up once their heartbeats have long stopped.
 const SWEEP_AFTER: Duration = Duration::from_secs(86_400);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
     Live,
     Dead,
-    /// It is on another machine, and has not yet missed enough pulses.
+    /// It is on another machine, and has not yet missed enough heartbeats.
     Presumed,
 }
 
 impl Liveness {
     pub fn of(lease: &Lease) -> Self {
-        let Some(pulse) = lease.pulse_ms else {
+        let Some(interval) = lease.heartbeat_ms else {
             return Self::Dead;
         };
         match is_running_here(&lease.call) {
             Some(true) => Self::Live,
             Some(false) => Self::Dead,
-            None if lease.expired || lease.idle_ms > 3 * pulse + 2000 => Self::Dead,
+            None if lease.expired || lease.idle_ms > 3 * interval + 2000 => Self::Dead,
             None => Self::Presumed,
         }
     }

@@ -1,11 +1,12 @@
-//! What became of a lease that this machine remembers taking.
+//! What became of a lease that this machine remembers taking in an earlier call.
 
-use super::Answered;
-use crate::helper::{Lease, Request};
+use super::{Host, records};
+use crate::helper::Op;
 use crate::journal::{self, Entry, Event};
+use crate::model::Lease;
 
 /// How far back to look for who took a lease.
-const LINES_FOR_A_LOSS: usize = 2000;
+const JOURNAL_LINES: usize = 2000;
 
 pub enum Loss {
     /// It is still this holder's, past its TTL.
@@ -15,18 +16,25 @@ pub enum Loss {
     Gone,
 }
 
-impl Loss {
-    pub async fn of(view: &Answered<'_>) -> Option<Self> {
-        let (claim, remembered) = (view.claim, view.claim.remembered.as_ref()?);
-        if let Some(lease) = view.reply()?.previous.as_ref().filter(|lease| lease.is_mine()) {
-            return lease.expired.then(|| Self::Lapsed(lease.clone()));
+impl Host {
+    /// With `forget`, a lease that has ended is dropped from this machine's records.
+    pub async fn earlier_loss(&mut self, forget: bool) -> Option<Loss> {
+        let remembered = self.remembered().next().filter(|_| self.answer.is_ok())?.clone();
+        if let Some(lease) = self.found.as_ref().filter(|lease| lease.is_mine()) {
+            return lease.expired.then(|| Loss::Lapsed(lease.clone()));
         }
-        let request = Request { history: Some(LINES_FOR_A_LOSS.to_string()), ..claim.look() };
-        let history = claim.ask(request).await.map(|reply| reply.history).unwrap_or_default();
-        let entry = journal::parse(&history).rev().find(|entry| match &entry.event {
-            Event::Forced(loser) | Event::Expired(loser) => loser.previous_lease == *remembered,
+        if self.found.as_ref().is_some_and(|lease| lease.id == remembered) {
+            return None;
+        }
+        let read = self.request(Op::ReadJournal { lines: Some(JOURNAL_LINES) });
+        let journal = self.ask(read).await.map(|reply| reply.journal).unwrap_or_default();
+        let entry = journal::parse(&journal).rev().find(|entry| match &entry.event {
+            Event::Forced(loser) | Event::Expired(loser) => loser.previous_lease == remembered,
             _ => false,
         });
-        Some(entry.map_or(Self::Gone, Self::Taken))
+        if forget {
+            records::forget_leases(&[(self.holder.clone(), remembered)]);
+        }
+        Some(entry.map_or(Loss::Gone, Loss::Taken))
     }
 }

@@ -1,28 +1,21 @@
-//! Leases as the guard sees them: who asks, on what terms, and for how many hosts at once.
+//! The leases of one call: which machines they are on, and whether the call holds them.
 
-mod aliases;
 mod call;
-mod claim;
-mod keep;
+mod heartbeat;
+mod host;
+mod leases;
 mod liveness;
 mod loss;
-pub mod memory;
+mod machines;
 mod queue;
-mod take;
+pub mod records;
+mod requests;
+mod successor;
 
-pub use crate::model::{Force, Holder, Terms, Ttl};
-pub use aliases::{distinct, share_success};
 pub use call::Call;
-pub use claim::{Answered, Claim, ask_each};
-pub use keep::{Keeper, Tenure};
+pub use heartbeat::{Run, RunEnd};
+pub use host::{Hold, Host};
+pub use leases::{Leases, Survey};
 pub use liveness::{Liveness, RunLock, is_running_here};
 pub use loss::Loss;
-pub use queue::{Place, waiting_holders};
-pub use take::{look_again, survey, take_all, undo_all};
-
-/// The phases that a run sets. A lease starts out `reserved`.
-pub mod phase {
-    pub const DEPLOYING: &str = "deploying";
-    pub const VALIDATING: &str = "validating";
-    pub const FAILED: &str = "failed";
-}
+pub use queue::{Blocker, waiting_holders};

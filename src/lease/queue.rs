@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::call::paced;
-use super::{Answered, Claim, memory};
-use crate::helper::{Action, Mode, Outcome, Reply, Request, Waiter};
+use super::{Hold, Host, Leases, records};
+use crate::helper::{Op, Passing, Waiter};
 use crate::json;
+use crate::model::{Holder, Lease, LeaseId, Outcome};
 use crate::state::FORMAT_VERSION;
 
 const POLL_WHEN_NEXT: Duration = Duration::from_millis(50);
@@ -31,56 +32,71 @@ struct Ticket {
     number: u64,
     holder: String,
     /// The leases that it is waiting for, itself or through those ahead of it.
-    behind: BTreeSet<String>,
+    behind: BTreeSet<LeaseId>,
 }
 
 /// Where this call stands among the waiters.
-pub struct Place {
+#[derive(Clone)]
+pub(super) struct QueuePosition {
     call: String,
     /// Drawn when it starts to wait. Until then it is behind everyone.
     number: Option<u64>,
+    is_queued: bool,
     /// A waiter for one of these cannot go before this holder is done, so it is passed.
-    own_leases: HashSet<String>,
+    own_leases: HashSet<LeaseId>,
 }
 
-impl Place {
-    pub fn new(views: &[Answered]) -> Self {
-        let holders: HashSet<_> = views.iter().map(|view| &view.claim.holder).collect();
-        let remembered =
-            holders.into_iter().flat_map(memory::recall_all).map(|record| record.lease);
-        let seen = views.iter().filter_map(Answered::found).filter(|lease| lease.is_mine());
-        let mut own_leases: HashSet<_> =
-            remembered.chain(seen.map(|lease| lease.id.clone())).collect();
-        own_leases.remove("");
-        let call = views.first().map(|view| view.claim.call.id.clone());
-        Self { call: call.unwrap_or_default(), number: None, own_leases }
+/// What keeps this call off one host.
+pub struct Blocker {
+    pub name: String,
+    pub waiter: Holder,
+    /// `None` where the host is free, but others have waited longer.
+    pub lease: Option<Lease>,
+    pub ahead: usize,
+    behind: BTreeSet<LeaseId>,
+}
+
+impl QueuePosition {
+    pub fn new(call: &str) -> Self {
+        Self { call: call.to_owned(), number: None, is_queued: false, own_leases: HashSet::new() }
     }
 
-    /// The hosts that another holder has, or that others have waited longer for.
-    pub fn blocked<'v, 'a>(&self, views: &'v [Answered<'a>]) -> Vec<&'v Answered<'a>> {
-        let forced = views.iter().filter(|view| view.outcome() == Outcome::Forced);
-        let forced: HashSet<_> =
-            forced.filter_map(Answered::found).map(|lease| &lease.id).collect();
-        // An account that cannot steal a lease may share its machine with one that can.
-        let is_covered = |view: &Answered| {
-            view.found().is_some_and(|l| !l.id.is_empty() && forced.contains(&l.id))
-        };
-        let blocked =
-            views.iter().filter(|view| view.reply().is_some_and(|reply| self.is_blocked(reply)));
-        blocked.filter(|view| !is_covered(view)).collect()
+    pub fn note_own_leases(&mut self, hosts: &[Host]) {
+        let holders: HashSet<_> = hosts.iter().map(|host| &host.holder).collect();
+        let seen = hosts.iter().flat_map(|host| &host.found).filter(|lease| lease.is_mine());
+        let all = holders.into_iter().flat_map(records::leases).chain(seen.map(|l| l.id.clone()));
+        self.own_leases = all.filter(LeaseId::is_known).collect();
     }
 
-    pub fn is_blocked(&self, reply: &Reply) -> bool {
-        reply.outcome == Outcome::Held && (!reply.is_vacant() || self.ahead(reply) > 0)
+    pub fn passing(&self, host: &Host) -> Passing {
+        let passed = queue_of(host).iter().filter(|waiter| !self.is_ahead(waiter));
+        Passing::Calls(passed.map(|waiter| waiter.call.clone()).collect())
     }
 
-    pub fn ahead(&self, reply: &Reply) -> usize {
-        reply.queue.iter().filter(|waiter| self.is_ahead(waiter)).count()
+    /// Whether taking `host` would steal its lease or jump its queue.
+    pub fn needs_force(&self, host: &Host) -> bool {
+        match host.outcome() {
+            Outcome::Forced => true,
+            Outcome::Acquired | Outcome::BrokeStale => self.ahead(host).next().is_some(),
+            _ => false,
+        }
     }
 
-    pub(super) fn passing(&self, reply: &Reply) -> String {
-        let passed = reply.queue.iter().filter(|waiter| !self.is_ahead(waiter));
-        passed.map(|waiter| waiter.call.as_str()).collect::<Vec<_>>().join(" ")
+    fn blocker(&self, host: &Host) -> Option<Blocker> {
+        let is_open = matches!(host.hold, Hold::Wanted | Hold::Unguarded(_));
+        let (lease, ahead) = (host.lease_in_force(), self.ahead(host).count());
+        let is_blocked =
+            is_open && host.outcome() == Outcome::Held && (lease.is_some() || ahead > 0);
+        is_blocked.then(|| {
+            let through_others = self.ahead(host).flat_map(|waiter| ticket_of(waiter).behind);
+            let behind = through_others.chain(lease.map(|lease| lease.id.clone())).collect();
+            let (name, waiter) = (host.name(), host.holder.clone());
+            Blocker { name, waiter, lease: lease.cloned(), ahead, behind }
+        })
+    }
+
+    fn ahead<'a>(&self, host: &'a Host) -> impl Iterator<Item = &'a Waiter> {
+        queue_of(host).iter().filter(|waiter| self.is_ahead(waiter))
     }
 
     fn is_ahead(&self, waiter: &Waiter) -> bool {
@@ -90,132 +106,125 @@ impl Place {
         came_first && !ticket.behind.iter().any(|lease| self.own_leases.contains(lease))
     }
 
-    /// Returns whether nothing blocks any more by `deadline`. `show` is given the blocked hosts.
-    pub async fn wait(
-        &mut self,
-        views: &mut Vec<Answered<'_>>,
-        deadline: Instant,
-        mut show: impl FnMut(&Self, &[&Answered]),
-    ) -> bool {
-        let waiters = views.iter().filter_map(Answered::reply).flat_map(|reply| &reply.queue);
-        let highest = waiters.map(|waiter| ticket_of(waiter).number).max().unwrap_or(0);
-        self.number.get_or_insert(highest.saturating_add(1));
-
-        let hosts = views.len();
-        let (views, news) = (RefCell::new(views), Notify::new());
-        let behind = RefCell::new(BTreeSet::new());
-        let polls = join_all((0..hosts).map(|index| self.poll(index, &views, &behind, &news)));
-        let turn = async {
-            loop {
-                {
-                    let views = views.borrow();
-                    let blocked = self.blocked(&views);
-                    if blocked.is_empty() {
-                        return;
-                    }
-                    behind.replace(self.leases_in_the_way(&blocked));
-                    show(self, &blocked);
-                }
-                news.notified().await;
-            }
-        };
-        tokio::select! {
-            biased;
-            () = turn => true,
-            () = tokio::time::sleep_until(deadline.into()) => false,
-            _ = polls => false,
-        }
-    }
-
+    /// Shows the ticket on `host` again and again, and passes on what blocks it each time.
     async fn poll(
         &self,
-        index: usize,
-        views: &RefCell<&mut Vec<Answered<'_>>>,
-        behind: &RefCell<BTreeSet<String>>,
-        news: &Notify,
+        host: &mut Host,
+        hosts: usize,
+        behind: &RefCell<BTreeSet<LeaseId>>,
+        update: impl Fn(Option<Blocker>),
     ) {
-        let (claim, hosts) = (views.borrow()[index].claim, views.borrow().len());
         let slowest = paced(POLL_OTHERWISE, hosts, 100);
-        let mut heard = Instant::now();
         loop {
             let ticket = Ticket {
                 version: FORMAT_VERSION,
                 number: self.number.unwrap_or_default(),
-                holder: claim.holder.name.clone(),
+                holder: host.holder.name.clone(),
                 behind: behind.borrow().iter().take(200).cloned().collect(),
             };
-            let request = Request {
-                ticket: Some(json::line(&ticket)),
-                ticket_life: Some((TICKET_GRACE + 3 * slowest).as_millis() as u64),
-                ..claim.request(Action::Take, Mode::Plan)
+            let op = Op::Enqueue {
+                ticket: json::line(&ticket),
+                ticket_ms: (TICKET_GRACE + 3 * slowest).as_millis() as u64,
+                force: host.call.terms.force.clone(),
             };
-            let answer = claim.ask(request).await;
-            let pause = match &answer {
-                Ok(reply) if self.is_blocked(reply) && self.ahead(reply) == 0 => {
-                    paced(POLL_WHEN_NEXT, hosts, 100)
-                }
-                Ok(_) => slowest,
-                Err(_) => POLL_WHEN_UNREACHABLE.max(heard.elapsed() / 4),
-            };
-            if answer.is_ok() {
-                heard = Instant::now();
-            }
+            let answer = host.ask_without_folding(host.request(op.clone())).await;
             // The holder's activation may restart sshd, and that must not look like a free host.
-            let blocks_for = views.borrow()[index].reply().map(|last| self.time_blocked(last));
-            if answer.is_ok() || heard.elapsed() >= blocks_for.unwrap_or_default() {
-                views.borrow_mut()[index].answer = answer;
+            let silence = host.last_reply.elapsed();
+            if answer.is_ok() || self.blocker(host).is_none_or(|last| silence >= last.lasts()) {
+                host.fold(&op, &answer);
             }
-            news.notify_one();
+            let blocker = self.blocker(host);
+            let pause = match &blocker {
+                _ if answer.is_err() => POLL_WHEN_UNREACHABLE.max(silence / 4),
+                Some(Blocker { ahead: 0, .. }) => paced(POLL_WHEN_NEXT, hosts, 100),
+                _ => slowest,
+            };
+            update(blocker);
             tokio::time::sleep(pause).await;
         }
     }
+}
 
-    /// For how long `reply` keeps this call waiting, if nothing more is heard.
-    fn time_blocked(&self, reply: &Reply) -> Duration {
-        match &reply.previous {
-            _ if !self.is_blocked(reply) => Duration::ZERO,
-            Some(lease) if !reply.is_vacant() => lease.time_left().unwrap_or(Duration::MAX),
-            // Whoever was ahead has presumably taken it.
-            _ => Duration::MAX,
-        }
+impl Blocker {
+    /// For how long it blocks if nothing more is heard. A waiter ahead has presumably taken the host.
+    fn lasts(&self) -> Duration {
+        self.lease.as_ref().and_then(Lease::time_left).unwrap_or(Duration::MAX)
+    }
+}
+
+impl Leases {
+    /// Whether another holder has `host`, or others have waited longer for it.
+    pub fn is_blocked(&self, host: &Host) -> bool {
+        self.position.blocker(host).is_some()
     }
 
-    fn leases_in_the_way(&self, blocked: &[&Answered]) -> BTreeSet<String> {
-        let mut leases = BTreeSet::new();
-        for reply in blocked.iter().filter_map(|view| view.reply()) {
-            leases.extend(
-                reply.previous.iter().filter(|_| !reply.is_vacant()).map(|lease| lease.id.clone()),
-            );
-            let ahead = reply.queue.iter().filter(|waiter| self.is_ahead(waiter));
-            leases.extend(ahead.flat_map(|waiter| ticket_of(waiter).behind));
+    /// What the last operation came to on `host`, or what the one that was looked into would.
+    pub fn outcome(&self, host: &Host) -> Outcome {
+        let is_only_queued = host.outcome() == Outcome::Held && host.lease_in_force().is_none();
+        match &host.found {
+            _ if host.was_reached && matches!(host.hold, Hold::Bypassed) => Outcome::Skipped,
+            // The host does not know which waiters this call may pass.
+            None if is_only_queued && !self.is_blocked(host) => Outcome::Acquired,
+            Some(_) if is_only_queued && !self.is_blocked(host) => Outcome::BrokeStale,
+            _ => host.outcome(),
         }
-        leases
     }
 
     pub fn has_waited(&self) -> bool {
-        self.number.is_some()
+        self.position.number.is_some()
+    }
+
+    /// Queues until nothing blocks, or until `deadline`. `show` is told of every change.
+    pub async fn wait(&mut self, deadline: Instant, show: impl Fn(&[&Blocker])) {
+        let numbers = self.hosts.iter().flat_map(queue_of).map(|waiter| ticket_of(waiter).number);
+        self.position.number.get_or_insert(numbers.max().unwrap_or(0).saturating_add(1));
+        self.position.is_queued = true;
+
+        let (position, hosts) = (&self.position, self.hosts.len());
+        let blockers: Vec<_> = self.hosts.iter().map(|host| position.blocker(host)).collect();
+        let (blockers, news) = (&RefCell::new(blockers), &Notify::new());
+        let behind = &RefCell::new(BTreeSet::new());
+        let polls = self.hosts.iter_mut().enumerate().map(|(index, host)| {
+            position.poll(host, hosts, behind, move |blocker| {
+                blockers.borrow_mut()[index] = blocker;
+                news.notify_one();
+            })
+        });
+        let is_blocked = || {
+            let blockers = blockers.borrow();
+            let blockers: Vec<_> = blockers.iter().flatten().collect();
+            behind.replace(blockers.iter().flat_map(|blocker| blocker.behind.clone()).collect());
+            show(&blockers);
+            !blockers.is_empty()
+        };
+        tokio::select! {
+            biased;
+            () = async { while is_blocked() { news.notified().await } } => {}
+            () = tokio::time::sleep_until(deadline.into()) => {}
+            _ = join_all(polls) => {}
+        }
     }
 
     /// Best effort: a ticket that is left behind dies within seconds.
-    pub async fn leave(&self, views: &[Answered<'_>]) {
-        if self.has_waited() {
-            let leave =
-                async |claim: &Claim| claim.ask(Request { leave: true, ..claim.look() }).await;
-            let reached = views.iter().filter(|view| view.answer.is_ok());
-            let _ =
-                tokio::time::timeout(TICKET_GRACE, join_all(reached.map(|view| leave(view.claim))))
-                    .await;
+    pub async fn leave_queue(&mut self) {
+        if std::mem::take(&mut self.position.is_queued) {
+            let leave = async |host: &mut Host| host.ask(host.request(Op::Dequeue)).await;
+            let leaving = self.each(None, |host| host.answer.is_ok(), leave);
+            let _ = tokio::time::timeout(TICKET_GRACE, leaving).await;
         }
     }
 }
 
 /// The other waiters, in the order in which they will be served.
-pub fn waiting_holders(view: &Answered) -> Vec<String> {
-    let waiters = view.reply().into_iter().flat_map(|reply| &reply.queue);
-    let others = waiters.filter(|waiter| waiter.call != view.claim.call.id);
+pub fn waiting_holders(host: &Host) -> Vec<String> {
+    let others = queue_of(host).iter().filter(|waiter| waiter.call != host.call.id);
     let mut queue: Vec<_> = others.map(|waiter| (ticket_of(waiter), &waiter.call)).collect();
     queue.sort_by_key(|(ticket, call)| (ticket.number, *call));
     queue.into_iter().map(|(ticket, _)| ticket.holder).collect()
+}
+
+fn queue_of(host: &Host) -> &[Waiter] {
+    host.reply().map_or(&[], |reply| &reply.queue)
 }
 
 fn ticket_of(waiter: &Waiter) -> Ticket {

@@ -27,3 +27,16 @@ pub struct Link {
     pub label: String,
     pub note: String,
 }
+
+impl Facts {
+    /// Adds what another account sees on the same host.
+    pub fn extend(&mut self, other: Self) {
+        self.paths.extend(other.paths);
+        for (path, link) in other.links {
+            let known = self.links.entry(path).or_default();
+            if known.target.is_empty() {
+                *known = link;
+            }
+        }
+    }
+}

@@ -1,9 +1,16 @@
 //! The plain data that every other folder speaks of. Nothing here imports from them.
 
 mod facts;
+mod lease;
 mod policy;
 mod terms;
 
 pub use facts::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
+pub use lease::{Lease, LeaseId, Outcome, Owner, Phase};
 pub use policy::Policy;
 pub use terms::{Force, Holder, Terms, Ttl};
+
+/// For serde: the helper sends an empty string for a value that is not there.
+pub fn unless_empty<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(<String as serde::Deserialize>::deserialize(text)?).filter(|text| !text.is_empty()))
+}

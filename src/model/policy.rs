@@ -8,6 +8,7 @@ pub struct Policy {
     pub ttl: Ttl,
     pub require_lock: bool,
     pub release_if: Option<String>,
+    pub release_unchanged: bool,
     pub verify: Option<String>,
     pub check_downgrade: bool,
     /// The branch that counts as merged, if the flake names it.
@@ -20,6 +21,7 @@ impl Default for Policy {
             ttl: Ttl::DEFAULT,
             require_lock: false,
             release_if: None,
+            release_unchanged: false,
             verify: None,
             check_downgrade: true,
             trunk: None,

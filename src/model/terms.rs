@@ -1,6 +1,9 @@
 //! Who asks for a lease, and on what terms.
 
 use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize, Serializer};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Holder {
@@ -10,7 +13,8 @@ pub struct Holder {
 }
 
 /// Ordered by length.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Ttl {
     Seconds(u64),
     Never,
@@ -34,6 +38,17 @@ pub struct Terms {
 
 impl Ttl {
     pub const DEFAULT: Self = Self::Seconds(3600);
+
+    pub fn seconds(self) -> Option<u64> {
+        match self {
+            Self::Seconds(seconds) => Some(seconds),
+            Self::Never => None,
+        }
+    }
+
+    pub fn duration(self) -> Option<Duration> {
+        self.seconds().map(Duration::from_secs)
+    }
 }
 
 /// As it is stored.
@@ -42,6 +57,16 @@ impl fmt::Display for Ttl {
         match self {
             Self::Seconds(seconds) => seconds.fmt(f),
             Self::Never => f.write_str("never"),
+        }
+    }
+}
+
+impl Serialize for Force {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::No => serializer.serialize_none(),
+            Self::FromAnyone => serializer.serialize_str("any"),
+            Self::From(holder) => serializer.collect_str(&format_args!("from:{holder}")),
         }
     }
 }

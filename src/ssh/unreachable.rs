@@ -124,6 +124,11 @@ impl Unreachable {
         askpass.or(link_in(stderr)).map(|detail| Cause::SignIn.because(detail))
     }
 
+    /// Whether a restart of sshd or of the network would explain it.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.cause, Cause::NoConnection | Cause::TurnedAway | Cause::Dropped)
+    }
+
     pub fn is_refusal(&self) -> bool {
         matches!(self.cause, Cause::LoginRefused | Cause::JumpRefused)
     }

@@ -1,15 +1,11 @@
 //! The journal as a history, and what `reconcile` found in it.
 
-use std::fmt;
-use std::time::{Duration, UNIX_EPOCH};
-
-use serde::Serialize;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{or_nothing, printable};
+use super::text::printable;
 use super::{print, print_raw};
-use crate::journal::{Activation, Entry, Event, Finish, Mismatch, Start};
+use crate::journal::{Entry, Event, Finish};
 
 pub fn print_json(entries: &[Entry]) {
     let stored = entries.iter().filter_map(|entry| serde_json::from_str::<Value>(&entry.line).ok());
@@ -23,14 +19,9 @@ pub fn print_history(entries: &[Entry]) {
     let width = entries.iter().map(|entry| place(entry).width()).max().unwrap_or(0).min(24);
     let line = |entry: &Entry| {
         let story = printable(&format!("{} {}", entry.stamp.holder, story(entry)));
-        format!("{}  {:width$}  {story}\n", time_of(entry), place(entry))
+        format!("{}  {:width$}  {story}\n", entry.time(), place(entry))
     };
     print_raw(&entries.iter().map(line).collect::<String>());
-}
-
-pub(super) fn time_of(entry: &Entry) -> String {
-    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(entry.ms));
-    time.to_string().replace('T', " ")
 }
 
 fn story(entry: &Entry) -> String {
@@ -51,7 +42,7 @@ fn story(entry: &Entry) -> String {
         Event::Bypassed { .. } => format!("BYPASSED the lease{because}"),
         Event::Unguarded { cause } => format!("went on UNGUARDED: {cause}"),
         Event::Lost { to } => format!("LOST the lease to {to}"),
-        Event::DeployStarted(start) => format!("started {}{because}", what_started(start)),
+        Event::DeployStarted(start) => format!("started {start}{because}"),
         Event::DeployFinished(finish) => finished(finish),
         Event::Verified { passed } => format!("verified: {}", verdict(passed)),
         Event::Validated { passed } => format!("validated: {}", verdict(passed)),
@@ -69,20 +60,6 @@ fn story(entry: &Entry) -> String {
     }
 }
 
-fn what_started(start: &Start) -> String {
-    let what = match (&start.command, start.activation) {
-        (Some(program), _) => format!("`{program}`"),
-        (_, Activation::Boot) => "a --boot deploy".to_owned(),
-        (_, Activation::Test) => "a --test deploy".to_owned(),
-        _ => "a deploy".to_owned(),
-    };
-    let dirty = if start.dirty == Some(true) { "-dirty" } else { "" };
-    start
-        .revision
-        .as_ref()
-        .map_or(what.clone(), |revision| format!("{what} from {revision:.12}{dirty}"))
-}
-
 fn finished(finish: &Finish) -> String {
     let targets = finish.profiles.iter().filter_map(|profile| {
         let name = profile.target.as_ref()?.trim_start_matches("/nix/store/");
@@ -97,39 +74,8 @@ fn finished(finish: &Finish) -> String {
     [how].into_iter().chain(targets).collect()
 }
 
-/// A finding in words.
-#[derive(Serialize)]
-pub struct Described {
-    kind: &'static str,
-    detail: String,
-}
-
-impl fmt::Display for Described {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {}", self.kind, self.detail)
-    }
-}
-
-pub fn describe(finding: &Mismatch) -> Described {
-    match finding {
-        Mismatch::Unfinished { started, now } => {
-            let (who, what, when) = (&started.stamp.holder, story(started), time_of(started));
-            let now: Vec<_> = now.iter().map(|(path, to)| format!("{path} is {to}")).collect();
-            let now = if now.is_empty() { "nothing is deployed".into() } else { now.join(", ") };
-            let detail = format!("at {when} {who} {what}, and it never finished; now {now}");
-            Described { kind: "unfinished", detail }
-        }
-        Mismatch::Drift { path, recorded, actual } => {
-            let recorded: Vec<_> = recorded.iter().map(|target| or_nothing(target)).collect();
-            let (actual, recorded) = (or_nothing(actual), recorded.join(" or "));
-            let detail = format!("{path} is {actual}, but the journal has {recorded}");
-            Described { kind: "drift", detail }
-        }
-    }
-}
-
 /// The hosts with no finding: those with deploys on record, and those with none.
-pub fn print_sound(agreeing: &[&str], blank: &[&str]) {
+pub fn print_sound(agreeing: &[String], blank: &[String]) {
     match agreeing {
         [] => {}
         [name] => print(format!("'{name}' agrees with its journal")),

@@ -1,32 +1,28 @@
 //! One line for each thing that happened to a lease, and one for many where they are all alike.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use super::banner::{holder_of, title};
-use super::text::{counted, or_nothing, roughly, ttl};
+use super::banner::{LATER_RELEASE, holder_of, title};
+use super::text::{counted, roughly, ttl};
 use super::{say, suggest, warn, warn_block};
 use crate::cli::{CommandLine, is_subcommand};
 use crate::fleet::Unresolved;
-use crate::helper::{Lease, Outcome, Standing};
-use crate::journal::{Change, Event, now_ms};
-use crate::lease::{Answered, Claim, Loss, distinct};
+use crate::journal::{Event, Snapshot, now_ms};
+use crate::lease::{Host, Loss};
+use crate::model::{Lease, Outcome, Owner};
 
 const MOST_SINGLY: usize = 3;
 
-/// What an acquire, a renewal or a release came to, on the hosts that could be locked.
-pub fn outcomes(views: &[Answered]) {
-    let mut routine: Vec<(String, Vec<&str>)> = Vec::new();
-    for view in distinct(views) {
-        let (name, Some(news)) = (view.claim.name.as_str(), news(view)) else {
-            continue;
-        };
-        match routine.iter_mut().find(|(same, _)| *same == news) {
-            Some((_, names)) => names.push(name),
-            None => routine.push((news, vec![name])),
+/// Says `news` of each host that has any, and once for many where it is the same.
+pub fn alike(hosts: &[&Host], news: impl Fn(&Host) -> Option<String>) {
+    let mut groups: Vec<(String, Vec<String>)> = Vec::new();
+    for (host, news) in hosts.iter().filter_map(|host| Some((host, news(host)?))) {
+        match groups.iter_mut().find(|(same, _)| *same == news) {
+            Some((_, names)) => names.push(host.name()),
+            None => groups.push((news, vec![host.name()])),
         }
     }
-    for (news, names) in routine {
+    for (news, names) in groups {
         match names.len() {
             count if count > MOST_SINGLY => say(format!("{count} hosts: {news}")),
             _ => names.iter().for_each(|name| say(format!("'{name}' {news}"))),
@@ -34,27 +30,58 @@ pub fn outcomes(views: &[Answered]) {
     }
 }
 
-fn news(view: &Answered) -> Option<String> {
-    let reply = view.reply()?;
-    let describe =
-        |lease| format!("'{}' (held {} ago)", holder_of(lease, view), roughly(Lease::age(lease)));
-    let theirs = view.found().map(describe).unwrap_or_default();
-    let Some(lease) =
-        reply.lease.as_ref().filter(|lease| lease.is_mine() && reply.outcome != Outcome::Held)
-    else {
-        return Some(match reply.outcome {
+/// What a take, a renewal or a release came to, on the hosts that could be locked.
+pub fn outcomes(hosts: &[&Host]) {
+    alike(hosts, news);
+}
+
+/// As [`outcomes`], and warns where a host changed under its lease.
+pub fn released(hosts: &[&Host]) {
+    for host in hosts.iter().filter(|host| host.outcome() == Outcome::Released) {
+        let lease = host.reply().and_then(|reply| reply.found.as_ref());
+        let Some((lease, facts)) = lease.zip(host.facts.as_ref()) else { continue };
+        let changes = Snapshot::of(facts).changes_since(&lease.baseline);
+        if !changes.is_empty() {
+            let name = host.name();
+            warn_block(
+                format!(
+                    "'{name}' changed under your lease, so you may have validated something else"
+                ),
+                changes.iter().map(ToString::to_string),
+            );
+        }
+    }
+    outcomes(hosts);
+}
+
+pub fn forgotten(name: &str) {
+    say(format!("'{name}' is forgotten; any lease of yours there is left to expire"));
+}
+
+fn news(host: &Host) -> Option<String> {
+    let describe = |lease: &Lease| {
+        format!("'{}' (held {} ago)", holder_of(lease, &host.holder), roughly(lease.held_for()))
+    };
+    let (theirs, outcome) = (host.found.as_ref().map(describe).unwrap_or_default(), host.outcome());
+    let own =
+        host.reply()?.lease.as_ref().filter(|lease| lease.is_mine() && outcome != Outcome::Held);
+    let Some(lease) = own else {
+        return Some(match outcome {
             Outcome::Released => "lease released".to_owned(),
             Outcome::Forced => format!("lease BROKEN: it belonged to {theirs}"),
             Outcome::NotHeld => "is not leased".to_owned(),
+            Outcome::NotYours if host.found.as_ref()?.needs_later_release => {
+                format!("lease of {theirs} left alone: {LATER_RELEASE}")
+            }
             Outcome::NotYours | Outcome::Held => {
                 format!("lease left alone: it belongs to {theirs}")
             }
             _ => return None,
         });
     };
-    let terms = format!("as '{}' (ttl {})", lease.holder, ttl(lease.ttl_s));
-    Some(match reply.outcome {
-        _ if lease.standing == Standing::Nested => {
+    let terms = format!("as '{}' (ttl {})", lease.holder, ttl(lease.ttl.seconds()));
+    Some(match outcome {
+        _ if lease.owner == Owner::Parent => {
             "lease is held by the run that started this one".to_owned()
         }
         Outcome::Acquired => format!("lease taken {terms}"),
@@ -66,7 +93,7 @@ fn news(view: &Answered) -> Option<String> {
 }
 
 /// Names each host that could not be resolved, reached or locked, followed by `consequence`.
-pub fn troubles(unresolved: &[Unresolved], views: &[Answered], consequence: &str) {
+pub fn troubles(unresolved: &[Unresolved], hosts: &[Host], consequence: &str) {
     for target in unresolved {
         let (reference, why) = (&target.flake.reference, &target.why);
         warn(match target.did_evaluate() {
@@ -77,17 +104,20 @@ pub fn troubles(unresolved: &[Unresolved], views: &[Answered], consequence: &str
             warn(format!("`{reference}` counts as a subcommand only as the first argument"));
         }
     }
-    for view in views {
-        if matches!(view.outcome(), Outcome::Unreachable | Outcome::CannotLock) {
-            let (host, trouble) = (title(view.claim), view.trouble().unwrap_or_default());
-            warn(format!("{host}: {trouble}{consequence}"));
-        }
-    }
-    fixes(views);
+    host_troubles(hosts, consequence);
 }
 
-pub fn fixes(views: &[Answered]) {
-    for reply in distinct(views).into_iter().filter_map(Answered::reply) {
+pub fn host_troubles<'a>(hosts: impl IntoIterator<Item = &'a Host> + Clone, consequence: &str) {
+    for host in hosts.clone() {
+        if matches!(host.outcome(), Outcome::Unreachable | Outcome::CannotLock) {
+            warn(format!("{}: {}{consequence}", title(host), host.trouble().unwrap_or_default()));
+        }
+    }
+    fixes(hosts);
+}
+
+pub fn fixes<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
+    for reply in hosts.into_iter().filter_map(Host::reply) {
         let (account, why) = (&reply.account, reply.cannot_lock.as_deref().unwrap_or_default());
         if why.contains("Permission denied") || why.contains("not permitted") {
             let lines = [
@@ -114,26 +144,23 @@ pub fn fixes(views: &[Answered]) {
     }
 }
 
-pub fn interrupted_predecessors(views: &[Answered]) {
+pub fn interrupted_predecessors(hosts: &[&Host]) {
     let was_cut_off = |lease: &Lease| {
-        (lease.pulse_ms.is_some() || lease.interrupted)
-            && !matches!(lease.standing, Standing::ThisCall | Standing::Nested)
+        (lease.heartbeat_ms.is_some() || lease.interrupted) && lease.owner != Owner::Parent
     };
-    for view in views
-        .iter()
-        .filter(|view| view.outcome().is_grant() && view.found().is_some_and(was_cut_off))
-    {
-        let name = &view.claim.name;
+    for host in hosts.iter().filter(|host| host.found.as_ref().is_some_and(was_cut_off)) {
+        let name = host.name();
         warn(format!(
             "the last deploy to '{name}' was interrupted: its activation or rollback may still be running"
         ));
     }
 }
 
-pub fn loss(view: &Answered, loss: &Loss) {
-    let what = match (loss, view.found()) {
+pub fn loss(host: &Host, loss: &Loss) {
+    let what = match (loss, host.found.as_ref()) {
         (Loss::Lapsed(lease), _) => {
-            let since = lease.idle_ms.saturating_sub(lease.ttl_s.unwrap_or_default() * 1000);
+            let since =
+                lease.idle_ms.saturating_sub(lease.ttl.seconds().unwrap_or_default() * 1000);
             format!(
                 "ran out {} ago, and nobody has taken it",
                 roughly(Duration::from_millis(since))
@@ -146,73 +173,41 @@ pub fn loss(view: &Answered, loss: &Loss) {
                 "expired and was taken"
             };
             let ago = roughly(Duration::from_millis(now_ms().saturating_sub(entry.ms)));
-            format!(
-                "{how} by '{}' at {} ({ago} ago)",
-                entry.stamp.holder,
-                super::journal::time_of(entry)
-            )
+            format!("{how} by '{}' at {} ({ago} ago)", entry.stamp.holder, entry.time())
         }
         (Loss::Gone, Some(lease)) => {
-            format!("is gone, and '{}' took the host {} ago", lease.holder, roughly(lease.age()))
+            format!(
+                "is gone, and '{}' took the host {} ago",
+                lease.holder,
+                roughly(lease.held_for())
+            )
         }
         (Loss::Gone, None) => "is gone: it was released elsewhere, or the host rebooted".to_owned(),
     };
-    warn(format!("your lease on '{}' {what}", view.claim.name));
+    warn(format!("your lease on '{}' {what}", host.name()));
 }
 
-pub fn changed_under_lease(claim: &Claim, changes: &[Change]) {
-    if !changes.is_empty() {
-        let lines = changes.iter().map(|c| {
-            format!("{} was {}, and is {}", c.path, or_nothing(&c.from), or_nothing(&c.to))
-        });
-        warn_block(
-            format!(
-                "'{}' changed under your lease, so you may have validated something else",
-                claim.name
-            ),
-            lines,
-        );
-    }
-}
-
-pub fn mention(view: &Answered, consequence: &str) {
-    if let Some(lease) = view.found().filter(|lease| !lease.expired) {
+pub fn mention(host: &Host, consequence: &str) {
+    if let Some(lease) = host.found.as_ref().filter(|lease| !lease.expired) {
         let reason =
             lease.reason.as_ref().map(|reason| format!(" for '{reason}'")).unwrap_or_default();
-        let (name, holder, age) = (&view.claim.name, holder_of(lease, view), roughly(lease.age()));
+        let (name, holder, age) =
+            (host.name(), holder_of(lease, &host.holder), roughly(lease.held_for()));
         warn(format!("'{name}' is leased by '{holder}'{reason} (held {age} ago); {consequence}"));
     }
 }
 
-/// `occasion` completes "release it ...".
-pub fn kept(views: &[&Answered], command_line: &CommandLine, occasion: &str) {
-    let leases: HashSet<_> = views.iter().filter_map(|view| Some(&view.own_lease()?.id)).collect();
-    let (what, it) = match leases.len() {
-        0 => return,
-        1 => (format!("'{}' lease", views[0].claim.name), "it"),
-        count => (counted(count, "lease"), "them"),
+/// Names the leases that this call keeps among `hosts`. `occasion` completes "release it ...".
+pub fn kept(hosts: &[&Host], command_line: &CommandLine, occasion: &str) {
+    let kept: Vec<_> = hosts.iter().filter_map(|host| Some((host, host.own_lease()?))).collect();
+    let (what, it) = match &kept[..] {
+        [] => return,
+        [(host, _)] => (format!("'{}' lease", host.name()), "it"),
+        all => (counted(all.len(), "lease"), "them"),
     };
-    let shortest = views.iter().filter_map(|view| view.reply()?.lease.as_ref()?.ttl_s).min();
-    let length = shortest
-        .map_or("with no timer".to_owned(), |seconds| format!("for {}", ttl(Some(seconds))));
-    let purpose = format!("{what} kept {length}; release {it} {occasion}");
-    suggest(&purpose, &command_line.same_hosts(&["--release-lock"]));
-}
-
-/// For `--guard-dry-run`.
-pub fn forecast(view: &Answered, outcome: Outcome) -> String {
-    let holder =
-        view.found().map(|lease| holder_of(lease, view)).unwrap_or("the first in the queue".into());
-    let would = match outcome {
-        Outcome::Acquired => format!("would take the lease as '{}'", view.claim.holder.name),
-        Outcome::Reacquired | Outcome::Renewed => format!("would renew the lease of '{holder}'"),
-        Outcome::Held | Outcome::NotYours => format!("would be blocked by '{holder}'"),
-        Outcome::Forced => format!("would take the lease away from '{holder}'"),
-        Outcome::BrokeStale => format!("would take over the expired lease of '{holder}'"),
-        Outcome::Released => "would release the lease".to_owned(),
-        Outcome::NotHeld => "is not leased".to_owned(),
-        Outcome::Skipped => "would neither take nor obey a lease".to_owned(),
-        Outcome::CannotLock | Outcome::Unreachable => view.trouble().unwrap_or_default(),
-    };
-    format!("{}: {would}", title(view.claim))
+    let shortest = kept.iter().filter_map(|(_, lease)| lease.ttl.seconds()).min();
+    let length =
+        shortest.map_or("with no time limit".to_owned(), |_| format!("for {}", ttl(shortest)));
+    let release = command_line.same_hosts(&["release"]);
+    suggest(&format!("{what} kept {length}; release {it} {occasion}"), &release);
 }

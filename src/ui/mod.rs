@@ -9,12 +9,14 @@ pub mod status;
 mod table;
 mod terminal;
 pub mod text;
+mod updates;
 
 use std::ffi::OsString;
 
 pub use terminal::{
     clear_status, print, print_raw, report_lost_output, say, say_block, warn, warn_block,
 };
+pub use updates::show;
 
 use crate::exit::{Exit, Stop};
 use crate::notice::Notice;
@@ -42,10 +44,15 @@ pub fn tell(notice: Notice) {
         Notice::NotStored { why } => {
             warn(format!("this machine's records cannot be written: {why}"))
         }
-        Notice::OutOfTouch { node, why } => {
+        Notice::NotUndone { node, why } => {
+            warn(format!("'{node}' may be left with a lease of yours: {why}"))
+        }
+        Notice::NotRenewed { node, why } => {
             warn(format!("'{node}' lease not renewed, trying on: {why}"))
         }
-        Notice::Lost { node, holder } => say(format!("'{node}' LEASE LOST: '{holder}' has it now")),
+        Notice::Lost { node, holder } => {
+            say(format!("'{node}' LEASE LOST: '{holder}' has taken it"))
+        }
         Notice::TakenLate { node } => {
             say(format!("'{node}' had no lease of ours; it is taken now"))
         }
@@ -62,7 +69,7 @@ pub fn report_stop(stop: Stop, as_json: bool) -> Exit {
         Stop::Interrupted(signal) => format!("stopped by signal {signal}"),
     };
     if as_json {
-        report::print_error(&error);
+        report::print_error(error, stop.exit());
     }
     stop.exit()
 }

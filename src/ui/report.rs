@@ -1,87 +1,267 @@
-//! The `--json` object: one row for each node.
+//! What a command prints on stdout when it ends: the `--json` object, or a dry run's prediction.
 
-use serde_json::{Value, json};
+use std::process::Command;
 
-use super::print_raw;
+use serde::Serialize;
+
+use super::banner::{holder_of, title};
+use super::status::LeaseFields;
+use super::{print, print_raw, say};
+use crate::cli::Settings;
+use crate::deploy::{Decision, Engine, HostResult};
+use crate::exit::Exit;
 use crate::fleet::{Destination, Node, Unresolved};
-use crate::helper::Outcome;
-use crate::lease::{Answered, distinct, waiting_holders};
+use crate::lease::{Hold, Host, Leases, waiting_holders};
+use crate::model::Outcome;
 
 const VERSION: u32 = 1;
 
-#[derive(Default)]
-pub struct Report(Vec<Value>);
+/// One row for each node.
+#[derive(Serialize)]
+pub struct Report<T> {
+    version: u32,
+    hosts: Vec<Row<T>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    dry_run: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
 
-impl Report {
-    pub fn add<'a>(&mut self, nodes: impl IntoIterator<Item = &'a Node>, fields: &Value) {
-        for node in nodes {
-            let mut row = fields.clone();
-            row["node"] = json!(node.name);
-            row["host"] = json!(node.destination.host());
-            if let Destination::Ssh(login) = &node.destination {
-                row["user"] = json!(login.user);
-            }
-            self.0.push(row);
-        }
-    }
+#[derive(Serialize)]
+struct Row<T> {
+    node: String,
+    host: Option<String>,
+    /// Left out where no ssh is used, and null where ssh chooses the account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Option<String>>,
+    #[serde(flatten)]
+    fields: T,
+}
 
-    /// A row with no host for each node that was asked for, or else for the flake.
-    pub fn add_unresolved(&mut self, unresolved: &[Unresolved], fields: &Value) {
-        for target @ Unresolved { flake, nodes, why, .. } in unresolved {
-            for name in
-                if nodes.is_empty() { std::slice::from_ref(&flake.reference) } else { nodes }
-            {
-                let mut row = fields.clone();
-                row["node"] = json!(name);
-                row["host"] = Value::Null;
-                row["error"] = match target.did_evaluate() {
-                    true => json!(why),
-                    false => json!(format!("the flake did not evaluate ({why})")),
-                };
-                self.0.push(row);
-            }
-        }
-    }
+#[derive(Clone, Serialize)]
+struct OutcomeFields {
+    outcome: Outcome,
+    /// The other holder, where one is involved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    age_s: Option<u64>,
+}
 
-    /// For `acquire`, `renew` and `release`.
-    pub fn of_outcomes(unresolved: &[Unresolved], views: &[Answered]) -> Self {
-        let mut report = Self::default();
-        for view in distinct(views) {
-            let mut row = json!({ "outcome": view.outcome() });
-            let is_contested = matches!(
-                view.outcome(),
-                Outcome::Held | Outcome::NotYours | Outcome::Forced | Outcome::BrokeStale
-            );
-            match view.reply().filter(|_| is_contested) {
-                Some(reply) if reply.outcome == Outcome::Held && reply.is_vacant() => {
-                    row["holder"] = json!(waiting_holders(view).first());
-                }
-                Some(_) => {
-                    row["holder"] = json!(view.found().map(|lease| &lease.holder));
-                    row["age_s"] = json!(view.found().map(|lease| lease.age().as_secs()));
-                }
-                None => {}
-            }
-            if let Some(trouble) = view.trouble() {
-                row["error"] = json!(trouble);
-            }
-            report.add(&view.claim.nodes, &row);
-        }
-        report.add_unresolved(unresolved, &json!({ "outcome": Outcome::Unreachable }));
-        report
-    }
+#[derive(Clone, Serialize)]
+struct DeployFields {
+    #[serde(flatten)]
+    outcome: OutcomeFields,
+    lease: Option<LeaseFields>,
+    refusals: Vec<RefusalFields>,
+    result: HostResult,
+}
 
-    pub fn print(self, is_dry_run: bool) {
-        let mut object = json!({ "version": VERSION, "hosts": self.0 });
-        if is_dry_run {
-            object["dry_run"] = json!(true);
-        }
-        print_raw(&(crate::json::line(&object) + "\n"));
+#[derive(Clone, Serialize)]
+struct RefusalFields {
+    check: &'static str,
+    detail: String,
+}
+
+impl<T> Default for Report<T> {
+    fn default() -> Self {
+        Self { version: VERSION, hosts: Vec::new(), dry_run: false, exit: None, error: None }
     }
 }
 
-pub(super) fn print_error(error: &str) {
-    print_raw(
-        &(crate::json::line(&json!({ "version": VERSION, "hosts": [], "error": error })) + "\n"),
-    );
+impl<T: Serialize> Report<T> {
+    pub fn add(&mut self, node: &Node, error: Option<String>, fields: T) {
+        let user = match &node.destination {
+            Destination::Ssh(login) => Some(login.user.clone()),
+            Destination::Local => None,
+        };
+        let host = Some(node.destination.host().to_owned());
+        self.hosts.push(Row {
+            node: node.name.clone(),
+            host,
+            user,
+            error: error.map(Some),
+            fields,
+        });
+    }
+
+    pub fn add_host(&mut self, host: &Host, error: Option<String>, fields: T)
+    where
+        T: Clone,
+    {
+        host.distinct_nodes()
+            .into_iter()
+            .for_each(|node| self.add(node, error.clone(), fields.clone()));
+    }
+
+    /// A row with no host for each node that was asked for, or else for the flake.
+    pub fn add_unresolved(&mut self, unresolved: &[Unresolved], fields: impl Fn() -> T) {
+        for target @ Unresolved { flake, nodes, why, .. } in unresolved {
+            let error = match target.did_evaluate() {
+                true => why.clone(),
+                false => format!("the flake did not evaluate ({why})"),
+            };
+            for node in
+                if nodes.is_empty() { std::slice::from_ref(&flake.reference) } else { nodes }
+            {
+                let (node, error) = (node.clone(), Some(Some(error.clone())));
+                self.hosts.push(Row { node, host: None, user: None, error, fields: fields() });
+            }
+        }
+    }
+
+    /// `status` has always had `error` in every row.
+    pub(super) fn with_null_errors(mut self) -> Self {
+        self.hosts.iter_mut().for_each(|row| row.error = Some(row.error.take().flatten()));
+        self
+    }
+
+    pub fn print(self, dry_run: bool) {
+        print_raw(&(crate::json::line(&Self { dry_run, ..self }) + "\n"));
+    }
+}
+
+impl OutcomeFields {
+    const UNRESOLVED: Self = Self { outcome: Outcome::Unreachable, holder: None, age_s: None };
+
+    fn of(host: &Host, outcome: Outcome) -> Self {
+        use Outcome::*;
+        let (holder, age_s) = match (&host.hold, outcome, &host.found) {
+            (Hold::Lost(holder), ..) => {
+                return Self { outcome: Held, holder: Some(holder.clone()), age_s: None };
+            }
+            (_, Held, _) if host.lease_in_force().is_none() => {
+                (waiting_holders(host).into_iter().next(), None)
+            }
+            (_, Held | NotYours | Forced | BrokeStale, Some(theirs)) => {
+                (Some(theirs.holder.clone()), Some(theirs.age_ms / 1000))
+            }
+            _ => (None, None),
+        };
+        Self { outcome, holder, age_s }
+    }
+}
+
+/// The end of `acquire`, `renew` and `release`.
+pub fn outcomes(
+    leases: &Leases,
+    unresolved: &[Unresolved],
+    outcome: impl Fn(&Host) -> Outcome,
+    settings: &Settings,
+) {
+    if settings.json {
+        let mut report = Report::default();
+        for host in &leases.hosts {
+            report.add_host(host, host.trouble(), OutcomeFields::of(host, outcome(host)));
+        }
+        report.add_unresolved(unresolved, || OutcomeFields::UNRESOLVED);
+        report.print(settings.dry_run);
+    } else if settings.dry_run {
+        leases.hosts.iter().for_each(|host| print(would(host, outcome(host))));
+    }
+}
+
+pub fn deploy(engine: &Engine, exit: Exit, dry_run: bool) {
+    let mut report = Report { exit: Some(exit.code()), ..Report::default() };
+    let refusals = engine.refusals();
+    for host in &engine.leases.hosts {
+        for node in host.distinct_nodes() {
+            let refusals = refusals.iter().filter(|(refused, _)| refused.is_same(node));
+            let refusals = refusals
+                .map(|(_, why)| RefusalFields { check: why.check(), detail: why.to_string() });
+            let fields = DeployFields {
+                outcome: OutcomeFields::of(host, engine.outcome(host)),
+                lease: host.lease.as_ref().map(LeaseFields::of),
+                refusals: refusals.collect(),
+                result: engine.result(host),
+            };
+            report.add(node, host.trouble(), fields);
+        }
+    }
+    report.add_unresolved(&engine.unresolved, || DeployFields {
+        outcome: OutcomeFields::UNRESOLVED,
+        lease: None,
+        refusals: Vec::new(),
+        result: engine.result_elsewhere(),
+    });
+    report.print(dry_run);
+}
+
+pub fn dry_activation(leases: &Leases, exit: Exit, dry_run: bool) {
+    let mut report = Report { exit: Some(exit.code()), ..Report::default() };
+    for host in &leases.hosts {
+        let fields = DeployFields {
+            outcome: OutcomeFields::of(host, host.outcome()),
+            lease: host.lease.as_ref().map(LeaseFields::of),
+            refusals: Vec::new(),
+            result: HostResult::Unchanged,
+        };
+        report.add_host(host, host.trouble(), fields);
+    }
+    report.print(dry_run);
+}
+
+/// `--guard-dry-run` of a deploy or `run`.
+pub fn prediction(engine: &Engine, decision: Decision, command: &Command) {
+    engine.leases.hosts.iter().for_each(|host| print(would(host, engine.outcome(host))));
+    let decision = match decision {
+        Decision::Refuse => "refuse (77)",
+        Decision::Blocked => "stop, blocked (75)",
+        Decision::Wait => "wait",
+        Decision::LeaseRequired => "stop, a lease is required (69)",
+        Decision::GoAhead => "go ahead",
+    };
+    print(format!("decision: {decision}"));
+    print(format!("command: {}", super::text::command_of(command)));
+}
+
+/// The end of `release --forget`.
+pub fn forgotten(nodes: &[Node], settings: &Settings) {
+    #[derive(Serialize)]
+    struct Fields {
+        forgotten: bool,
+    }
+    let mut report = Report::default();
+    for node in nodes {
+        match settings.dry_run {
+            true => say(format!("'{}' would be forgotten", node.name)),
+            false => super::leases::forgotten(&node.name),
+        }
+        report.add(node, None, Fields { forgotten: true });
+    }
+    if nodes.is_empty() {
+        say("no lease is left in this machine's records");
+    }
+    if settings.json {
+        report.print(settings.dry_run);
+    }
+}
+
+pub(super) fn print_error(error: String, exit: Exit) {
+    Report::<()> { error: Some(error), exit: Some(exit.code()), ..Report::default() }.print(false);
+}
+
+fn would(host: &Host, outcome: Outcome) -> String {
+    let found = host.found.as_ref().filter(|lease| lease.is_in_force() || outcome != Outcome::Held);
+    let holder =
+        found.map_or("the first in the queue".into(), |lease| holder_of(lease, &host.holder));
+    let would = match outcome {
+        Outcome::Acquired => format!("would take the lease as '{}'", host.holder.name),
+        Outcome::Reacquired | Outcome::Renewed => format!("would renew the lease of '{holder}'"),
+        Outcome::Held | Outcome::NotYours => format!("would be blocked by '{holder}'"),
+        Outcome::Forced => format!("would take the lease away from '{holder}'"),
+        Outcome::BrokeStale => format!("would take over the expired lease of '{holder}'"),
+        Outcome::Released => "would release the lease".to_owned(),
+        Outcome::NotHeld => "is not leased".to_owned(),
+        Outcome::Skipped if matches!(host.hold, Hold::Bypassed) => {
+            "would neither take nor obey a lease".to_owned()
+        }
+        Outcome::Skipped => "would be left as it is".to_owned(),
+        Outcome::CannotLock | Outcome::Unreachable => host.trouble().unwrap_or_default(),
+    };
+    format!("{}: {would}", title(host))
 }

@@ -1,15 +1,15 @@
 //! Who holds what: a table within 80 columns, or JSON.
 
 use anstyle::AnsiColor;
-use serde_json::json;
+use serde::Serialize;
 
 use super::print_raw;
 use super::report::Report;
 use super::table::{self, Cell, Column, Row};
 use super::text::{fit, roughly};
 use crate::fleet::Unresolved;
-use crate::helper::Lease;
-use crate::lease::{Answered, Liveness, distinct, waiting_holders};
+use crate::lease::{Host, Liveness, waiting_holders};
+use crate::model::{Lease, Owner, Phase};
 
 const WIDTH: usize = 80;
 const COLUMNS: [Column; 6] = [
@@ -22,76 +22,104 @@ const COLUMNS: [Column; 6] = [
 ];
 const YOURS: &str = " (you)";
 
-pub fn report(unresolved: &[Unresolved], views: &[Answered]) -> Report {
+#[derive(Clone, Serialize)]
+struct Fields {
+    state: &'static str,
+    waiting: Vec<String>,
+    lease: Option<LeaseFields>,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct LeaseFields {
+    holder: String,
+    mine: bool,
+    reason: Option<String>,
+    phase: Phase,
+    live: bool,
+    age_s: u64,
+    ttl_s: Option<u64>,
+    expires_in_s: Option<u64>,
+}
+
+impl LeaseFields {
+    pub fn of(lease: &Lease) -> Self {
+        Self {
+            holder: lease.holder.clone(),
+            mine: lease.is_mine(),
+            reason: lease.reason.clone(),
+            phase: lease.phase.clone(),
+            live: Liveness::of(lease) != Liveness::Dead && lease.owner != Owner::ThisCall,
+            age_s: lease.age_ms / 1000,
+            ttl_s: lease.ttl.seconds(),
+            expires_in_s: lease.time_left().map(|left| left.as_secs()),
+        }
+    }
+}
+
+pub fn json(hosts: &[Host], unresolved: &[Unresolved]) {
     let mut report = Report::default();
-    for view in distinct(views) {
-        let lease = view.found().map(|lease| {
-            json!({
-                "holder": lease.holder,
-                "mine": lease.is_mine(),
-                "reason": lease.reason,
-                "phase": lease.phase,
-                "live": Liveness::of(lease) != Liveness::Dead,
-                "age_s": lease.age().as_secs(),
-                "ttl_s": lease.ttl_s,
-                "expires_in_s": lease.time_left().map(|left| left.as_secs()),
-            })
-        });
-        let waiting = waiting_holders(view);
-        let (state, error) = (state_of(view), view.trouble());
-        let row = json!({ "state": state, "error": error, "waiting": waiting, "lease": lease });
-        report.add(&view.claim.nodes, &row);
+    for host in hosts {
+        let lease = host.found.as_ref().map(LeaseFields::of);
+        let fields = Fields { state: state_of(host), waiting: waiting_holders(host), lease };
+        report.add_host(host, host.trouble(), fields);
     }
-    report.add_unresolved(unresolved, &json!({ "state": "unknown", "waiting": [], "lease": null }));
-    report
+    report.add_unresolved(unresolved, || Fields {
+        state: "unknown",
+        waiting: Vec::new(),
+        lease: None,
+    });
+    report.with_null_errors().print(false);
 }
 
-fn state_of(view: &Answered) -> &'static str {
-    match view.reply().map(|reply| &reply.previous) {
-        None => "unknown",
-        Some(None) => "free",
-        Some(Some(lease)) if lease.expired => "expired",
-        Some(Some(_)) => "held",
+fn state_of(host: &Host) -> &'static str {
+    match &host.found {
+        _ if host.answer.is_err() => "unknown",
+        None => "free",
+        Some(lease) if lease.expired => "expired",
+        Some(_) => "held",
     }
 }
 
-pub(super) fn phase_of(lease: &Lease) -> &str {
-    let has_died = lease.pulse_ms.is_some() && Liveness::of(lease) == Liveness::Dead;
-    if has_died { "interrupted" } else { &lease.phase }
+pub(super) fn phase_of(lease: &Lease) -> String {
+    let has_died = lease.heartbeat_ms.is_some() && Liveness::of(lease) == Liveness::Dead;
+    if has_died { "interrupted".to_owned() } else { lease.phase.to_string() }
 }
 
-pub fn table(views: &[Answered]) {
-    let rows_of = |view: &Answered| -> Vec<Row> {
-        view.claim.nodes.iter().map(|node| row(&node.name, view)).collect()
-    };
-    let rows: Vec<Row> = distinct(views).into_iter().flat_map(rows_of).collect();
-    if !rows.is_empty() {
-        print_raw(&table::render(&COLUMNS, &rows, WIDTH));
+pub fn table(hosts: &[Host]) {
+    let names: Vec<_> = hosts.iter().map(Host::name).collect();
+    let rows = hosts.iter().zip(&names).map(|(host, name)| {
+        match names.iter().filter(|other| *other == name).count() {
+            1 => row(name, host),
+            _ => row(&format!("{name} ({})", host.destination().host()), host),
+        }
+    });
+    if !hosts.is_empty() {
+        print_raw(&table::render(&COLUMNS, &rows.collect::<Vec<_>>(), WIDTH));
     }
 }
 
-fn row(node: &str, view: &Answered) -> Row {
-    let state = state_of(view);
+fn row(node: &str, host: &Host) -> Row {
+    let state = state_of(host);
     let colour = match state {
         "free" => AnsiColor::Green,
-        "held" if view.found().is_some_and(Lease::is_mine) => AnsiColor::Cyan,
+        "held" if host.found.as_ref().is_some_and(Lease::is_mine) => AnsiColor::Cyan,
         "held" => AnsiColor::Red,
         _ => AnsiColor::Yellow,
     };
     let mut cells = vec![Cell::plain(node), Cell::styled(state, colour.on_default())];
     let mut notes = Vec::new();
-    if let Some(lease) = view.found() {
+    if let Some(lease) = host.found.as_ref() {
         let holder = match lease.is_mine() {
             true => format!("{}{YOURS}", lease.holder),
-            false => super::banner::holder_of(lease, view),
+            false => super::banner::holder_of(lease, &host.holder),
         };
         let left = lease.time_left().map_or("never".to_owned(), roughly);
-        let (phase, age) = (fit(phase_of(lease), 11), fit(&roughly(lease.age()), 7));
+        let (phase, age) = (fit(&phase_of(lease), 11), fit(&roughly(lease.held_for()), 7));
         cells.extend([holder, phase, age, fit(&left, 7)].map(Cell::plain));
         notes.extend(lease.reason.clone().map(|reason| ("reason", reason)));
     }
-    let waiting = Some(waiting_holders(view)).filter(|waiting| !waiting.is_empty());
+    let waiting = Some(waiting_holders(host)).filter(|waiting| !waiting.is_empty());
     notes.extend(waiting.map(|waiting| ("waiting", waiting.join(", "))));
-    notes.extend(view.trouble().map(|trouble| ("problem", trouble)));
+    notes.extend(host.trouble().map(|trouble| ("problem", trouble)));
     Row { cells, notes }
 }

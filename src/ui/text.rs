@@ -92,11 +92,6 @@ pub fn ttl(seconds: Option<u64>) -> String {
     }
 }
 
-/// A profile's target, or the word "nothing" if it has none.
-pub fn or_nothing(target: &str) -> &str {
-    if target.is_empty() { "nothing" } else { target }
-}
-
 /// Such as `1 lease` or `2 leases`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

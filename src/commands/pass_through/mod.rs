@@ -3,65 +3,83 @@
 mod completions;
 
 use std::env;
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use super::session::Session;
 use crate::child::{DeployRs, Running};
-use crate::cli::{Shell, definition};
+use crate::cli::{CommandLine, Shell, definition};
+use crate::deploy::Context;
 use crate::exit::{Ending, Exit, Stop};
-use crate::lease::ask_each;
+use crate::lease::Survey;
 use crate::ui;
 
-pub fn deploy_rs_command(session: &Session) -> Result<Command, Stop> {
-    let deploy_rs =
-        DeployRs::find(session.settings.deploy_rs.as_deref()).map_err(Stop::NotFound)?;
-    Ok(deploy_rs.command(session.command_line.passed_on()))
+pub fn deploy_rs_command(context: &Context, args: &[OsString]) -> Result<Command, Stop> {
+    let deploy_rs = DeployRs::find(context.settings.deploy_rs.as_deref());
+    Ok(deploy_rs.map_err(Stop::NotFound)?.command(args))
 }
 
-pub async fn deploy_rs(session: &Session) -> Ending {
-    let command = deploy_rs_command(session)?;
-    if session.settings.dry_run {
+pub async fn deploy_rs(context: &Context, args: &[OsString]) -> Ending {
+    let (mut command, signals) = (deploy_rs_command(context, args)?, &context.call.signals);
+    if context.settings.dry_run && !context.settings.json {
         ui::print("decision: go ahead with no lease, since nothing is deployed");
         ui::print(format!("command: {}", ui::text::command_of(&command)));
+    }
+    if context.settings.dry_run {
         return Ok(Exit::OK);
     }
-    session.signals.check().await?;
-    Ok(Running::start(command).map_err(Stop::NotFound)?.wait(&session.signals).await)
-}
-
-pub async fn dry_activate(session: &Session) -> Ending {
-    deploy_rs_command(session)?;
-    if !DeployRs::is_relay(session.command_line.passed_on()) {
-        let hosts = session.hosts().await?;
-        let looks = hosts.claims.iter().map(|claim| (claim, claim.ask(claim.look())));
-        for view in session.unless_stopped(ask_each("contacting hosts", looks)).await? {
-            ui::leases::mention(&view, "a dry activation changes nothing, so it goes on");
-        }
+    if context.settings.json {
+        command.stdout(std::io::stderr());
     }
-    deploy_rs(session).await
+    signals.check().await?;
+    Ok(Running::start(command).map_err(Stop::NotFound)?.wait(signals).await)
 }
 
-pub async fn help(session: &Session, subcommand: Option<&str>) -> Ending {
+pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Ending {
+    let args = command_line.without_revocation();
+    if DeployRs::is_relay(command_line.passed_on()) {
+        return deploy_rs(context, &args).await;
+    }
+    deploy_rs_command(context, &args)?;
+    let survey = Survey { is_read_only: true, ..Survey::default() };
+    let leases = context.survey(context.fleet().await?.nodes, survey).await?;
+    for host in &leases.hosts {
+        ui::leases::mention(host, "a dry activation changes nothing, so it goes on");
+    }
+    let exit = deploy_rs(context, &args).await?;
+    if context.settings.json {
+        ui::report::dry_activation(&leases, exit, context.settings.dry_run);
+    }
+    Ok(exit)
+}
+
+pub async fn help(
+    context: &Context,
+    command_line: &CommandLine,
+    subcommand: Option<&str>,
+) -> Ending {
     let mut command = definition(false);
     match subcommand.and_then(|name| command.find_subcommand_mut(name)) {
         Some(subcommand) => {
             ui::print_raw(&subcommand.render_help().ansi().to_string());
             Ok(Exit::OK)
         }
-        None => ours_then_theirs(session, &format!("{}\n", command.render_help().ansi())).await,
+        None => {
+            let ours = format!("{}\n", command.render_help().ansi());
+            ours_then_theirs(context, command_line.passed_on(), &ours).await
+        }
     }
 }
 
-pub async fn version(session: &Session) -> Ending {
-    ours_then_theirs(session, &definition(false).render_version()).await
+pub async fn version(context: &Context, command_line: &CommandLine) -> Ending {
+    ours_then_theirs(context, command_line.passed_on(), &definition(false).render_version()).await
 }
 
-async fn ours_then_theirs(session: &Session, ours: &str) -> Ending {
-    if !DeployRs::is_relay(session.command_line.passed_on()) {
+async fn ours_then_theirs(context: &Context, args: &[OsString], ours: &str) -> Ending {
+    if !DeployRs::is_relay(args) {
         ui::print_raw(ours);
     }
-    match deploy_rs(session).await {
+    match deploy_rs(context, args).await {
         Err(Stop::NotFound(error)) => ui::warn(format!("{error:#}")),
         ending => drop(ending?),
     }

@@ -1,28 +1,53 @@
 //! The hosts for `release` and `renew`, reached as they were when their leases were taken.
 
-use super::session::{Hosts, Session};
+use super::{Context, Update};
 use crate::exit::Stop;
 use crate::fleet::{Fleet, Node, Unresolved};
-use crate::lease::{Force, memory};
+use crate::helper::Intent;
+use crate::lease::{Leases, Survey, records};
+use crate::model::Force;
 
-pub async fn hosts(session: &Session) -> Result<Hosts, Stop> {
-    let mut fleet = match session.selection.is_empty() {
-        true => Fleet { nodes: memory::nodes(&session.holder(None), None), ..Fleet::default() },
-        false => with_remembered(session, session.fleet().await?),
+/// Returns the hosts, the targets that were not found, and whether all records could be read.
+pub async fn survey(
+    context: &Context,
+    intent: Intent,
+) -> Result<(Leases, Vec<Unresolved>, bool), Stop> {
+    let Fleet { nodes, unresolved } = fleet(context).await?;
+    let errors = if context.selection.is_empty() {
+        records::errors(&context.holder(None))
+    } else {
+        Vec::new()
+    };
+    errors.iter().for_each(|why| context.report(Update::RecordUnread(why)));
+    let survey = Survey {
+        intent: Some(intent),
+        is_read_only: context.settings.dry_run,
+        ..Survey::default()
+    };
+    let mut leases = context.survey(nodes, survey).await?;
+    context.tell_losses(&mut leases, false).await?;
+    Ok((leases, unresolved, errors.is_empty()))
+}
+
+/// With no selection, every node that this holder took a lease for.
+pub async fn fleet(context: &Context) -> Result<Fleet, Stop> {
+    let mut fleet = match context.selection.is_empty() {
+        true => Fleet { nodes: records::nodes(&context.holder(None), None), ..Fleet::default() },
+        false => with_remembered(context, context.fleet().await?),
     };
     for node in &mut fleet.nodes {
-        node.policy.ttl = session.settings.terms.ttl.unwrap_or(node.policy.ttl);
+        node.policy.ttl = context.settings.terms.ttl.unwrap_or(node.policy.ttl);
     }
-    Ok(session.claim(fleet))
+    Ok(fleet)
 }
 
 /// A lease may have been taken through `--hostname`, or from a flake that has since broken.
-fn with_remembered(session: &Session, mut fleet: Fleet) -> Fleet {
-    let remembered = remembered_of(session, &fleet);
+fn with_remembered(context: &Context, mut fleet: Fleet) -> Fleet {
+    let remembered = remembered_of(context, &fleet);
     // A break is meant for the host that the flake names, whatever else this holder took.
-    if session.settings.terms.force == Force::No {
+    if context.settings.terms.force == Force::No {
         let is_leased = |node: &Node| {
-            let all = memory::nodes(&session.holder(node.flake.as_deref()), None);
+            let all = records::nodes(&context.holder(node.flake.as_ref()), None);
             all.iter().any(|other| other.destination.host() == node.destination.host())
         };
         fleet.nodes.retain(|node| !was_taken_elsewhere(node, &remembered) || is_leased(node));
@@ -33,8 +58,8 @@ fn with_remembered(session: &Session, mut fleet: Fleet) -> Fleet {
 }
 
 /// The remembered nodes that the selection names.
-fn remembered_of(session: &Session, fleet: &Fleet) -> Vec<Node> {
-    let selection = &session.selection;
+fn remembered_of(context: &Context, fleet: &Fleet) -> Vec<Node> {
+    let selection = &context.selection;
     let is_selected = |node: &Node| {
         let is_declared = fleet.nodes.iter().any(|declared| declared.is_same(node));
         // Only the flake knows who is in a group.
@@ -48,7 +73,7 @@ fn remembered_of(session: &Session, fleet: &Fleet) -> Vec<Node> {
     flakes.dedup();
     let nodes = flakes
         .into_iter()
-        .flat_map(|flake| memory::nodes(&session.holder(Some(flake)), Some(flake)));
+        .flat_map(|flake| records::nodes(&context.holder(Some(flake)), Some(flake)));
     nodes.filter(is_selected).collect()
 }
 

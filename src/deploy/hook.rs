@@ -2,31 +2,31 @@
 
 use std::process::Command;
 
-use super::session::Session;
+use super::{Context, Update};
 use crate::child::Running;
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
 use crate::source::Workspace;
-use crate::ui;
 
-/// Returns whether it passed.
-pub async fn run(session: &Session, script: &str, node: &Node) -> Result<bool, Stop> {
-    session.signals.check().await?;
+/// Runs `script` for `node`. Returns true if it passed.
+pub async fn run(context: &Context, script: &str, node: &Node) -> Result<bool, Stop> {
+    context.call.signals.check().await?;
     let mut sh = Command::new("sh");
     sh.args(["-c", script]).current_dir(Workspace::of(node.flake.as_deref()).root);
     sh.env("DEPLOY_GUARD_NODE", &node.name).env("DEPLOY_GUARD_HOST", node.destination.host());
-    session.call.adopt(sh.stdout(std::io::stderr()));
-    let Ok(mut child) = Running::start(sh).inspect_err(|error| ui::warn(format!("{error:#}")))
+    context.call.share_with(sh.stdout(std::io::stderr()));
+    let Ok(mut child) =
+        Running::start(sh).inspect_err(|error| context.report(Update::CannotRun(error)))
     else {
         return Ok(false);
     };
-    let exit = child.wait(&session.signals).await;
+    let exit = child.wait(&context.call.signals).await;
     // Ctrl-C may end the command before the guard has seen it too. That is no failed check.
-    session.signals.check().await?;
+    context.call.signals.check().await?;
     child.stopped_by.map_or(Ok(exit == Exit::OK), |signal| Err(Stop::Interrupted(signal)))
 }
 
-/// A node that is reached in several ways stands in `nodes` several times, and is still one node.
+/// Groups `nodes`, in which a node stands once for each login that its profiles use.
 pub fn by_node<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<Vec<&'a Node>> {
     let mut groups: Vec<Vec<&Node>> = Vec::new();
     for node in nodes {

@@ -1,0 +1,97 @@
+//! The guard's end: it holds each call from a shim until it has a verdict.
+
+use std::io::{self, Write};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc;
+
+use super::{Checkpoint, PROGRAMS, SOCKET, Verdict};
+use crate::json;
+
+/// Once this is dropped, each call is stopped for as long as the guard lives.
+pub struct Checkpoints {
+    folder: PathBuf,
+    calls: mpsc::UnboundedReceiver<(Checkpoint, HeldCall)>,
+}
+
+/// A shim that waits. It is stopped if this is dropped, and goes on if the guard is killed.
+pub struct HeldCall {
+    shim: std::os::unix::net::UnixStream,
+    verdict: Verdict,
+}
+
+impl Checkpoints {
+    /// `parent` is a folder that only this account can enter.
+    pub fn open(parent: &Path) -> io::Result<Self> {
+        let (folder, guard) = (parent.join("bin"), env::current_exe()?);
+        env::join_paths([&folder]).map_err(io::Error::other)?;
+        fs::create_dir(&folder)?;
+        // deploy-rs must still find out for itself that a program is missing.
+        for program in PROGRAMS.iter().filter(|program| which::which(program).is_ok()) {
+            symlink(&guard, folder.join(program))?;
+        }
+        let listener = UnixListener::bind(folder.join(SOCKET))?;
+        let (sender, calls) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            loop {
+                let Ok((shim, _)) = listener.accept().await else {
+                    // Out of descriptors, most likely. The shim waits.
+                    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+                    continue;
+                };
+                let sender = sender.clone();
+                tokio::spawn(async move { sender.send(read_call(shim).await?).ok() });
+            }
+        });
+        Ok(Self { folder, calls })
+    }
+
+    pub fn put_on_path(&self, command: &mut Command) {
+        let usual = env::var_os("PATH").unwrap_or_default();
+        if let Ok(path) =
+            env::join_paths([self.folder.clone()].into_iter().chain(env::split_paths(&usual)))
+        {
+            command.env("PATH", path);
+        }
+    }
+
+    pub async fn next(&mut self) -> (Checkpoint, HeldCall) {
+        self.calls.recv().await.expect("the listener never ends")
+    }
+}
+
+async fn read_call(mut shim: UnixStream) -> Option<(Checkpoint, HeldCall)> {
+    let mut line = String::new();
+    BufReader::new(&mut shim).read_line(&mut line).await.ok()?;
+    let checkpoint = serde_json::from_str(&line).ok()?;
+    let shim = shim.into_std().ok()?;
+    shim.set_nonblocking(false).ok()?;
+    Some((checkpoint, HeldCall { shim, verdict: Verdict::Stop }))
+}
+
+impl HeldCall {
+    /// `transform` is a Nix function, for an evaluation to apply to its result.
+    pub fn let_go(mut self, transform: Option<String>) {
+        self.verdict = Verdict::Go { transform };
+    }
+
+    /// For a call that is known to be blocked: killing the guard must not let it through.
+    pub fn stop_if_killed(&mut self) {
+        self.send_verdict();
+    }
+
+    fn send_verdict(&mut self) {
+        let _ = self.shim.write_all((json::line(&self.verdict) + "\n").as_bytes());
+    }
+}
+
+impl Drop for HeldCall {
+    fn drop(&mut self) {
+        self.send_verdict();
+    }
+}

@@ -1,0 +1,103 @@
+//! What the guard's program does when it is called `nix` or `ssh`.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, parent_id};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::call::{ActivateCall, EvalCall};
+use super::{Checkpoint, PROGRAMS, SOCKET, Verdict};
+use crate::exit::Exit;
+use crate::json;
+
+/// As after Ctrl-C, which is what deploy-rs has had by then.
+const STOPPED: Exit = Exit::Signal(nix::libc::SIGINT);
+
+struct Shim<'a> {
+    program: &'a str,
+    /// `None` once the guard has cleaned up.
+    socket: Option<PathBuf>,
+    /// The user's own PATH.
+    path: OsString,
+    parent: u32,
+}
+
+/// `None` unless the program was called as a shim. Most calls do not return at all.
+pub fn run(args: &[OsString]) -> Option<Exit> {
+    let (name, args) = args.split_first()?;
+    let name = Path::new(name).file_name()?;
+    let shim = Shim::new(PROGRAMS.into_iter().find(|program| name == *program)?);
+    let texts: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
+    let texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
+
+    let result = if let Some(call) = EvalCall::recognise(shim.program, &texts) {
+        shim.evaluate(&call, args.to_vec())
+    } else {
+        let call = ActivateCall::recognise(shim.program, &texts);
+        match call.map(|call| shim.ask(&Checkpoint::Activating(call))) {
+            Some(Verdict::Stop) => Ok(STOPPED),
+            _ => Err(shim.real(args).exec()),
+        }
+    };
+    Some(result.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "{}: {error}", shim.program);
+        Exit::NOT_FOUND
+    }))
+}
+
+impl<'a> Shim<'a> {
+    fn new(program: &'a str) -> Self {
+        let own = env::current_exe().and_then(std::fs::canonicalize).ok();
+        let is_ours =
+            |folder: &PathBuf| own.is_some() && folder.join(program).canonicalize().ok() == own;
+        let mut folders: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
+        // Only the first: any other belongs to a guard further out, which gets its say next.
+        let ours = folders.iter().position(is_ours).map(|index| folders.remove(index));
+        let path = env::join_paths(folders).unwrap_or_default();
+        Self { program, socket: ours.map(|folder| folder.join(SOCKET)), path, parent: parent_id() }
+    }
+
+    fn real(&self, args: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new(self.program);
+        command.args(args).env("PATH", &self.path);
+        command
+    }
+
+    /// deploy-rs gets the result only after the guard has seen it.
+    fn evaluate(&self, call: &EvalCall, mut args: Vec<OsString>) -> io::Result<Exit> {
+        match self.ask(&Checkpoint::Evaluating) {
+            Verdict::Stop => return Ok(STOPPED),
+            Verdict::Go { transform: None } => {}
+            Verdict::Go { transform: Some(transform) } => {
+                let original = args[call.expression].to_string_lossy();
+                args[call.expression] = call.transformed(&original, &transform).into();
+            }
+        }
+        let output = self.real(&args).stdout(Stdio::piped()).spawn()?.wait_with_output()?;
+        if output.status.success() {
+            let json = String::from_utf8_lossy(&output.stdout).into_owned();
+            if let Verdict::Stop =
+                self.ask(&Checkpoint::Evaluated { flake: call.flake.clone(), json })
+            {
+                return Ok(STOPPED);
+            }
+        }
+        // If deploy-rs is gone, nobody needs to hear that.
+        let _ = io::stdout().write_all(&output.stdout).and_then(|()| io::stdout().flush());
+        Ok(output.status.into())
+    }
+
+    fn ask(&self, checkpoint: &Checkpoint) -> Verdict {
+        let ask = || {
+            let mut guard = UnixStream::connect(self.socket.as_ref()?).ok()?;
+            guard.write_all((json::line(checkpoint) + "\n").as_bytes()).ok()?;
+            serde_json::from_str(&BufReader::new(guard).lines().map_while(Result::ok).last()?).ok()
+        };
+        let verdict = ask().unwrap_or(Verdict::Go { transform: None });
+        // An activation must not start on its own after deploy-rs was stopped.
+        if parent_id() == self.parent { verdict } else { Verdict::Stop }
+    }
+}

@@ -1,0 +1,165 @@
+//! Getting every lease or none.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use super::decision::decide;
+use super::engine::{Engine, Halt, Job};
+use super::{Consequence, Decision, Update};
+use crate::exit::Stop;
+use crate::fleet::{Destination, Unresolved};
+use crate::lease::{Blocker, Hold, Host};
+use crate::model::Outcome;
+
+/// Two callers can each win some hosts and give them back. After a random pause, one wins all.
+const MOST_RACES: u32 = 5;
+
+impl Engine<'_> {
+    /// What [`Engine::run`] would do first, for the dry run.
+    pub async fn predict(&mut self) -> Result<Decision, Stop> {
+        let decision = self.decide().await?;
+        match decision {
+            Decision::Refuse => self.context.report(Update::Refused(&self.refusals())),
+            _ => self.context.report(Update::Passed(&self.checks.findings)),
+        }
+        self.denial = Some(decision).filter(|it| ![Decision::GoAhead, Decision::Wait].contains(it));
+        Ok(decision)
+    }
+
+    /// Takes the leases that this call still lacks, and sees that the checks hold under them.
+    /// After a halt, the caller has to give back what was taken.
+    pub(super) async fn acquire(&mut self) -> Result<(), Halt> {
+        let held = |hosts: &[Host]| -> HashSet<Destination> {
+            let held =
+                hosts.iter().filter(|host| matches!(host.hold, Hold::Held(_) | Hold::Gone(_)));
+            held.map(|host| host.destination().clone()).collect()
+        };
+        let mut announced = held(&self.leases.hosts);
+        // A force waits until there is something to activate.
+        let may_force = !self.has_checkpoints() || self.activations.have_begun();
+        let (mut races, mut has_just_taken) = (0, false);
+        loop {
+            let decision = self.decide().await?;
+            let has_lost_race = std::mem::take(&mut has_just_taken) && races < MOST_RACES;
+            match decision {
+                _ if self.leases.has_lost() => return Err(Halt::Lost),
+                Decision::GoAhead if self.leases.untaken(may_force).is_empty() => break,
+                Decision::GoAhead => {
+                    self.leases.take(may_force).await;
+                    has_just_taken = true;
+                }
+                Decision::Wait => {
+                    self.give_way().await;
+                    announced = held(&self.leases.hosts);
+                    self.wait().await?;
+                }
+                Decision::Blocked if has_lost_race && announced.is_empty() => {
+                    self.give_way().await;
+                    races += 1;
+                    let pause = Duration::from_millis(fastrand::u64(..=100 << races.min(3)));
+                    self.context.unless_stopped(tokio::time::sleep(pause)).await?;
+                    self.look_again().await?;
+                }
+                denial => return Err(self.deny(denial)),
+            }
+        }
+        self.leases.leave_queue().await;
+        self.announce(&announced);
+        Ok(())
+    }
+
+    async fn decide(&mut self) -> Result<Decision, Stop> {
+        self.context.call.signals.check().await?;
+        self.check().await?;
+        let settings = &self.context.settings;
+        let may_wait = !settings.wait.is_zero() && !self.is_wait_over;
+        let decision =
+            decide(&self.leases, &self.unresolved, &self.checks.findings, settings, may_wait);
+        let lacks_hosts =
+            self.leases.hosts.is_empty() && !self.is_deploy() && settings.requires_lock();
+        Ok(if lacks_hosts { Decision::LeaseRequired } else { decision })
+    }
+
+    /// Holding some hosts while waiting for others could deadlock.
+    async fn give_way(&mut self) {
+        let activations = &self.activations;
+        self.leases.undo(|host| !activations.has_touched(host)).await;
+    }
+
+    async fn wait(&mut self) -> Result<(), Stop> {
+        let context = self.context;
+        let deadline = *self.deadline.get_or_insert(Instant::now() + context.settings.wait);
+        self.held_call.iter_mut().for_each(|call| call.stop_if_killed());
+        let show = |blockers: &[&Blocker]| context.report(Update::Waiting { blockers, deadline });
+        let waited = context.unless_stopped(self.leases.wait(deadline, show)).await;
+        context.report(Update::WaitOver);
+        waited?;
+        self.is_wait_over = Instant::now() >= deadline;
+        if self.leases.hosts.iter().any(|host| self.leases.is_blocked(host)) {
+            return Ok(());
+        }
+
+        // The workspace has had time to change, and deploy-rs will read it as it is now.
+        if self.evaluations.is_empty() {
+            self.checks.forget_workspace();
+        }
+        if self.is_deploy() && self.evaluations.is_empty() {
+            let fleet = context.fleet().await?;
+            let is_same = fleet.nodes.len() == self.leases.nodes().count()
+                && fleet.nodes.iter().all(|new| self.leases.nodes().any(|old| old == new));
+            // A flake that has stopped evaluating tells nothing.
+            if !is_same && fleet.unresolved.len() <= self.unresolved.len() {
+                context.report(Update::FlakeChanged);
+                self.select(fleet).await?;
+            }
+        }
+        self.look_again().await
+    }
+
+    /// A host that gave no answer is not asked again: that would cost its timeout twice.
+    async fn look_again(&mut self) -> Result<(), Stop> {
+        let survey = self.leases.survey(self.survey(), |host| host.answer.is_ok());
+        self.context.unless_stopped(survey).await
+    }
+
+    fn deny(&mut self, denial: Decision) -> Halt {
+        match denial {
+            Decision::Refuse => self.context.report(Update::Refused(&self.refusals())),
+            Decision::LeaseRequired => self.report_troubles(Consequence::LeaseRequired),
+            _ => {
+                self.context.report(Update::Blocked(&self.leases));
+                self.report_troubles(Consequence::None);
+            }
+        }
+        self.denial = Some(denial);
+        Halt::Denied(denial)
+    }
+
+    fn announce(&self, known: &HashSet<Destination>) {
+        let (context, hosts) = (self.context, &self.leases.hosts);
+        if context.settings.no_lock {
+            return context.report(Update::Bypassing(&self.leases));
+        }
+        let is_new = |host: &&Host| !host.nodes().any(|node| known.contains(&node.destination));
+        let taken = hosts.iter().filter(|host| matches!(host.hold, Hold::Held(_))).filter(is_new);
+        context.report(Update::Taken(&taken.collect::<Vec<_>>()));
+        for host in hosts.iter().filter(|host| matches!(host.hold, Hold::Wanted)) {
+            if self.leases.outcome(host) == Outcome::Forced {
+                context.report(Update::WillSteal(host));
+            }
+        }
+        let is_unread = |target: &Unresolved| !target.did_evaluate();
+        self.report_troubles(match self.job {
+            Job::Reserve => Consequence::None,
+            _ if self.has_checkpoints() && self.unresolved.iter().any(is_unread) => {
+                Consequence::AwaitsEvaluation
+            }
+            _ => Consequence::GoesOnUnguarded,
+        });
+    }
+
+    fn report_troubles(&self, consequence: Consequence) {
+        let (unresolved, leases) = (&self.unresolved[..], &self.leases);
+        self.context.report(Update::Troubles { unresolved, leases, consequence });
+    }
+}

@@ -1,0 +1,99 @@
+//! Which hosts a deploy has touched, and so what became of each.
+
+use serde::Serialize;
+
+use crate::checkpoint::{ActivateCall, Step};
+use crate::fleet::Destination;
+use crate::lease::Host;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HostResult {
+    Deployed,
+    /// Never touched.
+    Unchanged,
+    Failed,
+    RolledBack,
+    Unknown,
+}
+
+#[derive(Default)]
+pub(super) struct Activations {
+    /// In order. The last one for a host is its result.
+    results: Vec<(Destination, HostResult)>,
+    /// The result of every host, where the child does not show what it activates.
+    unseen: Option<HostResult>,
+    /// The activation that is under way, as an index into `results`.
+    current: Option<usize>,
+    /// The half of an activation that was let through before its other half arrived.
+    first_half: Option<ActivateCall>,
+    have_begun: bool,
+}
+
+impl Activations {
+    pub fn have_begun(&self) -> bool {
+        self.have_begun
+    }
+
+    /// Notes that `call` has arrived. Returns false if it belongs to an activation that is under way.
+    pub fn is_new(&mut self, call: &ActivateCall) -> bool {
+        let is_second_half = self.first_half.take().is_some_and(|first| {
+            let is_pair = [first.step, call.step].contains(&Step::Wait) && first.step != call.step;
+            is_pair
+                && call.step != Step::Revoke
+                && first.closure == call.closure
+                && first.destination == call.destination
+        });
+        if !is_second_half {
+            // deploy-rs goes on to the next activation only after a success.
+            let has_failed = call.step == Step::Revoke;
+            self.conclude(if has_failed { HostResult::Failed } else { HostResult::Deployed });
+            self.have_begun = true;
+        }
+        !is_second_half
+    }
+
+    pub fn let_through(&mut self, call: ActivateCall) {
+        let result =
+            if call.step == Step::Revoke { HostResult::RolledBack } else { HostResult::Unknown };
+        self.current = (call.step != Step::Revoke).then_some(self.results.len());
+        self.results.push((call.destination.clone(), result));
+        self.first_half = Some(call).filter(|call| call.step != Step::Revoke);
+    }
+
+    /// The child has ended, and with it the activation that was under way.
+    pub fn end(&mut self, result: HostResult, are_all_seen: bool) {
+        self.conclude(result);
+        if !are_all_seen && !self.have_begun {
+            self.unseen = Some(result);
+        }
+    }
+
+    pub fn set(&mut self, host: &Host, result: HostResult) {
+        self.results.push((host.destination().clone(), result));
+    }
+
+    pub fn result(&self, host: &Host) -> HostResult {
+        let last = self.results.iter().rev().find(|(destination, _)| host.is_at(destination));
+        last.map(|(_, result)| *result).unwrap_or(self.result_if_unseen())
+    }
+
+    pub fn result_if_unseen(&self) -> HostResult {
+        self.unseen.unwrap_or(HostResult::Unchanged)
+    }
+
+    pub fn has_touched(&self, host: &Host) -> bool {
+        self.result(host) != HostResult::Unchanged
+    }
+
+    /// Whether an activation is known to have started anywhere.
+    pub fn has_touched_any(&self) -> bool {
+        !self.results.is_empty()
+    }
+
+    fn conclude(&mut self, result: HostResult) {
+        if let Some(current) = self.current.take() {
+            self.results[current].1 = result;
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! What the guard does while deploy-rs waits at a checkpoint.
+
+use super::engine::{Engine, Halt, Job};
+use super::{Decision, Update};
+use crate::checkpoint::{ActivateCall, Checkpoint, HeldCall, Step};
+use crate::child::Release;
+use crate::fleet::{ADD_DERIVATIONS, Destination, Fleet, Node};
+use crate::lease::{Hold, Host};
+
+impl Engine<'_> {
+    /// After a halt the call stays held, until deploy-rs has been stopped.
+    pub(super) async fn attend(
+        &mut self,
+        checkpoint: Checkpoint,
+        call: HeldCall,
+    ) -> Result<(), Halt> {
+        if let Checkpoint::Evaluating = checkpoint {
+            let is_older = matches!(self.job, Job::Deploy { release: Release::Older, .. });
+            call.let_go(is_older.then(|| ADD_DERIVATIONS.to_owned()));
+            return self.read_workspace_with_nix().await;
+        }
+        self.held_call = Some(call);
+        match checkpoint {
+            Checkpoint::Evaluated { flake, json } => self.after_evaluation(flake, &json).await?,
+            Checkpoint::Activating(call) => self.before_activation(call).await?,
+            Checkpoint::Evaluating => {}
+        }
+        self.held_call.take().into_iter().for_each(|call| call.let_go(None));
+        Ok(())
+    }
+
+    /// At the moment when Nix does, so that the revision is that of what gets deployed.
+    async fn read_workspace_with_nix(&mut self) -> Result<(), Halt> {
+        if self.has_checkpoints() && self.evaluations.is_empty() {
+            self.checks.forget_workspace();
+            let nodes: Vec<Node> = self.leases.nodes().cloned().collect();
+            let nodes: Vec<&Node> = nodes.iter().collect();
+            self.leases.during(self.checks.read_workspace(&nodes)).await;
+        }
+        Ok(())
+    }
+
+    async fn after_evaluation(&mut self, flake: Option<String>, json: &str) -> Result<(), Halt> {
+        let selection = &self.context.selection;
+        if let Err(error) = self.evaluations.add(flake, json, selection) {
+            self.context.report(Update::EvaluationUnread(&error));
+        } else if self.is_selection_known() && self.evaluations.is_complete(selection) {
+            self.select_evaluated(Vec::new()).await?;
+            self.acquire().await?;
+            self.record_start().await;
+        }
+        Ok(())
+    }
+
+    async fn before_activation(&mut self, call: ActivateCall) -> Result<(), Halt> {
+        if call.step == Step::DryActivate {
+            return Ok(());
+        }
+        let is_first = !self.activations.have_begun();
+        if !self.activations.is_new(&call) {
+            return Ok(());
+        }
+        let is_there = |host: &Host| host.is_at(&call.destination);
+        if call.step == Step::Revoke && !self.activations.has_touched_any() {
+            // Only dry activations went before, and those must not end in a rollback.
+            return Err(Halt::DryRevocation);
+        }
+        if is_first {
+            self.try_missing_hosts_again().await?;
+        }
+        if is_first || !self.leases.hosts.iter().any(is_there) {
+            self.select_evaluated(self.unforeseen_node(&call)).await?;
+        }
+
+        // What the host runs is checked again, unless this deploy has changed that itself.
+        let host = self.leases.hosts.iter().find(|host| is_there(host));
+        let is_untouched = host.is_some_and(|host| !self.activations.has_touched(host));
+        let run = self.leases.run.clone().expect("a run is under way");
+        let prove =
+            self.leases.each(None, is_there, async |host| host.prove(&run, is_untouched).await);
+        self.context.unless_stopped(prove).await?;
+        self.acquire().await?;
+        if self.leases.hosts.iter().any(|host| is_there(host) && matches!(host.hold, Hold::Gone(_)))
+        {
+            // It is known not to be ours, and could not be taken again.
+            return Err(Halt::Denied(Decision::Blocked));
+        }
+        self.record_start().await;
+        self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
+        self.activations.let_through(call);
+        Ok(())
+    }
+
+    /// deploy-rs has just copied to every host, so one that the guard missed may answer now.
+    async fn try_missing_hosts_again(&mut self) -> Result<(), Halt> {
+        self.leases.reconnect(Destination::needs_store);
+        let is_missing = |host: &Host| matches!(host.hold, Hold::Wanted | Hold::Unguarded(_));
+        let survey = self.leases.survey(self.survey(), is_missing);
+        Ok(self.context.unless_stopped(survey).await?)
+    }
+
+    /// Replaces the guard's prediction by what deploy-rs has evaluated, and adds `more`.
+    async fn select_evaluated(&mut self, more: Vec<Node>) -> Result<(), Halt> {
+        let selection = &self.context.selection;
+        let is_usable = self.is_selection_known() && !self.evaluations.is_empty();
+        let mut nodes = if is_usable { self.evaluations.nodes(selection) } else { Vec::new() };
+        if !self.has_checkpoints() {
+            // A deploy-rs that the guard does not know may leave the derivations out.
+            let verified = nodes.iter_mut().filter(|node| !node.guard.is_empty());
+            for profile in verified.flat_map(|node| &mut node.profiles) {
+                profile.closure.take_if(|closure| closure.derivation == closure.path);
+            }
+        }
+        // Only a deploy-rs that is known to evaluate all that it deploys can rule a host out.
+        let is_whole = is_usable && self.has_checkpoints() && !self.activations.has_touched_any();
+        let is_covered = |old: &Node| {
+            nodes.iter().any(|new| new.is_same(old) && new.destination == old.destination)
+        };
+        let kept: Vec<_> =
+            self.leases.nodes().filter(|old| !is_whole && !is_covered(old)).cloned().collect();
+        if nodes
+            .iter()
+            .chain(&more)
+            .any(|new| !self.leases.nodes().any(|old| old.flake == new.flake))
+        {
+            self.checks.forget_workspace();
+        }
+        let mut fleet = Fleet { nodes: [nodes, more].concat(), unresolved: Vec::new() };
+        self.context.settle_policies(&mut fleet)?;
+        fleet.nodes.extend(kept);
+        if !is_usable {
+            fleet.unresolved = std::mem::take(&mut self.unresolved);
+            fleet.unresolved.retain(|target| !target.is_absent);
+        }
+        Ok(self.select(fleet).await?)
+    }
+
+    /// The node that `call` activates, if the guard does not expect it at that destination.
+    fn unforeseen_node(&self, call: &ActivateCall) -> Vec<Node> {
+        let mut evaluated = self.evaluations.nodes(&self.context.selection);
+        let is_there = |node: &Node| node.destination == call.destination;
+        let is_foreseen = self.is_selection_known() && evaluated.iter().any(is_there);
+        if is_foreseen || self.leases.nodes().any(is_there) {
+            return Vec::new();
+        }
+        evaluated.retain(|node| {
+            node.profiles
+                .iter()
+                .flat_map(|profile| &profile.closure)
+                .any(|closure| closure.path == call.closure)
+        });
+        let by_address =
+            evaluated.iter().find(|node| node.destination.host() == call.destination.host());
+        let node = by_address.or(evaluated.first()).cloned();
+        let destination = call.destination.clone();
+        vec![node.map_or(Node::at(destination.clone()), |node| Node { destination, ..node })]
+    }
+
+    fn is_selection_known(&self) -> bool {
+        matches!(self.job, Job::Deploy { is_selection_known: true, .. })
+    }
+}

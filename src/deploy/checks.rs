@@ -1,0 +1,123 @@
+//! Runs the checks when they are due, and again when a host or the workspace has changed.
+
+use super::engine::Engine;
+use super::{downgrade, wrong_machine};
+use crate::checks::verification::{self, Unverified};
+use crate::checks::{Findings, Override, Refusal};
+use crate::cli::Settings;
+use crate::exit::Stop;
+use crate::fleet::Node;
+use crate::model::Facts;
+use crate::notice::Tell;
+use crate::source::{Revision, Revisions};
+
+#[derive(Default)]
+pub(super) struct Checks {
+    pub findings: Findings,
+    revisions: Option<Revisions>,
+    /// What `findings` were made from.
+    input: Option<Input>,
+}
+
+#[derive(PartialEq)]
+struct Input {
+    may_evaluate: bool,
+    /// Each host's nodes, and what it runs if it has answered.
+    hosts: Vec<(Vec<Node>, Option<Facts>)>,
+}
+
+pub(super) fn overrides(settings: &Settings) -> Vec<Override> {
+    let all = [
+        (settings.allow_downgrade, Override::AllowDowngrade),
+        (settings.force_unverified, Override::ForceUnverified),
+        (settings.allow_rename, Override::AllowRename),
+    ];
+    all.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag)).collect()
+}
+
+impl Checks {
+    pub fn forget_workspace(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn revision_of(&self, node: &Node) -> Option<&Revision> {
+        self.revisions.as_ref()?.of(node).ok()?
+    }
+
+    /// Reads the revisions of `nodes`, unless that has been done.
+    pub async fn read_workspace(&mut self, nodes: &[&Node]) -> &Revisions {
+        match &mut self.revisions {
+            Some(revisions) => revisions,
+            none => none.insert(Revisions::read(nodes).await),
+        }
+    }
+
+    async fn run(&mut self, input: Input, engine: &super::Context, tell: Tell) {
+        let nodes: Vec<&Node> = input.hosts.iter().flat_map(|(nodes, _)| nodes).collect();
+        let answered =
+            input.hosts.iter().filter_map(|(nodes, facts)| Some((&nodes[..], facts.as_ref()?)));
+        let answered: Vec<_> = answered.collect();
+        let by_node =
+            answered.iter().flat_map(|(nodes, facts)| nodes.iter().map(move |node| (node, *facts)));
+        let revisions = self.read_workspace(&nodes).await;
+
+        let mut findings = downgrade::check(&by_node.collect::<Vec<_>>(), revisions, tell).await;
+        let unverified = match input.may_evaluate {
+            true => {
+                wrong_machine::check(&answered, &engine.selection, &mut findings).await;
+                verification::lacking(&nodes).await
+            }
+            false => verification::never_run(&nodes),
+        };
+        for (node, why) in unverified {
+            findings.refuse(node, Refusal::Unverified(why));
+        }
+        (self.findings, self.input) = (findings, Some(input));
+    }
+}
+
+impl Engine<'_> {
+    /// Brings the findings up to date, as far as that is worth its cost at this point.
+    pub(super) async fn check(&mut self) -> Result<(), Stop> {
+        let (context, leases) = (self.context, &self.leases);
+        let is_evaluated = !self.evaluations.is_empty();
+        let is_blocked = leases.hosts.iter().any(|host| leases.is_blocked(host));
+        let can_wait = self.has_checkpoints() && !context.settings.dry_run;
+        if !self.is_deploy() || (can_wait && !is_evaluated && !is_blocked) {
+            return Ok(());
+        }
+        // Whoever is blocked hears so before any system is evaluated.
+        let may_evaluate = is_evaluated || !is_blocked;
+        let hosts = leases.hosts.iter().map(|host| {
+            let mut facts = host.facts.clone();
+            if !may_evaluate {
+                facts
+                    .iter_mut()
+                    .flat_map(|facts| facts.links.values_mut())
+                    .for_each(|link| link.label.clear());
+            }
+            (host.nodes().cloned().collect(), facts)
+        });
+        let input = Input { may_evaluate, hosts: hosts.collect() };
+        if self.checks.input.as_ref() != Some(&input) {
+            let checking = self.checks.run(input, context, context.call.tell);
+            context.unless_stopped(self.leases.during(checking)).await?;
+            self.refuse_unread_flakes();
+        }
+        Ok(())
+    }
+
+    /// A flake that the guard cannot read fails open, but not where it is known to ask for verification.
+    fn refuse_unread_flakes(&mut self) {
+        if self.has_checkpoints() {
+            return;
+        }
+        for target in self.unresolved.iter().filter(|target| !target.did_evaluate()) {
+            let holder = self.context.holder(Some(&target.flake));
+            if let Some(node) = verification::once_verified(&holder.name, &target.nodes) {
+                let why = Unverified::Unreadable(target.why.clone());
+                self.checks.findings.refuse(&node, Refusal::Unverified(why));
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Whether a call may go ahead. The dry run prints this decision, and the real one acts on it.
+
+use crate::checks::Findings;
+use crate::cli::Settings;
+use crate::exit::Exit;
+use crate::fleet::Unresolved;
+use crate::lease::{Hold, Host, Leases};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Refuse,
+    Wait,
+    Blocked,
+    LeaseRequired,
+    GoAhead,
+}
+
+pub fn decide(
+    leases: &Leases,
+    unresolved: &[Unresolved],
+    findings: &Findings,
+    settings: &Settings,
+    may_wait: bool,
+) -> Decision {
+    let lacks_lease = |host: &Host| {
+        matches!(host.hold, Hold::Unguarded(_)) && host.nodes().any(|node| node.policy.require_lock)
+    };
+    let lacks_host = !settings.no_lock && unresolved.iter().any(|target| target.require_lock);
+    if !findings.standing(&super::checks::overrides(settings)).is_empty() {
+        Decision::Refuse
+    } else if leases.hosts.iter().any(|host| leases.is_blocked(host)) {
+        if may_wait { Decision::Wait } else { Decision::Blocked }
+    } else if lacks_host || leases.hosts.iter().any(lacks_lease) {
+        Decision::LeaseRequired
+    } else {
+        Decision::GoAhead
+    }
+}
+
+impl Decision {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Refuse => Exit::REFUSED,
+            Self::Wait | Self::Blocked => Exit::HELD,
+            Self::LeaseRequired => Exit::UNAVAILABLE,
+            Self::GoAhead => Exit::OK,
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! One call that takes leases, from its plan to its end.
+
+use std::collections::HashSet;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use super::activations::Activations;
+use super::checks::Checks;
+use super::{Context, Decision, HostResult, Update};
+use crate::checkpoint::{Checkpoints, HeldCall};
+use crate::checks::Refusal;
+use crate::child::Release;
+use crate::exit::{Ending, Exit, Stop};
+use crate::fleet::{Destination, Evaluations, Fleet, Node, Unresolved};
+use crate::helper::Intent;
+use crate::journal::Activation;
+use crate::lease::{Host, Leases, Run, RunLock, Survey};
+use crate::model::Outcome;
+
+/// How long a call that may wait gives a silent host: another's activation may be restarting sshd.
+const RESTART_TIME: Duration = Duration::from_secs(7);
+
+pub enum Job {
+    /// `acquire`.
+    Reserve,
+    /// `run`.
+    Command { program: String },
+    Deploy {
+        activation: Activation,
+        release: Release,
+        /// Otherwise each host is known only when deploy-rs is about to activate it.
+        is_selection_known: bool,
+    },
+}
+
+/// Why the guard ends a call before its time.
+pub(super) enum Halt {
+    Denied(Decision),
+    Lost,
+    /// deploy-rs was about to roll a host back after mere dry activations.
+    DryRevocation,
+    Stopped(Stop),
+}
+
+pub struct Engine<'a> {
+    pub leases: Leases,
+    pub unresolved: Vec<Unresolved>,
+    /// Set where the call was not allowed to go ahead.
+    pub denial: Option<Decision>,
+    pub(super) context: &'a Context,
+    pub(super) job: Job,
+    pub(super) checks: Checks,
+    pub(super) evaluations: Evaluations,
+    pub(super) activations: Activations,
+    /// `None` where there is no deploy-rs to stop at them, and once it has ended.
+    pub(super) checkpoints: Option<Checkpoints>,
+    /// The call of `nix` or `ssh` that waits at a checkpoint.
+    pub(super) held_call: Option<HeldCall>,
+    /// The hosts whose journals have this deploy's start.
+    pub(super) started: HashSet<Destination>,
+    /// When `--lock-wait` runs out, counted from the first wait.
+    pub(super) deadline: Option<Instant>,
+    pub(super) is_wait_over: bool,
+}
+
+impl<'a> Engine<'a> {
+    /// Finds the hosts, and looks at them.
+    pub async fn plan(context: &'a Context, job: Job) -> Result<Self, Stop> {
+        let fleet = match job {
+            Job::Deploy { is_selection_known: false, .. } => Fleet::default(),
+            _ => context.fleet().await?,
+        };
+        let mut engine = Self {
+            leases: Leases::new(context.call.clone(), context.settings.no_lock),
+            unresolved: Vec::new(),
+            denial: None,
+            checks: Checks::default(),
+            evaluations: Evaluations::default(),
+            activations: Activations::default(),
+            checkpoints: None,
+            held_call: None,
+            started: HashSet::new(),
+            deadline: None,
+            is_wait_over: false,
+            context,
+            job,
+        };
+        engine.select(fleet).await?;
+        context.tell_losses(&mut engine.leases, !context.settings.dry_run).await?;
+        Ok(engine)
+    }
+
+    /// `acquire`: takes every lease, or none.
+    pub async fn reserve(&mut self) -> Result<(), Stop> {
+        match self.acquire().await {
+            Ok(()) => Ok(()),
+            Err(halt) => self.abandon(halt).await.map(drop),
+        }
+    }
+
+    /// Runs `command` under the leases, records how it ended, and validates.
+    pub async fn run(&mut self, command: Command) -> Ending {
+        let call = &self.context.call;
+        let _live = call.check_stored(RunLock::take(&call.id));
+        self.leases.run = Some(Run::new(self.leases.hosts.len()));
+        if let Err(halt) = self.acquire().await {
+            return self.abandon(halt).await;
+        }
+        let end = self.supervise(command).await;
+        self.close(&end).await;
+        let ending = match end.may_validate() && !self.leases.has_lost() {
+            true => Ok(self.validate().await),
+            false => end.into_ending(),
+        };
+        self.report_kept();
+        if self.leases.has_lost() { Ok(Exit::HELD) } else { ending }
+    }
+
+    /// What asking for the lease came to. A call that was denied skips the hosts that it could have had.
+    pub fn outcome(&self, host: &Host) -> Outcome {
+        match self.leases.outcome(host) {
+            outcome if !outcome.is_grant() => outcome,
+            _ if self.denial.is_some() => Outcome::Skipped,
+            // The force was never needed, as nothing came to be activated.
+            Outcome::Forced if !self.context.settings.dry_run && !self.has_stolen(host) => {
+                Outcome::Skipped
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub fn result(&self, host: &Host) -> HostResult {
+        self.activations.result(host)
+    }
+
+    /// The result for a target whose hosts were never found.
+    pub fn result_elsewhere(&self) -> HostResult {
+        self.activations.result_if_unseen()
+    }
+
+    /// The refusals that no override has lifted.
+    pub fn refusals(&self) -> Vec<&(Node, Refusal)> {
+        self.checks.findings.standing(&super::checks::overrides(&self.context.settings))
+    }
+
+    /// Whether deploy-rs is sure to stop at the checkpoints, so that checks and thefts can wait.
+    pub(super) fn has_checkpoints(&self) -> bool {
+        matches!(self.job, Job::Deploy { release: Release::Current | Release::Older, .. })
+    }
+
+    pub(super) fn is_deploy(&self) -> bool {
+        matches!(self.job, Job::Deploy { .. })
+    }
+
+    /// Makes `fleet` the nodes of this call.
+    pub(super) async fn select(
+        &mut self,
+        Fleet { mut nodes, unresolved }: Fleet,
+    ) -> Result<(), Stop> {
+        if self.is_deploy() && unresolved.iter().any(|target| target.is_absent) {
+            // deploy-rs will stop at that, before it touches any of the others.
+            nodes.clear();
+        }
+        if self.has_checkpoints()
+            && !self.activations.have_begun()
+            && !self.context.settings.dry_run
+        {
+            nodes.retain(|node| !node.destination.needs_unbuilt_path());
+        }
+        self.unresolved = unresolved;
+        let patience = self.context.settings.wait.min(RESTART_TIME);
+        let survey = Survey { patience, ..self.survey() };
+        let nodes = self.context.with_holders(nodes);
+        self.context.unless_stopped(self.leases.select(nodes, survey)).await
+    }
+
+    pub(super) fn survey(&self) -> Survey {
+        let settings = &self.context.settings;
+        let is_read_only = settings.dry_run || settings.no_lock;
+        Survey { intent: Some(Intent::Take), is_read_only, with_facts: true, ..Survey::default() }
+    }
+
+    /// Ends a call that has started nothing.
+    async fn abandon(&mut self, halt: Halt) -> Ending {
+        self.leases.run = None;
+        self.leases.undo(|_| true).await;
+        self.leases.leave_queue().await;
+        halt.into_ending()
+    }
+
+    fn has_stolen(&self, host: &Host) -> bool {
+        let reply = host.reply().and_then(|reply| reply.lease.as_ref());
+        reply.is_some_and(|lease| lease.is_related())
+    }
+
+    fn report_kept(&self) {
+        let kept = self.leases.hosts.iter().filter(|host| host.own_lease().is_some());
+        let kept: Vec<_> = kept.map(|host| (host, self.result(host))).collect();
+        self.context.report(Update::Kept(&kept));
+    }
+}
+
+impl Halt {
+    pub(super) fn exit(&self) -> Exit {
+        match self {
+            Self::Denied(decision) => decision.exit(),
+            Self::Lost => Exit::HELD,
+            Self::DryRevocation => Exit::Status(1),
+            Self::Stopped(stop) => stop.exit(),
+        }
+    }
+
+    pub(super) fn into_ending(self) -> Ending {
+        if let Self::Stopped(stop) = self { Err(stop) } else { Ok(self.exit()) }
+    }
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        Self::Stopped(stop)
+    }
+}

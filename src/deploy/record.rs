@@ -1,0 +1,265 @@
+//! The journal's entries before and after a deploy, and the lease's last word on it.
+
+use std::time::Duration;
+
+use super::checks::{Checks, overrides};
+use super::engine::{Engine, Job};
+use super::supervise::End;
+use super::{HostResult, Update};
+use crate::checks::{Findings, Override};
+use crate::exit::Exit;
+use crate::fleet::Unresolved;
+use crate::helper::{Op, Records};
+use crate::journal::{DeployedProfile, Event, Finish, Note, Snapshot, Start};
+use crate::lease::{Hold, Host, RunEnd};
+use crate::model::{Facts, Outcome, Phase};
+use crate::notice::Notice;
+
+/// An activation may leave sshd restarting as deploy-rs exits.
+const TIME_TO_COME_BACK: Duration = Duration::from_secs(3);
+
+impl Engine<'_> {
+    /// Journals the start on each host that lacks it, but not on one that is yet to be stolen.
+    pub(super) async fn record_start(&mut self) {
+        let is_due = |host: &Host| !matches!(host.hold, Hold::Wanted) && !self.has_started(host);
+        let due: Vec<_> = self.leases.hosts.iter().filter(|host| is_due(host)).collect();
+        let nodes: Vec<_> = due.iter().flat_map(|host| host.nodes()).collect();
+        let is_first = self.started.is_empty();
+        self.checks.read_workspace(&nodes).await;
+        self.context.report(Update::Passed(&self.checks.findings));
+
+        let starts: std::collections::HashMap<_, _> =
+            due.iter().map(|host| (host.destination().clone(), self.start_records(host))).collect();
+        for Unresolved { flake, nodes, .. } in self.unresolved.iter().filter(|_| is_first) {
+            let mut events = vec![match self.context.settings.no_lock {
+                true => Event::Bypassed { previous_holder: None },
+                false => Event::Unguarded { cause: "the target was not resolved".to_owned() },
+            }];
+            events.extend(
+                self.overrides()
+                    .into_iter()
+                    .map(|flag| override_event(flag, None, &self.checks.findings)),
+            );
+            self.context.record_locally(Some(flake), &flake.identity(), &nodes.join(", "), &events);
+        }
+        self.started.extend(starts.keys().cloned());
+        let tell = self.context.call.tell;
+        let is_due = |host: &Host| starts.contains_key(host.destination());
+        self.leases
+            .each(None, is_due, async |host| {
+                let answer = host.record(starts[host.destination()].clone()).await;
+                // Any other deploy has already said that the host is out of reach.
+                if let (Hold::Bypassed, Err(why), false) = (&host.hold, answer, host.was_reached) {
+                    tell(Notice::NotJournalled { node: &host.name(), why: &why.to_string() });
+                }
+            })
+            .await;
+    }
+
+    /// Records what each host runs now, and restarts its lease's clock or puts the lease back.
+    pub(super) async fn close(&mut self, end: &End) {
+        self.leases.leave_queue().await;
+        if !end.is_void && self.started.is_empty() && self.has_checkpoints() {
+            self.record_start().await;
+        }
+        let goes_on = end.may_validate() && self.will_validate();
+        let run = self.leases.run.clone().expect("a run is under way");
+        // A heartbeat after the end would make the run look alive.
+        self.leases.run.take_if(|_| !goes_on);
+        self.leases.run.iter_mut().for_each(|run| run.phase = Phase::Validating);
+
+        let (context, checks, activations) = (self.context, &self.checks, &self.activations);
+        let (is_deploy, started) = (self.is_deploy(), &self.started);
+        let goes_back = |host: &Host| {
+            let is_wanted = host.nodes().all(|node| node.policy.release_unchanged);
+            end.is_void || (is_wanted && end.exit() != Exit::OK && !activations.has_touched(host))
+        };
+        let has_started = |host: &Host| started.iter().any(|destination| host.is_at(destination));
+        self.leases
+            .each(
+                Some("recording the result"),
+                |host| has_started(host) || host.is_lost(),
+                async |host| {
+                    let (result, before) = (activations.result(host), host.facts.clone());
+                    let facts = look_afterwards(host).await.inspect_err(|why| {
+                        why.iter().for_each(|why| context.report(Update::NotClosed { host, why }));
+                    });
+                    let facts = facts.ok();
+                    let finish = Event::DeployFinished(Finish {
+                        exit: end.exit().code(),
+                        profiles: profiles(host, facts.as_ref()),
+                        state: facts.as_ref().map(Snapshot::of),
+                    });
+                    let events = Vec::from_iter(has_started(host).then_some(finish));
+                    let Some(facts) = facts else {
+                        return host.record_locally(host.entries(&with_loss(host, events)));
+                    };
+                    let run_end = RunEnd {
+                        phase: phase_after(host, result),
+                        interrupted: end.was_interrupted && result != HostResult::Unchanged,
+                        baseline: Some(Snapshot::of(&facts).encode()),
+                        goes_on,
+                        may_undo: goes_back(host),
+                    };
+                    let notes = if is_deploy {
+                        notes(host, before.as_ref(), &facts, checks, result)
+                    } else {
+                        Vec::new()
+                    };
+                    if host
+                        .finish(&run, run_end, Records { notes, ..host.entries(&events) })
+                        .await
+                        .is_none()
+                    {
+                        let _ = host.record(host.entries(&with_loss(host, events))).await;
+                    }
+                },
+            )
+            .await;
+
+        let going: Vec<_> = self
+            .leases
+            .hosts
+            .iter()
+            .filter(|host| host.own_lease().is_some() && goes_back(host))
+            .collect();
+        if !going.is_empty() {
+            context.report(if end.is_void {
+                Update::GivingBack
+            } else {
+                Update::GivingBackUnchanged(&going)
+            });
+        }
+        self.leases.undo(goes_back).await;
+    }
+
+    fn has_started(&self, host: &Host) -> bool {
+        host.nodes().any(|node| self.started.contains(&node.destination))
+    }
+
+    fn overrides(&self) -> Vec<Override> {
+        if self.is_deploy() { overrides(&self.context.settings) } else { Vec::new() }
+    }
+
+    fn start_records(&self, host: &Host) -> Records {
+        let mut events = Vec::new();
+        match &host.hold {
+            Hold::Unguarded(cause) => events.push(Event::Unguarded { cause: cause.clone() }),
+            Hold::Bypassed => {
+                let is_blocking =
+                    host.reply().is_some_and(|reply| reply.outcome == Some(Outcome::Held));
+                let ignored = host.found.as_ref().filter(|lease| is_blocking && !lease.expired);
+                let previous_holder = ignored.map(|lease| lease.holder.clone());
+                events.push(Event::Bypassed { previous_holder });
+            }
+            _ => {}
+        }
+        events.extend(
+            self.overrides()
+                .into_iter()
+                .map(|flag| override_event(flag, Some(host), &self.checks.findings)),
+        );
+        let revision = host.nodes().next().and_then(|node| self.checks.revision_of(node));
+        let (activation, command) = match &self.job {
+            Job::Deploy { activation, .. } => (*activation, None),
+            Job::Command { program } => (Default::default(), Some(program.clone())),
+            Job::Reserve => Default::default(),
+        };
+        events.push(Event::DeployStarted(Start {
+            activation,
+            command,
+            revision: revision.map(|revision| revision.commit.clone()),
+            dirty: revision.map(|revision| revision.dirty),
+            profiles: profiles(host, host.facts.as_ref()),
+            state: host.facts.as_ref().map(Snapshot::of),
+        }));
+        Records {
+            notes: host.facts.as_ref().map(first_notes).unwrap_or_default(),
+            ..host.entries(&events)
+        }
+    }
+}
+
+/// `events`, after `lost` if that has happened.
+pub(super) fn with_loss(host: &Host, mut events: Vec<Event>) -> Vec<Event> {
+    if let Hold::Lost(to) = &host.hold {
+        events.insert(0, Event::Lost { to: to.clone() });
+    }
+    events
+}
+
+/// With what the check would have said of `host`.
+fn override_event(flag: Override, host: Option<&Host>, findings: &Findings) -> Event {
+    let lifted = findings.refusals.iter().filter(|(node, refusal)| {
+        refusal.lifted_by() == flag
+            && host.is_some_and(|host| host.nodes().any(|own| own.is_same(node)))
+    });
+    let details: Vec<_> = lifted.map(|(_, refusal)| refusal.to_string()).collect();
+    let detail = (!details.is_empty()).then(|| details.join("; "));
+    Event::Override { flag: flag.flag().to_owned(), detail }
+}
+
+/// The error says why a host that did answer before does not now.
+async fn look_afterwards(host: &mut Host) -> Result<Facts, Option<String>> {
+    let give_up = tokio::time::Instant::now() + TIME_TO_COME_BACK;
+    while host.was_reached {
+        match host.ask(host.request_with_facts(Op::READ)).await {
+            Ok(_) => return Ok(host.facts.clone().unwrap_or_default()),
+            Err(why) if tokio::time::Instant::now() > give_up => return Err(Some(why.to_string())),
+            Err(_) => tokio::time::sleep(TIME_TO_COME_BACK / 6).await,
+        }
+    }
+    Err(None)
+}
+
+fn phase_after(host: &Host, result: HostResult) -> Phase {
+    let earlier =
+        host.found.as_ref().filter(|lease| lease.is_mine() && lease.heartbeat_ms.is_none());
+    match result {
+        HostResult::Deployed => Phase::Validating,
+        HostResult::Unchanged => earlier.map_or(Phase::Reserved, |lease| lease.phase.clone()),
+        _ => Phase::Failed,
+    }
+}
+
+/// A profile with a note is looked at even by a caller who has no flake, should this deploy die.
+fn first_notes(facts: &Facts) -> Vec<(String, String)> {
+    let links = facts.paths.values().filter_map(|path| facts.links.get_key_value(path));
+    let unnoted = links.filter(|(_, link)| link.note.is_empty());
+    unnoted.map(|(path, link)| (path.clone(), Note::updated(link, None))).collect()
+}
+
+/// Each profile's path and its new note.
+fn notes(
+    host: &Host,
+    before: Option<&Facts>,
+    now: &Facts,
+    checks: &Checks,
+    result: HostResult,
+) -> Vec<(String, String)> {
+    let notes = host.nodes().flat_map(|node| node.with_profiles()).filter_map(|(node, profile)| {
+        let (path, link) = now.links.get_key_value(now.paths.get(&profile.place)?)?;
+        // A failure may not be rolled back: what is new here is still this deploy's.
+        let has_moved = before
+            .and_then(|facts| facts.links.get(path))
+            .is_some_and(|old| old.target != link.target);
+        let is_ours = match result {
+            HostResult::Deployed => true,
+            HostResult::Unchanged => false,
+            _ => has_moved && Note::revision_of(link).is_none(),
+        };
+        Some((path.clone(), Note::updated(link, checks.revision_of(node).filter(|_| is_ours))))
+    });
+    notes.collect()
+}
+
+fn profiles(host: &Host, facts: Option<&Facts>) -> Vec<DeployedProfile> {
+    let profiles = host.nodes().flat_map(|node| &node.profiles).map(|profile| {
+        let path =
+            facts.and_then(|facts| facts.paths.get(&profile.place)).cloned().unwrap_or_default();
+        let link = facts.and_then(|facts| facts.links.get(&path));
+        let target = link.map(|link| link.target.clone()).filter(|target| !target.is_empty());
+        DeployedProfile { name: profile.name.clone(), path, target }
+    });
+    profiles.collect()
+}

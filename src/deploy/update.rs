@@ -1,0 +1,71 @@
+//! What the engine has to tell as it goes. Only `ui` puts it into words.
+
+use std::time::Instant;
+
+use super::HostResult;
+use crate::checks::{Findings, Refusal};
+use crate::fleet::{Node, Unresolved};
+use crate::lease::{Blocker, Host, Leases, Loss};
+
+pub enum Update<'a> {
+    UnknownSetting(&'a str),
+    NoNodes,
+    RecordUnread(&'a std::io::Error),
+    EarlierLoss(&'a Host, &'a Loss),
+    Waiting {
+        blockers: &'a [&'a Blocker],
+        deadline: Instant,
+    },
+    WaitOver,
+    FlakeChanged,
+    Blocked(&'a Leases),
+    Refused(&'a [&'a (Node, Refusal)]),
+    /// What the checks found, in a deploy that goes ahead.
+    Passed(&'a Findings),
+    Taken(&'a [&'a Host]),
+    /// A lease that a force will take once there is something to activate.
+    WillSteal(&'a Host),
+    Bypassing(&'a Leases),
+    /// The targets that were not resolved, and the hosts that were not reached or locked.
+    Troubles {
+        unresolved: &'a [Unresolved],
+        leases: &'a Leases,
+        consequence: Consequence,
+    },
+    /// deploy-rs's evaluation could not be read.
+    EvaluationUnread(&'a anyhow::Error),
+    /// `has_begun` unless it is sure that nothing was activated.
+    Interrupting {
+        has_begun: bool,
+    },
+    LeftToFinish,
+    NotClosed {
+        host: &'a Host,
+        why: &'a str,
+    },
+    /// Nothing was deployed.
+    GivingBack,
+    /// `--release-unchanged`.
+    GivingBackUnchanged(&'a [&'a Host]),
+    CannotRun(&'a anyhow::Error),
+    Validating {
+        node: &'a str,
+        script: &'a str,
+    },
+    Validated {
+        node: &'a str,
+        passed: bool,
+    },
+    NothingValidated,
+    Released(&'a [&'a Host]),
+    Kept(&'a [(&'a Host, HostResult)]),
+}
+
+#[derive(Clone, Copy)]
+pub enum Consequence {
+    None,
+    GoesOnUnguarded,
+    /// deploy-rs's own evaluation will show the nodes.
+    AwaitsEvaluation,
+    LeaseRequired,
+}

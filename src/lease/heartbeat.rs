@@ -1,0 +1,161 @@
+//! Keeping one host's lease while a run lasts, and ending that run.
+
+use std::time::Duration;
+
+use super::call::paced;
+use super::host::{Hold, Host};
+use crate::clock::Stopwatch;
+use crate::helper::{Answer, Intent, Op, Passing, Records, Request};
+use crate::model::{Force, Lease, Outcome, Phase};
+use crate::notice::Notice;
+
+const INTERVAL: Duration = Duration::from_secs(2);
+const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+
+/// A deploy or a command that is under way.
+#[derive(Clone)]
+pub struct Run {
+    pub phase: Phase,
+    pub interval: Duration,
+    /// Whether it keeps trying for the hosts that it could not reach or lock.
+    pub takes_late: bool,
+}
+
+pub struct RunEnd {
+    pub phase: Phase,
+    pub interrupted: bool,
+    pub baseline: Option<String>,
+    /// The heartbeats go on, for a validation.
+    pub goes_on: bool,
+    /// The lease may yet be put back as it was.
+    pub may_undo: bool,
+}
+
+impl Run {
+    pub fn new(hosts: usize) -> Self {
+        Self { phase: Phase::Deploying, interval: paced(INTERVAL, hosts, 20), takes_late: false }
+    }
+
+    pub(super) fn interval_ms(&self) -> u64 {
+        self.interval.as_millis() as u64
+    }
+
+    /// A run that is under way cannot stand in line.
+    fn take(&self, force: Force, baseline: Option<String>) -> Op {
+        let (phase, heartbeat_ms) = (Some(self.phase.clone()), Some(self.interval_ms()));
+        Op::Take { force, passing: Passing::Everyone, phase, heartbeat_ms, baseline }
+    }
+}
+
+impl Host {
+    /// Returns only when the lease is lost.
+    pub(super) async fn keep_alive(&mut self, run: &Run) {
+        loop {
+            let ttl = match &self.hold {
+                Hold::Lost(_) => return,
+                Hold::Held(lease) | Hold::Gone(lease) => lease.ttl.duration(),
+                Hold::Wanted | Hold::Unguarded(_) if run.takes_late => None,
+                _ => std::future::pending().await,
+            };
+            let interval = ttl.map_or(run.interval, |ttl| run.interval.min(ttl / 3));
+            let backoff = (self.last_reply.elapsed() / 8).min(SLOWEST_RETRY);
+            self.last_heartbeat.reaches(interval.max(backoff)).await;
+            self.prove(run, false).await;
+        }
+    }
+
+    /// Renews the lease now, so that [`Host::hold`] is what the host says at this moment.
+    pub async fn prove(&mut self, run: &Run, with_facts: bool) {
+        match &self.hold {
+            Hold::Held(lease) => {
+                let (lease, phase) = (lease.id.clone(), run.phase.clone());
+                let op = Op::Heartbeat { lease, phase, heartbeat_ms: run.interval_ms() };
+                let answer = self.ask(Request { facts: with_facts, ..self.request(op) }).await;
+                self.warn_unless_renewed(&answer);
+            }
+            Hold::Wanted | Hold::Unguarded(_) if run.takes_late => self.take_late(run).await,
+            _ => {}
+        }
+        self.resume(run).await;
+        self.last_heartbeat = Stopwatch::start();
+    }
+
+    /// Stores how the run ended, with `records`. Returns `None`, and writes nothing, if the lease
+    /// turns out to be lost or gone.
+    pub async fn finish(&mut self, run: &Run, end: RunEnd, records: Records) -> Option<Answer> {
+        if self.was_reached && !matches!(self.hold, Hold::Held(_)) {
+            self.prove(run, false).await;
+        }
+        while let Hold::Held(lease) = &self.hold {
+            let op = Op::Finish {
+                lease: lease.id.clone(),
+                phase: end.phase.clone(),
+                heartbeat_ms: end.goes_on.then(|| run.interval_ms()),
+                interrupted: end.interrupted,
+                baseline: end.baseline.clone(),
+                may_undo: end.may_undo,
+            };
+            let records = Records { if_held: true, ..records.clone() };
+            let answer = self.ask(Request { records, ..self.request(op) }).await;
+            if matches!(self.hold, Hold::Held(_)) {
+                self.warn_unless_renewed(&answer);
+                return Some(answer);
+            }
+            self.resume(run).await;
+        }
+        match self.hold {
+            Hold::Lost(_) | Hold::Gone(_) => None,
+            _ => Some(self.record(records).await),
+        }
+    }
+
+    fn warn_unless_renewed(&self, answer: &Answer) {
+        let why = match answer {
+            Ok(reply) => reply.cannot_lock.clone(),
+            Err(failure) => Some(failure.cause.to_string()),
+        };
+        if let Some(why) = &why {
+            (self.call.tell)(Notice::NotRenewed { node: &self.name(), why });
+        }
+    }
+
+    /// Takes the lease of a host that could not be reached or locked when the run began.
+    async fn take_late(&mut self, run: &Run) {
+        let force = self.call.terms.force.clone();
+        let look = Op::Look { intent: Some(Intent::Take), force: force.clone(), tidy: true };
+        if self.ask(self.request(look)).await.is_err() || self.outcome() == Outcome::CannotLock {
+            return;
+        }
+        let _ = self.ask(self.request(run.take(force, None))).await;
+        match (&self.hold, self.lease_in_force()) {
+            (Hold::Held(_), _) => (self.call.tell)(Notice::TakenLate { node: &self.name() }),
+            (Hold::Wanted, Some(theirs)) => self.lose(theirs.holder.clone()),
+            _ => {}
+        }
+    }
+
+    /// Takes a lease that has vanished again, unless another has had the host since.
+    async fn resume(&mut self, run: &Run) {
+        let Hold::Gone(gone) = self.hold.clone() else { return };
+        if !self.is_untouched_since(&gone).await {
+            return;
+        }
+        let take = run.take(Force::No, Some(gone.baseline.clone()));
+        // The lease that this finds is not the one that the call took over at its start.
+        let answer = self.ask_without_folding(self.request(take)).await;
+        self.warn_unless_renewed(&answer);
+        let Ok(reply) = answer else { return };
+        if let Some(theirs) = reply.found.filter(|lease| !lease.is_related()) {
+            self.lose(theirs.holder);
+        } else if let Some(lease) = reply.lease.filter(Lease::is_related) {
+            // Asked again, since another could come and go between the first answer and the grant.
+            if self.is_untouched_since(&gone).await {
+                (self.call.tell)(Notice::TakenLate { node: &self.name() });
+                (self.hold, self.ended) = (Hold::Held(lease), reply.ended);
+            }
+        }
+        if self.is_lost() && self.may_hold {
+            let _ = self.ask(self.request(Op::Undo)).await;
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! All the hosts of one call, asked together.
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::watch;
+
+use super::host::{Hold, Host, Login, client_for};
+use super::queue::QueuePosition;
+use super::{Call, Run, machines, records};
+use crate::exit::Exit;
+use crate::fleet::{Destination, Node, Unresolved};
+use crate::helper::{Intent, Op, Request};
+use crate::journal::Snapshot;
+use crate::model::{Force, Holder, Outcome};
+use crate::notice::Notice;
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+
+pub struct Leases {
+    pub hosts: Vec<Host>,
+    /// While this is set, the leases get heartbeats whenever the guard waits for anything.
+    pub run: Option<Run>,
+    pub(super) position: QueuePosition,
+    call: Rc<Call>,
+    is_bypassed: bool,
+}
+
+/// What a look at the hosts is for.
+#[derive(Clone, Copy, Default)]
+pub struct Survey {
+    pub intent: Option<Intent>,
+    /// Leaves even dead waiters' files alone.
+    pub is_read_only: bool,
+    pub with_facts: bool,
+    pub checks_room: bool,
+    /// For how long a host that does not answer is tried again, as its sshd may be restarting.
+    pub patience: Duration,
+}
+
+impl Leases {
+    /// With `is_bypassed`, no lease is ever taken or obeyed.
+    pub fn new(call: Rc<Call>, is_bypassed: bool) -> Self {
+        let position = QueuePosition::new(&call.id);
+        Self { hosts: Vec::new(), run: None, position, call, is_bypassed }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.hosts.iter().flat_map(Host::nodes)
+    }
+
+    pub fn has_lost(&self) -> bool {
+        self.hosts.iter().any(Host::is_lost)
+    }
+
+    /// The status of a command that needs every host, and counts `denials` as another's lease.
+    pub fn exit(&self, unresolved: &[Unresolved], denials: &[Outcome]) -> Exit {
+        let exits = self.hosts.iter().map(|host| match host.outcome() {
+            Outcome::Unreachable | Outcome::CannotLock => Exit::UNAVAILABLE,
+            outcome if denials.contains(&outcome) => Exit::HELD,
+            _ => Exit::OK,
+        });
+        let lacks_hosts = self.hosts.is_empty() || !unresolved.is_empty();
+        Exit::worst(exits.chain(lacks_hosts.then_some(Exit::UNAVAILABLE)))
+    }
+
+    /// Makes these the nodes of the call. Logins that stay keep their sessions and leases, new ones
+    /// are surveyed, and a host that no node leads to any more is given back.
+    pub async fn select(&mut self, nodes: Vec<(Node, Holder)>, survey: Survey) {
+        let mut wanted = by_destination(nodes);
+        let mut changed: HashSet<Destination> = HashSet::new();
+        self.undo(|host| !host.nodes().any(|node| wanted.contains_key(&node.destination))).await;
+        for host in &mut self.hosts {
+            let preferred = host.destination().clone();
+            host.logins.retain_mut(|login| {
+                let Some((_, nodes, _)) = wanted.remove(login.destination()) else { return false };
+                if places(&nodes) != places(&login.nodes) {
+                    changed.insert(nodes[0].destination.clone());
+                }
+                login.nodes = nodes;
+                true
+            });
+            let position = host.logins.iter().position(|login| *login.destination() == preferred);
+            host.preferred = position.unwrap_or(0);
+        }
+        self.hosts.retain(|host| !host.logins.is_empty());
+
+        let mut new: Vec<_> = wanted.into_values().collect();
+        new.sort_by_key(|(order, ..)| *order);
+        for (_, nodes, holder) in new {
+            changed.insert(nodes[0].destination.clone());
+            let hold = if self.is_bypassed { Hold::Bypassed } else { Hold::Wanted };
+            let login = Login::new(nodes, &holder, &self.call);
+            self.hosts.push(Host::new(login, holder, hold, self.call.clone()));
+        }
+        if !changed.is_empty() {
+            let is_changed = |host: &Host| host.nodes().any(|n| changed.contains(&n.destination));
+            self.survey(survey, |host| host.answer.is_ok() || is_changed(host)).await;
+            self.hosts = machines::merge(std::mem::take(&mut self.hosts));
+            self.position.note_own_leases(&self.hosts);
+        }
+    }
+
+    /// Looks at the hosts that `which` picks.
+    pub async fn survey(&mut self, survey: Survey, which: impl Fn(&Host) -> bool) {
+        let (force, identify) = (self.call.terms.force.clone(), self.hosts.len() > 1);
+        let look = Op::Look { intent: survey.intent, force, tidy: !survey.is_read_only };
+        let began = Instant::now();
+        self.each(Some("contacting hosts"), which, async |host| {
+            let request = Request {
+                facts: survey.with_facts,
+                identify: identify && host.machine.is_none(),
+                check_room: survey.checks_room,
+                ..host.request(look.clone())
+            };
+            while let Err(failure) = host.ask(request.clone()).await
+                && failure.may_pass()
+                && began.elapsed() + RETRY_INTERVAL < survey.patience
+            {
+                tokio::time::sleep(RETRY_INTERVAL).await;
+            }
+        })
+        .await;
+    }
+
+    /// Forgets how the logins that `which` picks have failed, so that they are tried afresh.
+    pub fn reconnect(&mut self, which: impl Fn(&Destination) -> bool) {
+        let logins = self.hosts.iter_mut().flat_map(|host| &mut host.logins);
+        for login in logins.filter(|login| !login.has_answered && which(login.destination())) {
+            login.client = client_for(&login.nodes, &self.call);
+        }
+    }
+
+    /// The hosts that a `Take` is still to be sent to. Without `may_force`, that leaves out the
+    /// ones where it would steal the lease or jump the queue.
+    pub fn untaken(&self, may_force: bool) -> HashSet<Destination> {
+        let is_due = |host: &&Host| matches!(host.hold, Hold::Wanted);
+        let due = self.hosts.iter().filter(is_due);
+        let due = due.filter(|host| may_force || !self.position.needs_force(host));
+        due.map(|host| host.destination().clone()).collect()
+    }
+
+    pub async fn take(&mut self, may_force: bool) {
+        let force = if may_force { self.call.terms.force.clone() } else { Force::No };
+        let (due, position, run) =
+            (self.untaken(may_force), self.position.clone(), self.run.clone());
+        let is_due = |host: &Host| due.contains(host.destination());
+        self.each(Some("taking leases"), is_due, async |host| {
+            let take = Op::Take {
+                force: force.clone(),
+                passing: position.passing(host),
+                phase: run.as_ref().map(|run| run.phase.clone()),
+                heartbeat_ms: run.as_ref().map(Run::interval_ms),
+                baseline: host.facts.as_ref().map(|facts| Snapshot::of(facts).encode()),
+            };
+            let _ = host.ask(host.request_with_facts(take)).await;
+        })
+        .await;
+        let others: Vec<_> = self.hosts.iter_mut().flat_map(machines::split).collect();
+        self.hosts.extend(others);
+    }
+
+    /// Leaves the leases that `which` picks as this call found them.
+    pub async fn undo(&mut self, which: impl Fn(&Host) -> bool) {
+        let is_due = |host: &Host| host.may_hold && which(host);
+        self.each(Some("giving leases back"), is_due, async |host| {
+            if let Err(failure) = host.ask(host.request(Op::Undo)).await {
+                let why = &failure.to_string();
+                (host.call.tell)(Notice::NotUndone { node: &host.name(), why });
+            }
+        })
+        .await;
+    }
+
+    /// Releases, or by force breaks, the leases that were last seen on the hosts that `which` picks.
+    pub async fn release(&mut self, force: &Force, which: impl Fn(&Host) -> bool) {
+        let ended = self.each(Some("releasing"), which, async |host| {
+            let lease = host.lease.as_ref().map(|lease| lease.id.clone()).unwrap_or_default();
+            let release = Op::Release { lease: lease.clone(), force: force.clone() };
+            let _ = host.ask(host.request_with_facts(release)).await;
+            (host.outcome() == Outcome::Released).then(|| (host.holder.clone(), lease))
+        });
+        let ended: Vec<_> = ended.await.into_iter().flatten().collect();
+        records::forget_leases(&ended);
+    }
+
+    /// Runs `work` on the hosts that `which` picks, all at once. `doing` names it in a progress line.
+    pub async fn each<T>(
+        &mut self,
+        doing: Option<&str>,
+        which: impl Fn(&Host) -> bool,
+        work: impl AsyncFn(&mut Host) -> T,
+    ) -> Vec<T> {
+        let picked: Vec<bool> = self.hosts.iter().map(which).collect();
+        let (done, of) = (Cell::new(0), picked.iter().filter(|is_picked| **is_picked).count());
+        let (all_done, run, tell) = (watch::Sender::new(of == 0), &self.run, self.call.tell);
+        let visit = async |(host, is_picked): (&mut Host, bool)| {
+            let mut result = None;
+            if is_picked {
+                result = Some(Box::pin(work(host)).await);
+                done.set(done.get() + 1);
+                doing.inspect(|doing| tell(Notice::Progress { doing, done: done.get(), of }));
+                all_done.send_if_modified(|all| !std::mem::replace(all, done.get() == of) && *all);
+            }
+            // A slow host must not cost the others their heartbeats.
+            if let Some(run) = run {
+                let mut all_done = all_done.subscribe();
+                tokio::select! {
+                    biased;
+                    _ = all_done.wait_for(|all| *all) => {}
+                    () = Box::pin(host.keep_alive(run)) => {}
+                }
+            }
+            result
+        };
+        join_all(self.hosts.iter_mut().zip(picked).map(visit)).await.into_iter().flatten().collect()
+    }
+
+    /// Sends heartbeats until `work` is done.
+    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let heartbeats = async {
+            if let Some(run) = &self.run {
+                join_all(self.hosts.iter_mut().map(|host| Box::pin(host.keep_alive(run)))).await;
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            result = work => result,
+            never = heartbeats => never,
+        }
+    }
+
+    /// Sends heartbeats until a lease is lost.
+    pub async fn until_lost(&mut self) {
+        if let Some(run) = &self.run {
+            let heartbeats = self.hosts.iter_mut().map(|host| Box::pin(host.keep_alive(run)));
+            if heartbeats.collect::<FuturesUnordered<_>>().next().await.is_some() {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+}
+
+/// One login for each destination, with its position in the selection, its nodes and its holder.
+fn by_destination(nodes: Vec<(Node, Holder)>) -> HashMap<Destination, (usize, Vec<Node>, Holder)> {
+    let mut logins: HashMap<_, (usize, Vec<Node>, Holder)> = HashMap::new();
+    for (order, (node, holder)) in nodes.into_iter().enumerate() {
+        let (_, nodes, _) =
+            logins.entry(node.destination.clone()).or_insert((order, Vec::new(), holder));
+        if !nodes.iter().any(|known| known.is_same(&node)) {
+            nodes.push(node);
+        }
+    }
+    logins
+}
+
+fn places(nodes: &[Node]) -> Vec<&str> {
+    nodes.iter().flat_map(|node| &node.profiles).map(|profile| &*profile.place).collect()
+}

@@ -1,0 +1,100 @@
+//! The engine's updates, in words.
+
+use super::{banner, checks, clear_status, leases, say, warn};
+use crate::cli::{CommandLine, setting_names};
+use crate::deploy::{Consequence, HostResult, Update};
+use crate::lease::Host;
+use crate::model::Outcome;
+
+pub fn show(update: Update, command_line: &CommandLine) {
+    match update {
+        Update::UnknownSetting(key) => {
+            warn(format!("{key} is not a setting; there are {}", setting_names().join(", ")));
+        }
+        Update::NoNodes => say("the selection matches no node"),
+        Update::RecordUnread(why) => {
+            warn(format!("a record of a lease of yours cannot be read: {why}"));
+            warn("`status` shows your leases, and `release --forget` drops the record");
+        }
+        Update::EarlierLoss(host, loss) => leases::loss(host, loss),
+        Update::Waiting { blockers, deadline } => banner::waiting(blockers, deadline),
+        Update::WaitOver => clear_status(),
+        Update::FlakeChanged => say("the flake changed during the wait"),
+        Update::Blocked(leases) => banner::blocked(leases, command_line),
+        Update::Refused(refusals) => checks::refused(refusals, command_line),
+        Update::Passed(findings) => checks::passed(findings),
+        Update::Taken(hosts) => {
+            leases::outcomes(hosts);
+            leases::interrupted_predecessors(hosts);
+        }
+        Update::WillSteal(host) => {
+            leases::mention(host, "it is stolen once there is something to activate");
+        }
+        Update::Bypassing(all) => {
+            warn("--no-lock: no lease is taken or obeyed, and that is recorded");
+            let held = all.hosts.iter().filter(|host| host.outcome() == Outcome::Held);
+            held.for_each(|host| leases::mention(host, "deploying over it"));
+        }
+        Update::Troubles { unresolved, leases: all, consequence } => {
+            let words = |consequence| match consequence {
+                Consequence::None => "",
+                Consequence::GoesOnUnguarded => "; going on WITHOUT a lease",
+                Consequence::AwaitsEvaluation => "; the guard will go by deploy-rs's evaluation",
+                Consequence::LeaseRequired => "; a lease is required, so nothing was deployed",
+            };
+            leases::troubles(unresolved, &[], words(consequence));
+            let on_hosts = match consequence {
+                Consequence::AwaitsEvaluation => Consequence::GoesOnUnguarded,
+                same => same,
+            };
+            leases::troubles(&[], &all.hosts, words(on_hosts));
+        }
+        Update::EvaluationUnread(why) => {
+            warn(format!("deploy-rs's evaluation could not be checked: {why:#}"));
+        }
+        Update::Interrupting { has_begun: false } => {
+            say("interrupting deploy-rs; nothing was activated")
+        }
+        Update::Interrupting { has_begun: true } => {
+            say("interrupting deploy-rs; an activation that has begun may go on, or roll back");
+        }
+        Update::LeftToFinish => {
+            warn("the command is left to finish, but it no longer has the host to itself");
+        }
+        Update::NotClosed { host, why } => {
+            warn(format!("'{}' could not be told that the deploy ended: {why}", host.name()));
+        }
+        Update::GivingBack => say("nothing was deployed, so the leases are put back as they were"),
+        Update::GivingBackUnchanged(hosts) => {
+            leases::alike(hosts, |_| {
+                Some("is unchanged, so its lease is put back as it was".to_owned())
+            });
+        }
+        Update::CannotRun(why) => warn(format!("{why:#}")),
+        Update::Validating { node, script } => say(format!("'{node}' validating: {script}")),
+        Update::Validated { node, passed } => {
+            say(format!("'{node}' validation {}", if passed { "passed" } else { "FAILED" }));
+        }
+        Update::NothingValidated => {
+            warn("nothing was validated where no node is known: --release-if runs for each node");
+        }
+        Update::Released(hosts) => {
+            leases::released(hosts);
+            leases::host_troubles(hosts.iter().copied(), "; its lease is left to expire");
+        }
+        Update::Kept(hosts) => kept(hosts, command_line),
+    }
+}
+
+fn kept(hosts: &[(&Host, HostResult)], command_line: &CommandLine) {
+    let all: Vec<_> = hosts.iter().map(|(host, _)| *host).collect();
+    let with = |wanted: HostResult| hosts.iter().filter(move |(_, result)| *result == wanted);
+    let unchanged: Vec<_> = with(HostResult::Unchanged).map(|(host, _)| *host).collect();
+    leases::alike(&unchanged, |_| Some("is unchanged".to_owned()));
+    let occasion = match with(HostResult::Deployed).count() + unchanged.len() == all.len() {
+        true if unchanged.len() == all.len() => "if you are done",
+        true => "once you have validated",
+        false => "once the host is sound",
+    };
+    leases::kept(&all, command_line, occasion);
+}
