@@ -14,7 +14,7 @@ use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{Destination, Evaluations, Fleet, Node, Unresolved};
 use crate::helper::Intent;
 use crate::journal::Activation;
-use crate::lease::{Host, Leases, Run, RunLock, Survey};
+use crate::lease::{Host, Leases, Run, RunLock, Stage, Survey};
 use crate::model::Outcome;
 
 /// How long a call that may wait gives a silent host: another's activation may be restarting sshd.
@@ -107,11 +107,13 @@ impl<'a> Engine<'a> {
             return self.abandon(halt).await;
         }
         let end = self.supervise(command).await;
-        self.close(&end).await;
-        let ending = match end.may_validate() && !self.leases.has_lost() {
-            true => Ok(self.validate().await),
-            false => end.into_ending(),
+        self.leases.leave_queue().await;
+        let rest = self.leases.pick(|host| host.stage == Stage::Running);
+        let ending = match self.conclude(&rest, &end).await {
+            Some(verdicts) => Ok(verdicts.exit),
+            None => end.into_ending(),
         };
+        self.leases.run = None;
         self.report_kept();
         if self.leases.has_lost() { Ok(Exit::HELD) } else { ending }
     }

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use super::activations::Activations;
 use super::checks::{Checks, overrides};
 use super::engine::{Engine, Job};
 use super::supervise::End;
-use super::{HostResult, Update};
+use super::{Context, HostResult, Update};
 use crate::checks::{Findings, Override};
 use crate::exit::Exit;
 use crate::fleet::Unresolved;
 use crate::helper::{Op, Records};
 use crate::journal::{DeployedProfile, Event, Finish, Note, Snapshot, Start};
-use crate::lease::{Hold, Host, RunEnd};
+use crate::lease::{Hold, Host, HostSet, Run, RunEnd, Stage};
 use crate::model::{Facts, Outcome, Phase};
 use crate::notice::Notice;
 
@@ -56,81 +57,49 @@ impl Engine<'_> {
             .await;
     }
 
-    /// Records what each host runs now, and restarts its lease's clock or puts the lease back.
-    pub(super) async fn close(&mut self, end: &End) {
-        self.leases.leave_queue().await;
+    /// Records what `hosts` run now, and restarts each lease's clock or puts the lease back.
+    pub(super) async fn close(&mut self, hosts: &HostSet, end: &End) {
         if !end.is_void && self.started.is_empty() && self.has_checkpoints() {
             self.record_start().await;
         }
-        let goes_on = end.may_validate() && self.will_validate();
-        let run = self.leases.run.clone().expect("a run is under way");
-        // A heartbeat after the end would make the run look alive.
-        self.leases.run.take_if(|_| !goes_on);
-        self.leases.run.iter_mut().for_each(|run| run.phase = Phase::Validating);
-
-        let (context, checks, activations) = (self.context, &self.checks, &self.activations);
-        let (is_deploy, started) = (self.is_deploy(), &self.started);
-        let goes_back = |host: &Host| {
-            let is_wanted = host.nodes().all(|node| node.policy.release_unchanged);
-            end.is_void || (is_wanted && end.exit() != Exit::OK && !activations.has_touched(host))
+        let goes_on = end.may_validate() && self.will_validate(hosts);
+        for host in self.leases.hosts.iter_mut().filter(|host| hosts.contains(host)) {
+            host.stage = if goes_on { Stage::Validating } else { Stage::Over };
+        }
+        let going_back = self.leases.pick(|host| hosts.contains(host) && self.goes_back(host, end));
+        let closing = Closing {
+            context: self.context,
+            checks: &self.checks,
+            activations: &self.activations,
+            run: self.leases.run.clone().expect("a run is under way"),
+            started: self.leases.pick(|host| self.has_started(host)),
+            going_back: &going_back,
+            is_deploy: self.is_deploy(),
+            end,
         };
-        let has_started = |host: &Host| started.iter().any(|destination| host.is_at(destination));
-        self.leases
-            .each(
-                Some("recording the result"),
-                |host| has_started(host) || host.is_lost(),
-                async |host| {
-                    let (result, before) = (activations.result(host), host.facts.clone());
-                    let facts = look_afterwards(host).await.inspect_err(|why| {
-                        why.iter().for_each(|why| context.report(Update::NotClosed { host, why }));
-                    });
-                    let facts = facts.ok();
-                    let finish = Event::DeployFinished(Finish {
-                        exit: end.exit().code(),
-                        profiles: profiles(host, facts.as_ref()),
-                        state: facts.as_ref().map(Snapshot::of),
-                    });
-                    let events = Vec::from_iter(has_started(host).then_some(finish));
-                    let Some(facts) = facts else {
-                        return host.record_locally(host.entries(&with_loss(host, events)));
-                    };
-                    let run_end = RunEnd {
-                        phase: phase_after(host, result),
-                        interrupted: end.was_interrupted && result != HostResult::Unchanged,
-                        baseline: Some(Snapshot::of(&facts).encode()),
-                        goes_on,
-                        may_undo: goes_back(host),
-                    };
-                    let notes = if is_deploy {
-                        notes(host, before.as_ref(), &facts, checks, result)
-                    } else {
-                        Vec::new()
-                    };
-                    if host
-                        .finish(&run, run_end, Records { notes, ..host.entries(&events) })
-                        .await
-                        .is_none()
-                    {
-                        let _ = host.record(host.entries(&with_loss(host, events))).await;
-                    }
-                },
-            )
-            .await;
+        let is_due = |host: &Host| {
+            hosts.contains(host) && (closing.started.contains(host) || host.is_lost())
+        };
+        let record = async |host: &mut Host| closing.record(host).await;
+        self.leases.each(Some("recording the result"), is_due, record).await;
+        self.give_back(&going_back, end).await;
+    }
 
-        let going: Vec<_> = self
-            .leases
-            .hosts
-            .iter()
-            .filter(|host| host.own_lease().is_some() && goes_back(host))
-            .collect();
+    fn goes_back(&self, host: &Host, end: &End) -> bool {
+        let is_wanted = host.nodes().all(|node| node.policy.release_unchanged);
+        end.is_void || (is_wanted && end.exit() != Exit::OK && !self.activations.has_touched(host))
+    }
+
+    async fn give_back(&mut self, hosts: &HostSet, end: &End) {
+        let going: Vec<_> =
+            self.leases.among(hosts).filter(|host| host.own_lease().is_some()).collect();
         if !going.is_empty() {
-            context.report(if end.is_void {
-                Update::GivingBack
-            } else {
-                Update::GivingBackUnchanged(&going)
+            self.context.report(match end.is_void {
+                true => Update::GivingBack,
+                false => Update::GivingBackUnchanged(&going),
             });
         }
-        self.leases.undo(goes_back).await;
+        self.leases.undo(|host| hosts.contains(host)).await;
     }
 
     fn has_started(&self, host: &Host) -> bool {
@@ -176,6 +145,53 @@ impl Engine<'_> {
         Records {
             notes: host.facts.as_ref().map(first_notes).unwrap_or_default(),
             ..host.entries(&events)
+        }
+    }
+}
+
+/// What the hosts of one [`Engine::close`] have in common.
+struct Closing<'a> {
+    context: &'a Context,
+    checks: &'a Checks,
+    activations: &'a Activations,
+    run: Run,
+    /// The hosts whose journals have this deploy's start.
+    started: HostSet,
+    going_back: &'a HostSet,
+    is_deploy: bool,
+    end: &'a End,
+}
+
+impl Closing<'_> {
+    async fn record(&self, host: &mut Host) {
+        let (result, before) = (self.activations.result(host), host.facts.clone());
+        let facts = look_afterwards(host).await.inspect_err(|why| {
+            why.iter().for_each(|why| self.context.report(Update::NotClosed { host, why }));
+        });
+        let facts = facts.ok();
+        let finish = Event::DeployFinished(Finish {
+            exit: self.end.exit().code(),
+            profiles: profiles(host, facts.as_ref()),
+            state: facts.as_ref().map(Snapshot::of),
+        });
+        let events = Vec::from_iter(self.started.contains(host).then_some(finish));
+        let Some(facts) = facts else {
+            return host.record_locally(host.entries(&with_loss(host, events)));
+        };
+        let run_end = RunEnd {
+            phase: phase_after(host, result),
+            interrupted: self.end.was_interrupted && result != HostResult::Unchanged,
+            baseline: Some(Snapshot::of(&facts).encode()),
+            goes_on: host.stage == Stage::Validating,
+            may_undo: self.going_back.contains(host),
+        };
+        let notes = match self.is_deploy {
+            true => notes(host, before.as_ref(), &facts, self.checks, result),
+            false => Vec::new(),
+        };
+        let records = Records { notes, ..host.entries(&events) };
+        if host.finish(&self.run, run_end, records).await.is_none() {
+            let _ = host.record(host.entries(&with_loss(host, events))).await;
         }
     }
 }

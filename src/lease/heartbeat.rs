@@ -21,6 +21,15 @@ pub struct Run {
     pub takes_late: bool,
 }
 
+/// How far one host has come in a run. Hosts need not get there together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Running,
+    Validating,
+    /// It gets no more heartbeats, which would make the run look alive.
+    Over,
+}
+
 pub struct RunEnd {
     pub phase: Phase,
     pub interrupted: bool,
@@ -40,9 +49,13 @@ impl Run {
         self.interval.as_millis() as u64
     }
 
+    fn phase_at(&self, stage: Stage) -> Phase {
+        if stage == Stage::Validating { Phase::Validating } else { self.phase.clone() }
+    }
+
     /// A run that is under way cannot stand in line.
-    fn take(&self, force: Force, baseline: Option<String>) -> Op {
-        let (phase, heartbeat_ms) = (Some(self.phase.clone()), Some(self.interval_ms()));
+    fn take(&self, stage: Stage, force: Force, baseline: Option<String>) -> Op {
+        let (phase, heartbeat_ms) = (Some(self.phase_at(stage)), Some(self.interval_ms()));
         Op::Take { force, passing: Passing::Everyone, phase, heartbeat_ms, baseline }
     }
 }
@@ -53,6 +66,7 @@ impl Host {
         loop {
             let ttl = match &self.hold {
                 Hold::Lost(_) => return,
+                _ if self.stage == Stage::Over => std::future::pending().await,
                 Hold::Held(lease) | Hold::Gone(lease) => lease.ttl.duration(),
                 Hold::Wanted | Hold::Unguarded(_) if run.takes_late => None,
                 _ => std::future::pending().await,
@@ -68,7 +82,7 @@ impl Host {
     pub async fn prove(&mut self, run: &Run, with_facts: bool) {
         match &self.hold {
             Hold::Held(lease) => {
-                let (lease, phase) = (lease.id.clone(), run.phase.clone());
+                let (lease, phase) = (lease.id.clone(), run.phase_at(self.stage));
                 let op = Op::Heartbeat { lease, phase, heartbeat_ms: run.interval_ms() };
                 let answer = self.ask(Request { facts: with_facts, ..self.request(op) }).await;
                 self.warn_unless_renewed(&answer);
@@ -126,7 +140,7 @@ impl Host {
         if self.ask(self.request(look)).await.is_err() || self.outcome() == Outcome::CannotLock {
             return;
         }
-        let _ = self.ask(self.request(run.take(force, None))).await;
+        let _ = self.ask(self.request(run.take(self.stage, force, None))).await;
         match (&self.hold, self.lease_in_force()) {
             (Hold::Held(_), _) => (self.call.tell)(Notice::TakenLate { node: &self.name() }),
             (Hold::Wanted, Some(theirs)) => self.lose(theirs.holder.clone()),
@@ -140,7 +154,7 @@ impl Host {
         if !self.is_untouched_since(&gone).await {
             return;
         }
-        let take = run.take(Force::No, Some(gone.baseline.clone()));
+        let take = run.take(self.stage, Force::No, Some(gone.baseline.clone()));
         // The lease that this finds is not the one that the call took over at its start.
         let answer = self.ask_without_folding(self.request(take)).await;
         self.warn_unless_renewed(&answer);

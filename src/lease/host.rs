@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Call, records};
+use super::{Call, Stage, records};
 use crate::clock::Stopwatch;
 use crate::fleet::{Destination, Node};
 use crate::helper::{Answer, Client, Ended, Intent, Op, Reply, RequestId};
@@ -13,6 +13,7 @@ use crate::ssh::Cause;
 pub struct Host {
     pub holder: Holder,
     pub hold: Hold,
+    pub stage: Stage,
     /// The survey's answer, or that to the last operation which asked for or gave up the lease.
     pub answer: Answer,
     /// The lease that was there before this call had it.
@@ -95,6 +96,7 @@ impl Host {
         Self {
             holder,
             hold,
+            stage: Stage::Running,
             answer: Err(Cause::NoReply.because("it was not asked")),
             found: None,
             lease: None,

@@ -3,6 +3,7 @@
 mod call;
 mod heartbeat;
 mod host;
+mod host_set;
 mod leases;
 mod liveness;
 mod loss;
@@ -13,8 +14,9 @@ mod requests;
 mod successor;
 
 pub use call::Call;
-pub use heartbeat::{Run, RunEnd};
+pub use heartbeat::{Run, RunEnd, Stage};
 pub use host::{Hold, Host};
+pub use host_set::HostSet;
 pub use leases::{Leases, Survey};
 pub use liveness::{Liveness, RunLock, is_running_here};
 pub use loss::Loss;
