@@ -55,7 +55,7 @@ fn a_flake_that_does_not_evaluate() {
     let workspace = Workspace::new("blue");
     workspace.set_deploy(r#"nodes = throw "half edited";"#);
     insta::assert_snapshot!(goes_on(&workspace, ""), @"deploy-guard: warning: flake '.' did not evaluate (half edited); going on WITHOUT a lease");
-    workspace.guard("run . --release-if false -- true").succeeds().says("nothing was validated");
+    workspace.guard("run . --release-if false -- true").exits(69).says("nothing was validated");
 }
 
 #[test]

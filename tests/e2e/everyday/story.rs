@@ -50,6 +50,7 @@ fn the_second_workspace_is_stopped_until_the_first_releases() {
 
     let stolen = blue.guard("--force-lock -s --targets .#web").succeeds();
     insta::assert_snapshot!(stolen.messages(), @"
+    deploy-guard: warning: 'web' is leased by 'root@laptop:green' (held [age] ago); it is stolen once there is something to activate
     deploy-guard: 'web' lease STOLEN from 'root@laptop:green' (held [age] ago), and taken as 'root@laptop:blue' (ttl 60m)
     deploy-guard: 'web' lease kept for 60m; release it once you have validated:
         /bed/bin/deploy-guard release .#web
