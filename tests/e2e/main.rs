@@ -4,6 +4,7 @@ mod bed;
 
 mod bed_itself;
 mod bed_systemd;
+mod checkpoints;
 mod downgrade;
 mod everyday;
 mod fleet;

@@ -1,0 +1,96 @@
+//! No activation or revocation starts without the lease.
+
+use super::{before, theft_of};
+use crate::bed::{Host, Signal, Workspace, account, eventually};
+use crate::everyday::helpers::{Person, column, holder, workspace_with};
+
+#[test]
+fn a_deploy_that_is_robbed_during_its_copy_activates_nothing() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+
+    let deploy = before(workspace.guard("-s .#web"), &workspace, "nix", "*copy*", &theft_of(&host));
+
+    deploy.exits(75).says("LEASE LOST").says("nothing was activated");
+    assert_eq!((&*host.generation(), &*holder(&host)), ("nothing", "thief"));
+}
+
+#[test]
+fn a_host_that_was_stolen_is_not_revoked() {
+    let (web, db, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
+    Workspace::deploying("old", &web).deploy_rs("-s").succeeds();
+    workspace.set_deploy(format!(
+        "nodes.web = {}; nodes.db = {};",
+        web.node("new"),
+        db.node("new")
+    ));
+    let db_activation = format!("*{}\\ *activate-rs\\ activate*", db.address());
+    let deploy = workspace.guard("-s --magic-rollback false --targets .#web .#db");
+
+    before(deploy, &workspace, "ssh", &db_activation, &(theft_of(&web) + "; exit 1")).exits(75);
+
+    assert_eq!((&*web.generation(), &*holder(&web)), ("new", "thief"));
+}
+
+#[test]
+fn a_force_steals_only_when_there_is_something_to_activate() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    Person::named("ann").on([&host], "acquire").succeeds();
+
+    workspace.guard("-s .#web --force-lock --no-such-flag").exits(2).never_says("STOLEN");
+    let failing = workspace.guard("-s .#web --force-lock");
+    before(failing, &workspace, "nix", "*\\ build\\ *|build\\ *", "exit 1")
+        .exits(1)
+        .never_says("STOLEN");
+
+    assert_eq!(holder(&host), "ann");
+    assert!(!host.read("/var/lib/deploy-guard/journal.jsonl").contains("forced"));
+}
+
+#[test]
+fn a_dry_activation_that_fails_rolls_no_earlier_host_back() {
+    let (web, db, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
+    for generation in ["first", "second"] {
+        Workspace::deploying(generation, &web).guard("-s --lock-holder ann").succeeds();
+    }
+    let no_sudo =
+        db.node_with(r#"generation = "a";"#, &format!(r#"sshUser = "{}";"#, account::NO_SUDO));
+    workspace.set_deploy(format!("nodes.web = {}; nodes.db = {no_sudo};", web.node("third")));
+
+    workspace.guard("-s --dry-activate --rollback-succeeded true --targets .#web .#db").exits(1);
+
+    assert_eq!(web.generation(), "second");
+}
+
+#[test]
+fn a_host_that_cannot_be_asked_at_its_activation_is_still_deployed() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    // The guard's logins are the ones with a control socket.
+    let deploy = before(
+        workspace.guard("-s --json"),
+        &workspace,
+        "ssh",
+        "*ControlMaster*|*\\ -M\\ *",
+        "exit 255",
+    );
+
+    let output = deploy.succeeds().says("going on WITHOUT a lease");
+
+    assert_eq!(column(&output, "result"), ["deployed"]);
+}
+
+#[test]
+fn deploy_rs_finishes_if_the_guard_is_killed() {
+    let (web, db) = (Host::start(), Host::start());
+    let workspace = workspace_with("blue", &[("web", &web), ("db", &db)]);
+    let hold = "touch ~/copying; until [[ -e ~/go ]]; do sleep 0.05; done";
+    let mut deploy = before(workspace.guard("-s"), &workspace, "nix", "*copy*", hold).spawn();
+
+    eventually(|| workspace.machine().home().join("copying").exists());
+    deploy.signal(Signal::SIGKILL);
+    workspace.shell("sh", "touch ~/go").succeeds();
+
+    eventually(|| web.generation() == "blue" && db.generation() == "blue");
+}

@@ -1,0 +1,113 @@
+//! deploy-rs's own evaluation settles the nodes, and is what the checks are made on.
+
+use super::before;
+use crate::bed::{Host, Workspace};
+use crate::everyday::helpers::{Person, holder};
+
+/// A node with `verify` and a label, whose system says on stderr when it is evaluated.
+fn traced(name: &str, host: &Host) -> String {
+    let system = format!(
+        r#"system {{ name = "{name}"; generation = "new"; label = "26.05.20260710.abcdef0"; }}"#
+    );
+    let settings = format!(
+        r#"guard.verify = "true"; profiles.system.path = builtins.trace "forced {name}" ({system});"#
+    );
+    format!("nodes.{name} = {};", host.node_with("", &settings))
+}
+
+#[test]
+fn a_deploy_evaluates_each_system_once_and_a_blocked_one_never() {
+    let (web, db, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
+    web.rebuild("switch", r#"name = "web"; generation = "old"; label = "26.05.20260601.abcdef0";"#);
+    workspace.set_deploy(traced("web", &web) + &traced("db", &db));
+    // One line for each run of Nix, with the systems that it evaluated.
+    let spy = r#"/usr/local/bin/nix "$@" 2>~/stderr; status=$?
+        sed -n 's/^trace: forced //p' ~/stderr | sort | xargs -r >>~/evaluations; exit $status"#;
+    let spy = workspace.machine().fake_program("nix", spy);
+    let evaluations = |args: &str, status| {
+        workspace.guard(args).path_first(&spy).exits(status);
+        workspace.shell("sh", "cat ~/evaluations; rm ~/evaluations").succeeds().stdout
+    };
+
+    assert_eq!(evaluations("verify", 0), "db web\ndb web\n", "before and after the commands");
+    assert_eq!(evaluations("-s", 0), "db web\n");
+    assert_eq!(evaluations("-s --lock-holder ann", 75), "");
+    assert_eq!(evaluations("-s --lock-holder ann --lock-wait=1", 75), "");
+}
+
+#[test]
+fn an_edit_after_the_guard_has_looked_is_refused_cleanly() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let node = host.node_with(r#"generation = "verified";"#, r#"guard.verify = "true";"#);
+    workspace.set_deploy(format!("nodes.web = {node};"));
+    workspace.guard("verify").succeeds();
+
+    let edit = "sed -i s/verified/edited/ flake.nix";
+    let refused = before(workspace.guard(".#web"), &workspace, "nix", "*flake\\ check*", edit);
+
+    refused.exits(77).says("is not verified").never_says("[ERROR]").never_says("error:");
+    assert_eq!((&*host.generation(), &*holder(&host)), ("nothing", "nobody"));
+}
+
+#[test]
+fn a_download_that_fails_once_costs_no_lease_and_no_setting() {
+    let (host, workspace, ann) = (Host::start(), Workspace::new("blue"), Person::named("ann"));
+    let deploy = |guard: &str| {
+        let node = host.node_with(r#"generation = "blue";"#, guard);
+        workspace.set_deploy(format!("nodes.web = {node};"));
+        workspace.shell("sh", "rm -rf ~/failed").succeeds();
+        let fail_once =
+            "! mkdir ~/failed 2>/dev/null || { echo 'error: unable to download' >&2; exit 1; }";
+        before(workspace.guard("-s .#web"), &workspace, "nix", "*eval*--apply*", fail_once)
+    };
+
+    ann.on([&host], "acquire").succeeds();
+    deploy("").exits(75).says("unable to download").says("DEPLOY BLOCKED");
+    ann.on([&host], "release").succeeds();
+    deploy(r#"guard.verify = "true";"#).exits(77);
+    deploy(r#"guard.requireLock = true; sshUser = "no-sudo";"#).exits(69);
+    assert_eq!(host.generation(), "nothing");
+    deploy(r#"guard.releaseIf = "false";"#).exits(3);
+    assert_eq!(holder(&host), "root@laptop:blue");
+}
+
+#[test]
+fn a_nix_config_that_is_accepted_at_the_prompt_leads_to_the_lease() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    Person::named("ann").on([&host], "acquire").succeeds();
+    let nodes =
+        format!("with import ./profiles.nix; {} |> (web: {{ inherit web; }})", host.node("a"));
+    workspace.write("nodes.nix", nodes).write(
+        "flake.nix",
+        r#"{ nixConfig.extra-experimental-features = "pipe-operators";
+             outputs = _: { deploy.nodes = import ./nodes.nix; }; }"#,
+    );
+
+    let mut deploy = workspace.guard("-s .#web").in_terminal();
+    deploy.wait_for("do you want to allow").type_text("y\n");
+    deploy.wait_for("permanently").type_text("n\n");
+
+    deploy.finish().exits(75).says("DEPLOY BLOCKED");
+    assert_eq!(host.generation(), "nothing");
+}
+
+#[test]
+fn ssh_options_that_the_flake_check_builds_lead_to_the_lease() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    Person::named("ann").on([&host], "acquire").succeeds();
+    let node = host
+        .node_with(r#"generation = "a";"#, r#"hostname = "web"; sshOpts = [ "-F" "${config}" ];"#);
+    let flake = format!(
+        r#"{{ outputs = _: with import ./profiles.nix; let
+            config = derivation {{
+              name = "ssh-config"; system = "bed-linux"; builder = "/bin/sh";
+              args = [ "-c" "printf 'HostName {}\nInclude /etc/ssh/ssh_config\n' >$out" ];
+            }};
+          in {{ checks.bed-linux.config = config; deploy.nodes.web = {node}; }}; }}"#,
+        host.address()
+    );
+    workspace.write("flake.nix", flake);
+
+    workspace.guard(".#web").exits(75).never_says("WITHOUT a lease");
+    assert_eq!(host.generation(), "nothing");
+}

@@ -1,0 +1,25 @@
+//! The guard checks what deploy-rs really evaluates and activates.
+
+mod activation;
+mod evaluation;
+mod results;
+mod wrapper;
+mod wrong_machine;
+
+use crate::bed::{Call, GUARD, Host, Workspace};
+
+/// Runs `script` just before each call of `program` whose arguments match the glob `pattern`.
+fn before(call: Call, workspace: &Workspace, program: &str, pattern: &str, script: &str) -> Call {
+    let spy = format!(
+        "PATH=${{PATH#*:}}\ncase \"$*\" in {pattern}) {script} ;; esac\nexec {program} \"$@\""
+    );
+    call.path_first(workspace.machine().fake_program(program, &spy))
+}
+
+/// Shell by which another holder steals `host`.
+fn theft_of(host: &Host) -> String {
+    let address = host.address();
+    format!(
+        "env -u DEPLOY_GUARD_RUNS {GUARD} acquire --force-lock --lock-holder thief --host {address} &>/dev/null"
+    )
+}

@@ -1,0 +1,63 @@
+//! The guard knows which hosts were touched.
+
+use serde_json::json;
+
+use super::before;
+use crate::bed::{Host, Workspace};
+use crate::everyday::helpers::{Person, column, holder};
+
+#[test]
+fn after_a_build_error_the_host_is_unchanged_and_can_be_given_back() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    let failing = |args| {
+        before(workspace.guard(args), &workspace, "nix", "*\\ build\\ *|build\\ *", "exit 1")
+    };
+
+    let given_back = failing("-s --json --release-unchanged").exits(1);
+    assert_eq!(column(&given_back, "result"), ["unchanged"]);
+    assert_eq!(holder(&host), "nobody");
+
+    failing("-s").exits(1).says("'web' is unchanged").never_says("once the host is sound");
+    assert_eq!(holder(&host), "root@laptop:blue");
+}
+
+#[test]
+fn json_gives_each_hosts_result() {
+    let [a, b, c] = [(); 3].map(|()| Host::start());
+    Workspace::deploying("old", &a).deploy_rs("-s").succeeds();
+    let broken = b.node_with(r#"generation = "new"; activation = "exit 1";"#, "");
+    let workspace = Workspace::new("blue");
+    workspace.set_deploy(format!(
+        "nodes = {{ a = {}; b = {broken}; c = {}; }};",
+        a.node("new"),
+        c.node("new")
+    ));
+
+    let args = "-s --json --release-unchanged --magic-rollback false --targets .#a .#b .#c";
+    let output = workspace.guard(args).exits(1);
+
+    assert_eq!(output.json()["exit"], 1);
+    assert_eq!(column(&output, "result"), ["rolled-back", "failed", "unchanged"]);
+    assert_eq!([&a, &b, &c].map(holder), ["root@laptop:blue", "root@laptop:blue", "nobody"]);
+}
+
+#[test]
+fn json_says_who_blocked_and_what_refused() {
+    let (host, workspace, ann) = (Host::start(), Workspace::new("blue"), Person::named("ann"));
+    workspace.set_deploy(format!("nodes.web = {};", host.node("blue")));
+    ann.on([&host], "acquire --lock-reason soak").succeeds();
+    for args in ["-s --json", "run --json . -- echo ran"] {
+        let blocked = &workspace.guard(args).exits(75).json()["hosts"][0];
+        assert_eq!([&blocked["outcome"], &blocked["result"]], ["HELD", "unchanged"]);
+        assert_eq!([&blocked["lease"]["holder"], &blocked["lease"]["reason"]], ["ann", "soak"]);
+    }
+    ann.on([&host], "release").succeeds();
+
+    let ran = workspace.guard("run --json . -- echo ran").succeeds().says("ran\n");
+    assert_eq!(ran.json()["exit"], 0);
+
+    workspace.set_deploy(format!(r#"guard.verify = "true"; nodes.web = {};"#, host.node("blue")));
+    let refused = workspace.guard("-s --json").exits(77).json();
+    assert_eq!(refused["hosts"][0]["refusals"][0]["check"], json!("verification"));
+}

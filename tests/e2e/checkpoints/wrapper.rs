@@ -1,0 +1,50 @@
+//! A deploy-rs that is not the one the guard knows keeps every protection that it can.
+
+use crate::bed::{DEPLOY_RS, Host, PATH, Workspace};
+use crate::everyday::helpers::{Person, column, holder, with_stand_in};
+
+#[test]
+fn a_wrapper_with_its_own_path_is_checked_before_it_starts() {
+    let (host, workspace, ann) = (Host::start(), Workspace::new("blue"), Person::named("ann"));
+    let wrapper = format!("touch ~/started; PATH={PATH} exec {DEPLOY_RS} \"$@\"");
+    let deploy = |args| with_stand_in(workspace.guard(args), workspace.machine(), &wrapper);
+    let set_label = |label: &str| {
+        let node = host.node_with(&format!(r#"generation = "new"; label = "{label}";"#), "");
+        workspace.set_deploy(format!(r#"guard.verify = "true"; nodes.web = {node};"#));
+    };
+    host.rebuild("switch", r#"generation = "old"; label = "26.05.20260601.abcdef0";"#);
+
+    set_label("25.11.20260101.abcdef0");
+    deploy("-s --force-unverified").exits(77).says("--allow-downgrade");
+    set_label("26.05.20260710.abcdef0");
+    deploy("-s").exits(77).says("is not verified");
+    workspace.guard("verify").succeeds();
+    ann.on([&host], "acquire").succeeds();
+    deploy("-s").exits(75);
+    assert!(!workspace.machine().home().join("started").exists());
+
+    let output = deploy("-s --json --force-lock").succeeds().says("STOLEN");
+    assert_eq!(column(&output, "result"), ["deployed"]);
+    assert_eq!((&*host.generation(), &*holder(&host)), ("new", "root@laptop:blue"));
+}
+
+#[test]
+fn arguments_that_deploy_rs_was_expected_to_reject_still_lead_to_the_lease() {
+    let host = Host::start();
+    let (workspace, ann) = (Workspace::deploying("blue", &host), Person::named("ann"));
+    // As a later release that takes two targets might.
+    let lenient = format!("exec {DEPLOY_RS} -s \"$1\"");
+    let deploy = with_stand_in(
+        workspace.guard(".#web .#web --release-if false"),
+        workspace.machine(),
+        &lenient,
+    );
+
+    ann.on([&host], "acquire").succeeds();
+    deploy.clone().exits(75);
+    assert_eq!(host.generation(), "nothing");
+
+    ann.on([&host], "release").succeeds();
+    deploy.exits(3);
+    assert_eq!((&*host.generation(), &*holder(&host)), ("blue", "root@laptop:blue"));
+}

@@ -1,0 +1,55 @@
+//! A deploy that would turn one node's machine into another's is refused, on strong evidence only.
+
+use crate::bed::{Host, Workspace};
+use crate::everyday::helpers::holder;
+
+fn system(name: &str) -> String {
+    format!(r#"name = "{name}"; generation = "{name}"; label = "26.05.20260710.abcdef0";"#)
+}
+
+/// Each node is its name, its system's name, and its host.
+fn flake(nodes: &[(&str, &str, &Host)]) -> Workspace {
+    let workspace = Workspace::new("blue");
+    let nodes = nodes
+        .iter()
+        .map(|(node, name, host)| format!("nodes.{node} = {};", host.node_with(&system(name), "")));
+    workspace.set_deploy(nodes.collect::<String>());
+    workspace
+}
+
+#[test]
+fn a_machine_that_runs_another_nodes_system_is_refused() {
+    let (web, mail) = (Host::start(), Host::start());
+    mail.rebuild("switch", &system("postie"));
+    let workspace = flake(&[("web", "www", &web), ("mail", "postie", &mail)]);
+    let deploy = workspace.guard(format!("-s .#web --hostname {}", mail.address()));
+
+    deploy.clone().exits(77).says("belongs to node 'mail'").says("--allow-rename");
+    assert_eq!((&*mail.generation(), &*holder(&mail)), ("postie", "nobody"));
+
+    deploy.arg("--allow-rename").succeeds();
+    assert_eq!(mail.generation(), "www");
+    assert!(mail.read("/var/lib/deploy-guard/journal.jsonl").contains("--allow-rename"));
+}
+
+#[test]
+fn two_nodes_of_one_call_may_share_a_machine_only_with_one_system() {
+    let host = Host::start();
+    flake(&[("web", "web", &host), ("mail", "mail", &host)])
+        .guard("-s")
+        .exits(77)
+        .says("same machine");
+    flake(&[("web", "web", &host), ("vpn", "web", &host)]).guard("-s").succeeds();
+}
+
+#[test]
+fn an_installer_a_renamed_node_and_a_second_node_for_the_machine_pass() {
+    let (host, other) = (Host::start(), Host::start());
+    let workspace =
+        flake(&[("web", "web", &host), ("rescue", "rescue", &host), ("fresh", "nixos", &other)]);
+    for running in ["nixos", "former-name", "rescue"] {
+        host.rebuild("switch", &system(running));
+        let forecast = workspace.guard("--guard-dry-run .#web").succeeds();
+        assert!(forecast.stdout.contains("decision: go ahead"), "{running}: {forecast}");
+    }
+}
