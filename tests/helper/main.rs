@@ -1,0 +1,6 @@
+//! The built guard and its real helper, on hosts that are folders. No root, SSH or Nix is needed.
+
+mod rig;
+
+mod stored_format;
+mod table;
