@@ -6,7 +6,7 @@ system_version='' versioned_system=''
 
 # Sets `facts`: the profiles asked for, the system, and every profile that has a note.
 gather_facts() {
-  local profile file links='' places=''
+  local profile file links='' places='' parent='' has_new_kernel=null
   for profile in "${ask_profiles[@]}"; do
     locate_profile "$profile"
     describe_link "$path"
@@ -20,7 +20,51 @@ gather_facts() {
     if is_plain_file "$file"; then describe_link "${path//\%//}"; fi
   done
   read_system_version
-  facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$system_version'"}'
+  facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$system_version'"'
+  find_specialised_system
+  compare_kernels
+  facts+=',"specialisation_of":"'$parent'","has_new_kernel":'$has_new_kernel'}'
+}
+
+# Sets `parent` if the running system is a specialisation of some generation.
+find_specialised_system() {
+  local candidate system
+  for candidate in "$profiles_dir"/system{,-*-link}/specialisation/*; do
+    if [[ $candidate -ef $running_system ]] && cd -P "${candidate%/specialisation/*}"; then
+      unwrap_system
+      cd / && to_text "$system" && parent=$text
+      return
+    fi
+  done
+}
+
+# Sets `has_new_kernel`, unless the host has no kernel of its own to compare.
+compare_kernels() {
+  local part booted=$root/run/booted-system
+  [[ -e $booted/kernel && -e $profiles_dir/system/kernel ]] || return 0
+  has_new_kernel=false
+  for part in kernel initrd kernel-modules; do
+    [[ -e $booted/$part || -e $profiles_dir/system/$part ]] || continue
+    [[ $booted/$part -ef $profiles_dir/system/$part ]] || has_new_kernel=true
+  done
+}
+
+# Sets `system` to the system that the current folder holds. deploy-rs wraps a system in a tree of
+# links, and a flake may wrap that again; what runs and boots is the system inside.
+unwrap_system() {
+  local here=$PWD file link
+  system=$here
+  if [[ -L bin && -f bin/switch-to-configuration ]] && cd -P ./bin; then
+    [[ $PWD != */bin ]] || system=${PWD%/bin}
+    cd "$here" || return
+  fi
+  for file in nixos-version darwin-version.json; do
+    while [[ -L $system/$file && -f $system/$file ]]; do
+      link=$(readlink "$system/$file")
+      [[ $link == /*/$file ]] || break
+      system=${link%/*}
+    done
+  done
 }
 
 # Sets `system_version`. The program is run once for each system.
@@ -71,14 +115,12 @@ describe_link() {
   json='"'$text'":'
   [[ $links != *"$json"* ]] || return 0
   if [[ $1 == /* ]] && cd -P "$1" 2>/dev/null; then
-    target=$PWD system=$PWD
+    target=$PWD
+    unwrap_system
     if [[ -f nixos-version ]]; then
       { read -r -n 200 label <nixos-version; } 2>/dev/null
-      # deploy-rs wraps a system in a tree of links; what boots is the system inside.
-      [[ ! -L nixos-version ]] || system=$(readlink nixos-version)
     elif [[ -f darwin-version.json ]]; then
       label=$(sed -n 's/.*"darwinLabel" *: *"\([^"]*\)".*/\1/p' darwin-version.json 2>/dev/null)
-      [[ ! -L darwin-version.json ]] || system=$(dirname "$(readlink darwin-version.json)")
     fi
     cd / || return
   elif [[ ! -x ${1%/*} ]]; then
@@ -87,7 +129,7 @@ describe_link() {
   find_note "$1"
   if ! { is_plain_file "$journal" && read_first_line "$note_file" && is_text "$line"; }; then line=; fi
   to_text "$target" && json+='{"target":"'$text'"'
-  to_text "${system%/nixos-version}" && json+=',"system":"'$text'"'
+  to_text "$system" && json+=',"system":"'$text'"'
   to_text "$label" && json+=',"label":"'$text'","note":"'$line'"}'
   links+=${links:+,}$json
 }

@@ -10,6 +10,7 @@ mod deploy;
 mod exit;
 mod fleet;
 mod helper;
+mod inventory;
 mod journal;
 mod json;
 mod lease;

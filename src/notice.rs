@@ -23,6 +23,9 @@ pub enum Notice<'a> {
     EvaluatingLabels {
         count: usize,
     },
+    HistoryUnread {
+        why: &'a anyhow::Error,
+    },
     NotJournalled {
         node: &'a str,
         why: &'a str,

@@ -89,9 +89,7 @@ impl<'a> Installed<'a> {
     /// `path` is where the host keeps `profile`.
     pub fn of(node: &'a Node, profile: &'a Profile, path: &str, facts: &'a Facts) -> Self {
         let (own, running) = (facts.links.get(path), facts.links.get(RUNNING_SYSTEM));
-        let is_running = own
-            .zip(running)
-            .is_some_and(|(own, running)| !own.system.is_empty() && own.system == running.target);
+        let is_running = own.is_some_and(|own| Some(&*own.system) == facts.running_system());
         // NixOS keeps systems that have a name in `system-profiles/`.
         let is_system = is_running
             || path
@@ -109,7 +107,7 @@ impl<'a> Installed<'a> {
         Self {
             node,
             profile,
-            revision: noted.or_else(|| reported_revision(facts).filter(|_| is_system)),
+            revision: noted.or_else(|| Revision::reported_in(facts).filter(|_| is_system)),
             path: own.filter(|_| revision_is_own).map(|link| link.target.as_str()),
             failed_validation: deployed.failed_validation(),
             holder: deployed.holder,
@@ -196,10 +194,4 @@ impl Verdict {
     pub fn unchecked(why: Unchecked) -> Self {
         Self::Warn(Warning::Unchecked(why))
     }
-}
-
-/// NixOS and nix-darwin both report it under this key.
-fn reported_revision(facts: &Facts) -> Option<Revision> {
-    let version: serde_json::Value = serde_json::from_str(&facts.nixos_version).ok()?;
-    Revision::parse(version["configurationRevision"].as_str()?)
 }

@@ -1,19 +1,23 @@
-//! `status`: who holds what, and whether each host can be reached and locked.
+//! `status`: what each host runs, who holds it, and whether it can be reached and locked.
 
 use crate::deploy::Context;
 use crate::exit::{Ending, Exit};
 use crate::fleet::Fleet;
+use crate::inventory::Inventory;
 use crate::lease::Survey;
 use crate::ui;
 
 pub async fn status(context: &Context) -> Ending {
     let Fleet { nodes, unresolved } = context.fleet().await?;
-    let survey = Survey { is_read_only: true, checks_room: true, ..Survey::default() };
+    let survey =
+        Survey { is_read_only: true, with_facts: true, checks_room: true, ..Survey::default() };
     let mut leases = context.survey(nodes, survey).await?;
     context.tell_losses(&mut leases, false).await?;
+    let inventories = Inventory::of_each(&leases.hosts, context.call.tell);
+    let inventories = context.unless_stopped(inventories).await?;
     match context.settings.json {
-        true => ui::status::json(&leases.hosts, &unresolved),
-        false => ui::status::table(&leases.hosts),
+        true => ui::status::json(&leases.hosts, &inventories, &unresolved),
+        false => ui::status::table(&leases.hosts, &inventories),
     }
     ui::leases::troubles(&unresolved, &[], "");
     ui::leases::fixes(&leases.hosts);

@@ -1,5 +1,6 @@
 //! What is recorded, on hosts and on this machine, and what can be concluded from it.
 
+mod drift;
 mod event;
 mod local;
 mod note;
@@ -12,11 +13,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use drift::Provenance;
 pub use event::{Activation, DeployedProfile, Event, Finish, Start};
 pub use local::{append_locally, read_local};
-pub use note::Note;
+pub use note::{Deployed, Note, Validation};
 pub use reconcile::{Mismatch, reconcile};
-pub use snapshot::Snapshot;
+pub use snapshot::{Change, Snapshot};
 
 use crate::state::FORMAT_VERSION;
 

@@ -13,6 +13,8 @@ const GENERATIONS: usize = 8;
 /// The helper reads 16384 bytes of a note, and escaping it can double its size.
 const MAX_BYTES: usize = 8000;
 const MAX_SUBJECT_CHARS: usize = 200;
+/// The end of the year 9999. A later time cannot be printed.
+const LAST_TIME: u64 = 253_402_300_799_000;
 
 /// Kept as plain JSON, so that a rewrite keeps whatever a later release has stored.
 #[derive(Default, Deserialize)]
@@ -33,6 +35,24 @@ pub struct Deployed {
     /// In milliseconds since 1970.
     pub time: Option<u64>,
     pub validation: Option<Validation>,
+    /// The activation failed, and was not seen to be rolled back.
+    pub has_failed: bool,
+    /// It takes effect at the next boot.
+    pub is_boot: bool,
+    /// Other store paths that it may leave in the profile or running, such as by a late rollback.
+    pub also: Vec<String>,
+}
+
+/// What the guard last left in a profile.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct LastDeploy {
+    pub target: String,
+    /// The system inside the target. Empty in older notes.
+    pub system: String,
+    #[serde(rename = "boot")]
+    pub is_boot: bool,
+    pub also: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +63,22 @@ pub enum Validation {
 }
 
 impl Deployed {
+    fn read(entry: &Value) -> Self {
+        let text = |key: &str| entry[key].as_str().map(String::from);
+        let revision = entry["revision"].as_str().and_then(Revision::parse);
+        let (dirty, subject, tree) = (entry["dirty"] == true, text("subject"), text("tree"));
+        Self {
+            revision: revision.map(|revision| Revision { dirty, subject, tree, ..revision }),
+            holder: text("holder"),
+            node: text("node"),
+            time: entry["time"].as_u64().filter(|time| *time <= LAST_TIME),
+            validation: Validation::deserialize(&entry["validation"]).ok(),
+            has_failed: entry["failed"] == true,
+            is_boot: entry["boot"] == true,
+            also: Vec::deserialize(&entry["also"]).unwrap_or_default(),
+        }
+    }
+
     pub fn failed_validation(&self) -> bool {
         self.validation == Some(Validation::Failed)
     }
@@ -52,17 +88,7 @@ impl Note {
     /// The deploy of what `link` points to now, if the guard made it.
     pub fn entry_of(link: &Link) -> Option<Deployed> {
         let note = Self::of(link);
-        let entry = &note.deployed[note.position(link)?];
-        let text = |key: &str| entry[key].as_str().map(String::from);
-        let revision = entry["revision"].as_str().and_then(Revision::parse);
-        let (dirty, subject, tree) = (entry["dirty"] == true, text("subject"), text("tree"));
-        Some(Deployed {
-            revision: revision.map(|revision| Revision { dirty, subject, tree, ..revision }),
-            holder: text("holder"),
-            node: text("node"),
-            time: entry["time"].as_u64(),
-            validation: Validation::deserialize(&entry["validation"]).ok(),
-        })
+        Some(Deployed::read(&note.deployed[note.position(link)?]))
     }
 
     /// The revision of what `link` points to now, if the guard deployed that.
@@ -101,6 +127,10 @@ impl Note {
         set(&mut entry, "node", json!(deployed.node));
         set(&mut entry, "time", json!(deployed.time));
         set(&mut entry, "validation", json!(deployed.validation));
+        set(&mut entry, "failed", json!(deployed.has_failed.then_some(true)));
+        set(&mut entry, "boot", json!(deployed.is_boot.then_some(true)));
+        set(&mut entry, "also", json!(Some(&deployed.also).filter(|also| !also.is_empty())));
+        set(&mut entry, "system", json!(Some(&link.system).filter(|system| !system.is_empty())));
         note.deployed.insert(0, entry);
         note.deployed.truncate(GENERATIONS);
         note.encode()
@@ -115,7 +145,16 @@ impl Note {
         Some(note.encode())
     }
 
-    fn of(link: &Link) -> Self {
+    pub(super) fn last_deploy(&self) -> Option<LastDeploy> {
+        LastDeploy::deserialize(self.deployed.first()?).ok()
+    }
+
+    /// The last deploy of a profile that had `system` inside.
+    pub(super) fn deploy_of_system(&self, system: &str) -> Option<Deployed> {
+        self.deployed.iter().find(|entry| entry["system"] == system).map(Deployed::read)
+    }
+
+    pub(super) fn of(link: &Link) -> Self {
         serde_json::from_str(&link.note).unwrap_or_default()
     }
 
@@ -165,7 +204,7 @@ mod tests {
             holder: Some("ann".into()),
             node: Some("web".into()),
             time: Some(1_700_000_000_000),
-            validation: None,
+            ..Deployed::default()
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Facts;
+use crate::model::{Facts, RUNNING_SYSTEM};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +16,7 @@ pub struct Snapshot {
     pub systems: BTreeMap<String, String>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     pub path: String,
     pub from: String,
@@ -25,13 +26,12 @@ pub struct Change {
 impl Snapshot {
     pub fn of(facts: &Facts) -> Self {
         let wrappers = facts.links.iter().filter(|(_, link)| link.system != link.target);
+        let targets = facts.links.iter().map(|(path, link)| (path.clone(), link.target.clone()));
+        // Going from a system to one of its specialisations changes nothing that was deployed.
+        let parent = facts.specialisation_of.clone().map(|it| (RUNNING_SYSTEM.to_owned(), it));
         Self {
             boot: facts.boot.clone(),
-            targets: facts
-                .links
-                .iter()
-                .map(|(path, link)| (path.clone(), link.target.clone()))
-                .collect(),
+            targets: targets.chain(parent).collect(),
             systems: wrappers.map(|(path, link)| (path.clone(), link.system.clone())).collect(),
         }
     }

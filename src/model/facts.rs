@@ -16,6 +16,11 @@ pub struct Facts {
     pub links: BTreeMap<String, Link>,
     /// What `nixos-version --json` printed, or nix-darwin's `darwin-version.json`.
     pub nixos_version: String,
+    /// If a specialisation is running, the system that it belongs to.
+    #[serde(deserialize_with = "super::unless_empty")]
+    pub specialisation_of: Option<String>,
+    /// Whether the system profile's kernel, initrd or modules are not those that were booted.
+    pub has_new_kernel: Option<bool>,
 }
 
 /// A profile, or the running system. Where it does not exist, all is empty.
@@ -29,6 +34,12 @@ pub struct Link {
 }
 
 impl Facts {
+    /// The store path of the running system. A specialisation counts as the system that has it.
+    pub fn running_system(&self) -> Option<&str> {
+        let running = self.links.get(RUNNING_SYSTEM).map(|link| link.system.as_str());
+        self.specialisation_of.as_deref().or(running).filter(|system| !system.is_empty())
+    }
+
     /// Adds what another account sees on the same host.
     pub fn extend(&mut self, other: Self) {
         self.paths.extend(other.paths);

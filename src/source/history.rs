@@ -13,7 +13,7 @@ use crate::fleet::Node;
 /// The repository that revisions are looked up in.
 pub struct History {
     workspace: Workspace,
-    git: Git,
+    pub(super) git: Git,
     trunk_setting: Option<String>,
     trunk: OnceCell<Trunk>,
 }
@@ -67,7 +67,7 @@ impl History {
         let Some(ours) = git.commit(&source.commit).await? else {
             return self.unknown(Gap::SourceCommit).await;
         };
-        let Some(theirs) = self.find_commit(host, &ours).await? else {
+        let Some(theirs) = self.find_commit(host, Some(&ours)).await? else {
             return self.unknown(Gap::HostCommit).await;
         };
         let base = git.find(&["merge-base", &ours, &theirs]).await?;
@@ -95,12 +95,19 @@ impl History {
 
     /// The host's commit. If that was never fetched, one of `source` or the trunk with the same
     /// files will do: a branch is often deleted once it is squash-merged.
-    async fn find_commit(&self, host: &Revision, source: &str) -> Result<Option<String>> {
+    pub(super) async fn find_commit(
+        &self,
+        host: &Revision,
+        source: Option<&str>,
+    ) -> Result<Option<String>> {
         let commit = self.git.commit(&host.commit).await?;
         let (None, Some(tree)) = (&commit, &host.tree) else { return Ok(commit) };
-        let mut log = vec!["log", "--no-show-signature", "--format=%T %H", source];
-        log.extend(self.trunk().await?.tips.iter().map(|tip| tip.commit.as_str()));
-        log.push("--");
+        let tips = self.trunk().await?.tips.iter().map(|tip| tip.commit.as_str());
+        let heads: Vec<_> = source.into_iter().chain(tips).collect();
+        if heads.is_empty() {
+            return Ok(None);
+        }
+        let log = [&["log", "--no-show-signature", "--format=%T %H"], &heads[..], &["--"]].concat();
         let commits = self.git.run(&log).await?;
         let mut commits = commits.lines().filter_map(|line| line.split_once(' '));
         Ok(commits.find(|(files, _)| files == tree).map(|(_, commit)| commit.to_owned()))
@@ -141,7 +148,7 @@ impl History {
         })
     }
 
-    async fn trunk(&self) -> Result<&Trunk> {
+    pub(super) async fn trunk(&self) -> Result<&Trunk> {
         let find = || Trunk::find(&self.git, &self.workspace, self.trunk_setting.as_deref());
         self.trunk.get_or_try_init(find).await
     }
@@ -153,7 +160,7 @@ impl History {
     }
 
     /// Returns `None` if the commits are unrelated, or the history between them is cut off.
-    async fn compare(&self, ours: &str, theirs: &str) -> Result<Option<Comparison>> {
+    pub(super) async fn compare(&self, ours: &str, theirs: &str) -> Result<Option<Comparison>> {
         let Some(base) = self.git.find(&["merge-base", ours, theirs]).await? else {
             return Ok(None);
         };

@@ -7,6 +7,7 @@ mod history;
 mod holder;
 mod jj;
 mod revision;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod trunk;
@@ -17,4 +18,5 @@ use git::git_in;
 pub use history::{Gap, History, Loss};
 pub use holder::holder;
 pub use revision::{Origin, Revision, Revisions};
+pub use standing::Standing;
 pub use workspace::Workspace;

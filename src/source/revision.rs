@@ -12,6 +12,7 @@ use super::git::Git;
 use super::{Workspace, jj};
 use crate::child::output_of;
 use crate::fleet::{Flake, Node};
+use crate::model::Facts;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Revision {
@@ -71,6 +72,12 @@ impl Revision {
         let (commit, dirty) = (text.trim().trim_end_matches("-dirty"), text.contains("-dirty"));
         let revision = Self { commit: commit.to_owned(), dirty, subject: None, tree: None };
         is_commit_id(commit, 6).then_some(revision)
+    }
+
+    /// What the running system says of itself. NixOS and nix-darwin use the same key.
+    pub fn reported_in(facts: &Facts) -> Option<Self> {
+        let version: Value = serde_json::from_str(&facts.nixos_version).ok()?;
+        Self::parse(version["configurationRevision"].as_str()?)
     }
 
     /// The revision of `flake`, or with no flake, of the current workspace.

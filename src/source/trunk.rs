@@ -10,6 +10,8 @@ const USUAL_NAMES: [&str; 3] = ["main", "master", "trunk"];
 /// The trunk, as the remotes and this repository have it.
 #[derive(Default)]
 pub(super) struct Trunk {
+    /// Without its remote. jj can name a trunk that is no branch.
+    branch: Option<String>,
     /// Remote branches come first. Empty if there is no trunk.
     pub tips: Vec<Tip>,
     /// The evidence is too weak to conclude that work which is not on it is unmerged.
@@ -37,6 +39,10 @@ struct Branches {
 }
 
 impl Trunk {
+    pub fn name(&self) -> String {
+        self.branch.clone().unwrap_or("trunk()".to_owned())
+    }
+
     /// `setting` is the flake's `guard.trunk`.
     pub async fn find(git: &Git, workspace: &Workspace, setting: Option<&str>) -> Result<Self> {
         let mut branches = Branches::read(git, workspace).await?;
@@ -154,7 +160,7 @@ impl Branches {
                 tips.push(Tip { name: branch.full_name(), commit: branch.commit.clone() });
             }
         }
-        Trunk { tips, is_guess: false }
+        Trunk { branch: Some(name.to_owned()), tips, is_guess: false }
     }
 
     /// Takes `NAME`, `REMOTE/NAME`, jj's `NAME@REMOTE`, or a full ref.

@@ -36,6 +36,9 @@ pub fn tell(notice: Notice) {
         }
         Notice::Progress { doing, done, of } => terminal::show_progress(doing, done, of),
         Notice::EvaluatingLabels { count } => checks::evaluating_labels(count),
+        Notice::HistoryUnread { why } => {
+            warn(format!("the history could not be read, to tell what is merged: {why:#}"));
+        }
         Notice::NotJournalled { node, why } => {
             warn(format!(
                 "'{node}' journal not written, so it is kept on this machine only: {why}"

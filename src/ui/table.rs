@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::text::{fit, printable, width_of, wrap};
+use super::text::{fit, printable, truncate, width_of, wrap};
 
 const GAP: usize = 2;
 const NOTE_INDENT: &str = "  ";
@@ -10,18 +10,37 @@ const CONTINUATION_INDENT: &str = "    ";
 
 pub struct Column {
     heading: &'static str,
-    gives_way: bool,
+    /// It gets narrower than this only once no other column has room to spare.
+    enough: usize,
+    overflow: Overflow,
+}
+
+/// What becomes of a cell that is wider than its column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overflow {
+    CutEnd,
+    CutMiddle,
+    /// It is cut in the middle, and repeated in full under the row.
+    Repeat,
+    /// It goes on in the next lines, where it can after a comma.
+    Wrap,
 }
 
 impl Column {
-    /// A column that is cut only when the flexible ones are down to their headings.
-    pub const fn fixed(heading: &'static str) -> Self {
-        Self { heading, gives_way: false }
+    pub const fn new(heading: &'static str, enough: usize, overflow: Overflow) -> Self {
+        Self { heading, enough, overflow }
     }
 
-    /// A column that gives way when the table is too wide.
-    pub const fn flexible(heading: &'static str) -> Self {
-        Self { heading, gives_way: true }
+    /// The lines of a cell, none of them wider than `width`.
+    fn lines(&self, text: &str, width: usize) -> Vec<String> {
+        match self.overflow {
+            Overflow::CutEnd => vec![truncate(text, width)],
+            Overflow::CutMiddle | Overflow::Repeat => vec![fit(text, width)],
+            Overflow::Wrap => {
+                let lines = wrap_list(text, width);
+                lines.iter().flat_map(|line| wrap(line, width)).map(|it| fit(it, width)).collect()
+            }
+        }
     }
 }
 
@@ -49,16 +68,15 @@ impl Cell {
     }
 }
 
-/// The table as text for `print_raw`. A cell that had to be cut is repeated in full as a note.
+/// The table as text for `print_raw`.
 pub fn render(columns: &[Column], rows: &[Row], width: usize) -> String {
     let widths = column_widths(columns, rows, width);
-    let headings: Vec<_> = columns.iter().map(|column| Cell::plain(column.heading)).collect();
-    let bold = Style::new().bold();
-    let mut text = format!("{bold}{}{bold:#}\n", line(&headings, &widths));
+    let heading = |column: &Column| Cell::styled(column.heading, Style::new().bold());
+    let mut text = lines(columns, &columns.iter().map(heading).collect::<Vec<_>>(), &widths);
     for row in rows {
-        text += &(line(&row.cells, &widths) + "\n");
+        text += &lines(columns, &row.cells, &widths);
         for ((cell, column), &room) in row.cells.iter().zip(columns).zip(&widths) {
-            if width_of(&cell.text) > room {
+            if column.overflow == Overflow::Repeat && width_of(&cell.text) > room {
                 text += &note(&column.heading.to_lowercase(), &cell.text, width);
             }
         }
@@ -69,7 +87,7 @@ pub fn render(columns: &[Column], rows: &[Row], width: usize) -> String {
     text
 }
 
-/// Takes from the widest flexible column until the table fits, and then from the widest of all.
+/// Takes from the column that has most to spare until the table fits, and then from the widest.
 fn column_widths(columns: &[Column], rows: &[Row], width: usize) -> Vec<usize> {
     let natural_width = |(index, column): (usize, &Column)| {
         let cells = rows.iter().filter_map(|row| row.cells.get(index));
@@ -78,25 +96,46 @@ fn column_widths(columns: &[Column], rows: &[Row], width: usize) -> Vec<usize> {
     let mut widths: Vec<usize> = columns.iter().enumerate().map(natural_width).collect();
     let room = width.saturating_sub(GAP * columns.len().saturating_sub(1));
     for _ in room..widths.iter().sum() {
-        let has_slack = |i: usize| columns[i].gives_way && widths[i] > width_of(columns[i].heading);
-        if let Some(widest) = (0..widths.len()).max_by_key(|&i| (has_slack(i), widths[i])) {
-            widths[widest] -= 1;
+        let spare = |i: usize| widths[i].saturating_sub(columns[i].enough);
+        if let Some(giver) = (0..widths.len()).max_by_key(|&i| (spare(i), widths[i])) {
+            widths[giver] -= 1;
         }
     }
     widths
 }
 
-fn line(cells: &[Cell], widths: &[usize]) -> String {
-    let (mut line, mut padding) = (String::new(), 0);
-    for (Cell { text, style }, &width) in cells.iter().zip(widths) {
-        let text = fit(text, width);
-        // Padding is written only before text, so that no line ends in spaces.
-        if !text.is_empty() {
-            line += &format!("{}{style}{text}{style:#}", " ".repeat(std::mem::take(&mut padding)));
+/// One row, which takes as many lines as its tallest cell.
+fn lines(columns: &[Column], cells: &[Cell], widths: &[usize]) -> String {
+    let fitted = columns.iter().zip(cells).zip(widths);
+    let fitted: Vec<_> =
+        fitted.map(|((column, cell), &room)| column.lines(&cell.text, room)).collect();
+    let mut all = String::new();
+    for index in 0..fitted.iter().map(Vec::len).max().unwrap_or(1) {
+        let mut padding = 0;
+        for ((lines, Cell { style, .. }), width) in fitted.iter().zip(cells).zip(widths) {
+            let text = lines.get(index).map_or("", String::as_str);
+            // Padding is written only before text, so that no line ends in spaces.
+            if !text.is_empty() {
+                all +=
+                    &format!("{}{style}{text}{style:#}", " ".repeat(std::mem::take(&mut padding)));
+            }
+            padding += width + GAP - width_of(text);
         }
-        padding += width + GAP - width_of(&text);
+        all.push('\n');
     }
-    line
+    all
+}
+
+/// Puts as many of a list's items on each line as fit.
+fn wrap_list(list: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for item in list.split_inclusive(", ") {
+        match lines.last_mut() {
+            Some(line) if width_of(line) + width_of(item.trim_end()) <= width => *line += item,
+            _ => lines.push(item.to_owned()),
+        }
+    }
+    lines.iter().map(|line| line.trim_end().to_owned()).collect()
 }
 
 fn note(label: &str, content: &str, width: usize) -> String {
@@ -112,8 +151,11 @@ mod tests {
     use super::*;
     use crate::properties::{awkward_text, seeded};
 
-    const COLUMNS: [Column; 3] =
-        [Column::flexible("NODE"), Column::fixed("STATE"), Column::flexible("HOLDER")];
+    const COLUMNS: [Column; 3] = [
+        Column::new("NODE", 4, Overflow::CutEnd),
+        Column::new("STATE", 15, Overflow::Wrap),
+        Column::new("HOLDER", 6, Overflow::Repeat),
+    ];
 
     fn shown(rows: &[Row], width: usize) -> String {
         anstream::adapter::strip_str(&render(&COLUMNS, rows, width)).to_string()
@@ -131,6 +173,15 @@ mod tests {
         日本  unreachable  ops@lap…e-green
           holder: ops@laptop:blue-green
         db    free
+        ");
+    }
+
+    #[test]
+    fn a_list_is_wrapped_between_its_items() {
+        insta::assert_snapshot!(shown(&[row(&["database", "old, 1 waiting, not well", "ann"])], 29), @"
+        NODE  STATE            HOLDER
+        dat…  old, 1 waiting,  ann
+              not well
         ");
     }
 

@@ -71,6 +71,13 @@ pub fn print_raw(text: &str) {
     }
 }
 
+/// The terminal's width, or else `COLUMNS`. Output to a pipe or a file has no limit.
+pub(super) fn stdout_width() -> usize {
+    let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    let variable = || std::env::var("COLUMNS").ok()?.parse().ok().filter(|width| *width > 0);
+    terminal.or_else(variable).unwrap_or(usize::MAX)
+}
+
 /// If stdout could not be written, says so and turns a success into a failure.
 pub fn report_lost_output(exit: Exit) -> Exit {
     let Some(error) = SCREEN.with_borrow_mut(|screen| screen.stdout_error.take()) else {

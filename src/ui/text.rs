@@ -138,6 +138,15 @@ pub fn fit(text: &str, width: usize) -> String {
     format!("{}…{}", &text[..head], &text[text.len() - tail..])
 }
 
+/// Shortens `text` to `width` by cutting off its end.
+pub fn truncate(text: &str, width: usize) -> String {
+    match width.checked_sub(1) {
+        _ if width_of(text) <= width => text.to_owned(),
+        Some(room) => format!("{}…", &text[..bytes_within(text.graphemes(true), room)]),
+        None => String::new(),
+    }
+}
+
 /// Breaks `text` into lines of at most `width`, at spaces where it can. A single character that is
 /// wider than that gets a line to itself.
 pub fn wrap(mut text: &str, width: usize) -> Vec<&str> {

@@ -145,7 +145,7 @@ fn a_node_with_a_root_and_a_home_profile_is_told_of_once() {
         account::NO_SUDO
     ));
     let table = workspace.guard("status").succeeds().never_says("warning").stdout;
-    assert_eq!(table.lines().skip(1).collect::<Vec<_>>(), ["web   free"]);
+    assert_eq!(table.lines().skip(1).collect::<Vec<_>>(), ["web   free   nothing"]);
 
     let told = ["acquire . --require-lock", "renew", "release"];
     let told = told.map(|args| workspace.guard(args).succeeds().messages());

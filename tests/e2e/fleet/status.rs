@@ -22,19 +22,17 @@ fn the_table_shows_who_holds_what_and_who_waits() {
 
     let table = workspace.guard("status").exits(69).stdout;
 
-    let times = Regex::new(r"(?m)\b\d+s +(?:\d+[ms]|(never))$").unwrap();
-    let table = times.replace_all(&table, "[times] $1").replace(" \n", "\n");
+    let table = Regex::new(r"\d+m left").unwrap().replace(&table, "--m left");
     insta::assert_snapshot!(redact(&table), @"
-    NODE    STATE    HOLDER                  PHASE       AGE  LEFT
+    NODE    LEASE          RUNS     BY  WHEN  NOTE
     asleep  unknown
-      problem: unreachable (ssh: connect to host [host1] port 22: Connection
-        refused)
-    db      held     ann                     reserved    [times] never
+      problem: unreachable (ssh: connect to host [host1] port 22: Connection refused)
+    db      ann, no limit  nothing            1 waiting
       reason: schema migration
       waiting: ben
-    free    free
-    old     expired  cal                     reserved    [times]
-    web     held     root@laptop:blue (you)  validating  [times]
+    free    free           nothing
+    old     cal, expired   nothing
+    web     you, --m left  nothing
     ");
     assert_eq!(metas(), before);
     assert!(!free.exists("/run/deploy-guard"));
@@ -48,7 +46,7 @@ fn long_names_and_reasons_fit_80_columns_and_lose_nothing() {
     let reason = "why\x1b[2J ".repeat(30);
     Person::named(&name).on([&host], "acquire").arg("--lock-reason").arg(reason).succeeds();
 
-    let table = workspace.guard("status").succeeds().stdout;
+    let table = workspace.guard("status").env("COLUMNS", "80").succeeds().stdout;
 
     assert!(table.lines().all(|line| line.chars().count() <= 80), "{table}");
     assert!(table.contains(&node) && table.contains(&name) && !table.contains('\x1b'), "{table}");

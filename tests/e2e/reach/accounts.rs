@@ -139,10 +139,9 @@ fn status_is_the_set_up_check() {
 
     let table = workspace.guard("status .#asks").succeeds().says("systemd.tmpfiles.rules");
     insta::assert_snapshot!(table.stdout, @r"
-    NODE  STATE  HOLDER  PHASE  AGE  LEFT
-    asks  free
-      problem: cannot lock (/run/deploy-guard: Permission denied (sudo: a
-        password is required))
+    NODE  LEASE  RUNS     BY  WHEN  NOTE
+    asks  free   nothing
+      problem: cannot lock (/run/deploy-guard: Permission denied (sudo: a password is required))
     ");
     assert!(!host.exists("/run/deploy-guard"));
 }

@@ -1,0 +1,109 @@
+//! What each host runs: its profiles' notes, held against the trunk. No system is evaluated.
+
+mod standings;
+
+use standings::Standings;
+
+use crate::fleet::Node;
+use crate::journal::{Change, Deployed, Provenance};
+use crate::lease::Host;
+use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::notice::Tell;
+use crate::source::{Revision, Standing};
+
+/// What one host runs. It is empty if the host did not answer.
+#[derive(Default)]
+pub struct Inventory {
+    /// The system comes first.
+    pub profiles: Vec<Running>,
+    pub reboot_pending: Option<bool>,
+}
+
+/// What is in one profile.
+pub struct Running {
+    pub node: Node,
+    pub name: String,
+    /// Where the host keeps the profile.
+    pub path: String,
+    /// The store path that it points to; empty if nothing was ever deployed.
+    pub target: String,
+    pub deployed: Deployed,
+    pub standing: Standing,
+    /// What has changed outside the guard, if that can be told.
+    pub drift: Option<Vec<Change>>,
+    awaits_boot: bool,
+}
+
+impl Inventory {
+    /// One for each of `hosts`, from the facts that they last gave.
+    pub async fn of_each<'a>(hosts: impl IntoIterator<Item = &'a Host>, tell: Tell) -> Vec<Self> {
+        let (mut standings, mut all) = (Standings::new(tell), Vec::new());
+        for host in hosts {
+            let mut inventory = Self::noted(host);
+            for profile in &mut inventory.profiles {
+                if let Some(revision) = &profile.deployed.revision {
+                    profile.standing = standings.of(&profile.node, revision).await;
+                }
+            }
+            all.push(inventory);
+        }
+        all
+    }
+
+    /// As far as the host itself can tell: no profile has its standing.
+    pub fn noted(host: &Host) -> Self {
+        let Some(facts) = &host.facts else { return Self::default() };
+        let mut profiles: Vec<Running> = Vec::new();
+        for node in host.nodes() {
+            for (name, path) in profiles_of(node, facts) {
+                if !profiles.iter().any(|known| known.node.is_same(node) && known.path == path) {
+                    profiles.push(Running::new(node, name, path, facts));
+                }
+            }
+        }
+        profiles.sort_by_key(|profile| profile.path != SYSTEM_PROFILE);
+        let awaits_boot = profiles.iter().any(|profile| profile.awaits_boot);
+        Self { profiles, reboot_pending: awaits_boot.then_some(true).or(facts.has_new_kernel) }
+    }
+}
+
+impl Running {
+    fn new(node: &Node, name: &str, path: &str, facts: &Facts) -> Self {
+        let Provenance { deployed, drift, awaits_boot } = Provenance::of(path, facts);
+        let mut deployed = deployed.unwrap_or_default();
+        if path == SYSTEM_PROFILE && !awaits_boot && deployed.revision.is_none() {
+            deployed.revision = Revision::reported_in(facts);
+        }
+        Self {
+            node: node.clone(),
+            name: name.to_owned(),
+            path: path.to_owned(),
+            target: facts.links.get(path).map(|link| link.target.clone()).unwrap_or_default(),
+            deployed,
+            standing: Standing::default(),
+            drift,
+            awaits_boot,
+        }
+    }
+
+    pub fn subject(&self) -> Option<&str> {
+        self.deployed.revision.as_ref()?.subject.as_deref().or(self.standing.subject.as_deref())
+    }
+
+    pub fn has_drifted(&self) -> bool {
+        self.drift.as_ref().is_some_and(|changes| !changes.is_empty())
+    }
+}
+
+/// Each profile's name and path. With no flake to name them, they are those that the host has.
+fn profiles_of<'a>(node: &'a Node, facts: &'a Facts) -> Vec<(&'a str, &'a str)> {
+    if node.flake.is_some() {
+        let paths = node.profiles.iter().filter_map(|profile| {
+            Some((profile.name.as_str(), facts.paths.get(&profile.place)?.as_str()))
+        });
+        return paths.collect();
+    }
+    let links = facts.links.iter();
+    let present = links.filter(|(path, link)| *path != RUNNING_SYSTEM && !link.target.is_empty());
+    present.map(|(path, _)| (path.rsplit('/').next().unwrap_or(path), path.as_str())).collect()
+}

@@ -1,0 +1,59 @@
+//! Most hosts of a fleet run the same few revisions, so each is looked up once.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::fleet::Node;
+use crate::notice::{Notice, Tell};
+use crate::source::{History, Revision, Standing};
+
+pub(super) struct Standings {
+    repositories: Vec<Repository>,
+    tell: Tell,
+}
+
+struct Repository {
+    /// The first node that was found to come from it.
+    node: Node,
+    history: Option<History>,
+    by_commit: HashMap<String, Standing>,
+}
+
+impl Standings {
+    pub fn new(tell: Tell) -> Self {
+        Self { repositories: Vec::new(), tell }
+    }
+
+    pub async fn of(&mut self, node: &Node, revision: &Revision) -> Standing {
+        let tell = self.tell;
+        let repository = self.repository_of(node).await;
+        let Some(history) = &repository.history else { return Standing::default() };
+        if let Some(known) = repository.by_commit.get(&revision.commit) {
+            return known.clone();
+        }
+        let standing = or_warn(history.standing(revision).await, tell);
+        repository.by_commit.insert(revision.commit.clone(), standing.clone());
+        standing
+    }
+
+    async fn repository_of(&mut self, node: &Node) -> &mut Repository {
+        let is_same = |known: &Repository| {
+            known.node.flake == node.flake && known.node.policy.trunk == node.policy.trunk
+        };
+        let index = self.repositories.iter().position(is_same).unwrap_or(self.repositories.len());
+        if index == self.repositories.len() {
+            let history = or_warn(History::of(node).await, self.tell);
+            self.repositories.push(Repository {
+                node: node.clone(),
+                history,
+                by_commit: HashMap::new(),
+            });
+        }
+        &mut self.repositories[index]
+    }
+}
+
+fn or_warn<T: Default>(result: Result<T>, tell: Tell) -> T {
+    result.inspect_err(|why| tell(Notice::HistoryUnread { why })).unwrap_or_default()
+}

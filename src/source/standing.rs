@@ -1,0 +1,69 @@
+//! Where a revision that a host runs stands against the trunk.
+
+use anyhow::Result;
+
+use super::change::Change;
+use super::trunk::Tip;
+use super::{History, Revision};
+
+/// What cannot be told is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Standing {
+    pub subject: Option<String>,
+    /// Whether the content of its commits is on the trunk.
+    pub merged: Option<bool>,
+    pub behind: Option<Behind>,
+}
+
+/// How many of the trunk's commits a revision lacks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Behind {
+    pub commits: usize,
+    pub trunk: String,
+}
+
+impl History {
+    pub async fn standing(&self, revision: &Revision) -> Result<Standing> {
+        let trunk = self.trunk().await?;
+        let Some(commit) = self.find_commit(revision, None).await? else {
+            return Ok(Standing::default());
+        };
+        let (mut merged, mut behind) = (Vec::new(), None);
+        for tip in &trunk.tips {
+            let against_tip = self.against(tip, &commit).await?;
+            merged.push(against_tip.map(|(is_merged, _)| is_merged));
+            behind = behind.max(against_tip.map(|(_, lacked)| lacked));
+        }
+        let is_sure = !trunk.is_guess && !merged.is_empty() && !merged.contains(&None);
+        let subject = match &revision.subject {
+            Some(subject) => subject.clone(),
+            None => self.git.tree_and_subject(&commit).await?.1,
+        };
+        Ok(Standing {
+            subject: Some(subject).filter(|subject| !subject.is_empty()),
+            merged: if merged.contains(&Some(true)) {
+                Some(true)
+            } else {
+                is_sure.then_some(false)
+            },
+            behind: behind.map(|commits| Behind { commits, trunk: trunk.name() }),
+        })
+    }
+
+    /// Whether `tip` has all of `commit`, and how many of its commits `commit` lacks. `None` if
+    /// the two are unrelated, or the history between them is cut off.
+    async fn against(&self, tip: &Tip, commit: &str) -> Result<Option<(bool, usize)>> {
+        if tip.commit == commit {
+            return Ok(Some((true, 0)));
+        }
+        // A host that is merely old needs no diff to be read, however far behind it is.
+        if self.git.find(&["merge-base", "--is-ancestor", commit, &tip.commit]).await?.is_some() {
+            let range = format!("{commit}..{}", tip.commit);
+            let count = self.git.run(&["rev-list", "--count", &range, "--"]).await?;
+            return Ok(Some((true, count.trim().parse()?)));
+        }
+        let Some(of_tip) = self.compare(&tip.commit, commit).await? else { return Ok(None) };
+        let Some(of_commit) = self.compare(commit, &tip.commit).await? else { return Ok(None) };
+        Ok(Some((of_tip.lacked_ids().is_empty(), of_commit.lost(&Change::default()).len())))
+    }
+}

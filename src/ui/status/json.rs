@@ -1,0 +1,125 @@
+//! `status --json`.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::Serialize;
+
+use crate::fleet::{Node, Unresolved};
+use crate::inventory::{Inventory, Running};
+use crate::journal::Validation;
+use crate::lease::{Host, Liveness, waiting_holders};
+use crate::model::{Lease, Owner, Phase};
+use crate::ui::report::Report;
+
+/// The default is for a target whose host was not found.
+#[derive(Default, Serialize)]
+struct Fields {
+    state: &'static str,
+    waiting: Vec<String>,
+    lease: Option<LeaseFields>,
+    reboot_pending: Option<bool>,
+    profiles: Vec<ProfileFields>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct LeaseFields {
+    holder: String,
+    mine: bool,
+    reason: Option<String>,
+    phase: Phase,
+    live: bool,
+    age_s: u64,
+    held_s: u64,
+    ttl_s: Option<u64>,
+    expires_in_s: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct ProfileFields {
+    name: String,
+    /// Where the host keeps the profile, as in the journal.
+    path: String,
+    target: Option<String>,
+    revision: Option<String>,
+    subject: Option<String>,
+    dirty: Option<bool>,
+    holder: Option<String>,
+    time: Option<String>,
+    merged: Option<bool>,
+    behind: Option<usize>,
+    validation: Option<Validation>,
+    activation_failed: bool,
+    drift: Option<bool>,
+}
+
+/// `inventories` has one for each of `hosts`.
+pub fn json(hosts: &[Host], inventories: &[Inventory], unresolved: &[Unresolved]) {
+    let mut report = Report::default();
+    for (host, inventory) in hosts.iter().zip(inventories) {
+        for node in host.distinct_nodes() {
+            report.add(node, host.trouble(), Fields::of(host, node, inventory));
+        }
+    }
+    report.add_unresolved(unresolved, || Fields { state: "unknown", ..Fields::default() });
+    report.with_null_errors().print(false);
+}
+
+impl Fields {
+    fn of(host: &Host, node: &Node, inventory: &Inventory) -> Self {
+        let profiles = inventory.profiles.iter().filter(|profile| profile.node.is_same(node));
+        Self {
+            state: state_of(host),
+            waiting: waiting_holders(host),
+            lease: host.found.as_ref().map(LeaseFields::of),
+            reboot_pending: inventory.reboot_pending,
+            profiles: profiles.map(ProfileFields::of).collect(),
+        }
+    }
+}
+
+fn state_of(host: &Host) -> &'static str {
+    match &host.found {
+        _ if host.answer.is_err() => "unknown",
+        None => "free",
+        Some(lease) if lease.expired => "expired",
+        Some(_) => "held",
+    }
+}
+
+impl LeaseFields {
+    pub fn of(lease: &Lease) -> Self {
+        Self {
+            holder: lease.holder.clone(),
+            mine: lease.is_mine(),
+            reason: lease.reason.clone(),
+            phase: lease.phase.clone(),
+            live: Liveness::of(lease) != Liveness::Dead && lease.owner != Owner::ThisCall,
+            age_s: lease.age_ms / 1000,
+            held_s: lease.held_ms / 1000,
+            ttl_s: lease.ttl.seconds(),
+            expires_in_s: lease.time_left().map(|left| left.as_secs()),
+        }
+    }
+}
+
+impl ProfileFields {
+    fn of(profile: &Running) -> Self {
+        let (deployed, revision) = (&profile.deployed, profile.deployed.revision.as_ref());
+        let time = deployed.time.map(|ms| UNIX_EPOCH + Duration::from_millis(ms));
+        Self {
+            name: profile.name.clone(),
+            path: profile.path.clone(),
+            target: Some(profile.target.clone()).filter(|target| !target.is_empty()),
+            revision: revision.map(|revision| revision.commit.clone()),
+            subject: profile.subject().map(String::from),
+            dirty: revision.map(|revision| revision.dirty),
+            holder: deployed.holder.clone(),
+            time: time.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
+            merged: profile.standing.merged,
+            behind: profile.standing.behind.as_ref().map(|behind| behind.commits),
+            validation: deployed.validation,
+            activation_failed: deployed.has_failed,
+            drift: profile.drift.as_ref().map(|_| profile.has_drifted()),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The NOTE column: a few words for each thing that is out of the ordinary.
+
+use super::phase_of;
+use crate::inventory::{Inventory, Running};
+use crate::lease::{Host, waiting_holders};
+use crate::model::Phase;
+
+/// What is true of the host as a whole.
+pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
+    let mut notes = Vec::new();
+    // A lease at rest is reserved or being validated, which goes without saying.
+    let eventful = host.found.as_ref().filter(|lease| {
+        lease.heartbeat_ms.is_some() || !matches!(lease.phase, Phase::Reserved | Phase::Validating)
+    });
+    notes.extend(eventful.map(phase_of));
+    if inventory.reboot_pending == Some(true) {
+        notes.push("reboot pending".to_owned());
+    }
+    let waiting = waiting_holders(host).len();
+    if waiting > 0 {
+        notes.push(format!("{waiting} waiting"));
+    }
+    notes
+}
+
+pub fn of_profile(profile: &Running) -> Vec<String> {
+    let deployed = &profile.deployed;
+    let flags = [
+        (profile.has_drifted(), "changed outside the guard"),
+        (profile.standing.merged == Some(false), "unmerged"),
+        (deployed.revision.as_ref().is_some_and(|revision| revision.dirty), "uncommitted changes"),
+        (deployed.has_failed, "activation failed"),
+        (deployed.failed_validation(), "validation failed"),
+    ];
+    let flags = flags.into_iter().filter(|(is_true, _)| *is_true).map(|(_, note)| note.to_owned());
+    let behind = profile.standing.behind.iter().filter(|behind| behind.commits > 0);
+    flags
+        .chain(behind.map(|behind| format!("{} behind {}", behind.commits, behind.trunk)))
+        .collect()
+}

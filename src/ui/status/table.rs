@@ -1,0 +1,112 @@
+//! The `status` table: a row for each host, and one more for each profile that differs from it.
+
+use std::time::Duration;
+
+use anstyle::AnsiColor::{Cyan, Green, Red, Yellow};
+
+use super::notes;
+use crate::inventory::{Inventory, Running};
+use crate::journal::now_ms;
+use crate::lease::{Host, waiting_holders};
+use crate::model::Owner;
+use crate::ui::banner::holder_of;
+use crate::ui::table::{self, Cell, Column, Overflow, Row};
+use crate::ui::terminal::{print_raw, stdout_width};
+use crate::ui::text::roughly;
+
+const COLUMNS: [Column; 6] = [
+    Column::new("NODE", 16, Overflow::Repeat),
+    Column::new("LEASE", 28, Overflow::Repeat),
+    Column::new("RUNS", 14, Overflow::CutEnd),
+    Column::new("BY", 9, Overflow::CutMiddle),
+    Column::new("WHEN", usize::MAX, Overflow::CutEnd),
+    Column::new("NOTE", 18, Overflow::Wrap),
+];
+
+/// `inventories` has one for each of `hosts`.
+pub fn table(hosts: &[Host], inventories: &[Inventory]) {
+    let names: Vec<_> = hosts.iter().map(Host::name).collect();
+    let rows =
+        hosts.iter().zip(inventories).zip(&names).flat_map(|((host, inventory), name)| match names
+            .iter()
+            .filter(|other| *other == name)
+            .count()
+        {
+            1 => rows(name, host, inventory),
+            _ => rows(&format!("{name} ({})", host.destination().host()), host, inventory),
+        });
+    if !hosts.is_empty() {
+        print_raw(&table::render(&COLUMNS, &rows.collect::<Vec<_>>(), stdout_width()));
+    }
+}
+
+fn rows(name: &str, host: &Host, inventory: &Inventory) -> Vec<Row> {
+    let first = inventory.profiles.first();
+    let mut notes = first.map(notes::of_profile).unwrap_or_default();
+    notes.extend(notes::of_host(host, inventory));
+    let mut rows = vec![Row { notes: details(host), ..row(name, lease(host), first, &notes) }];
+
+    let story = |profile: &Running| (runs(profile), notes::of_profile(profile));
+    for profile in inventory.profiles.iter().filter(|&other| Some(story(other)) != first.map(story))
+    {
+        let name = format!("{}.{}", profile.node.name, profile.name);
+        rows.push(row(&name, Cell::plain(""), Some(profile), &notes::of_profile(profile)));
+    }
+    rows
+}
+
+fn row(name: &str, lease: Cell, profile: Option<&Running>, notes: &[String]) -> Row {
+    let deployed = profile.map(|profile| &profile.deployed);
+    let cells = vec![
+        Cell::plain(name),
+        lease,
+        Cell::plain(profile.map(runs).unwrap_or_default()),
+        Cell::plain(deployed.and_then(|deployed| deployed.holder.as_deref()).unwrap_or_default()),
+        Cell::plain(deployed.and_then(|deployed| deployed.time).map(age).unwrap_or_default()),
+        Cell::styled(notes.join(", "), Yellow.on_default()),
+    ];
+    Row { cells, notes: Vec::new() }
+}
+
+fn lease(host: &Host) -> Cell {
+    let (text, colour) = match &host.found {
+        _ if host.answer.is_err() => ("unknown".to_owned(), Yellow),
+        None => ("free".to_owned(), Green),
+        Some(lease) => {
+            let holder = match lease.owner {
+                Owner::Other => holder_of(lease, &host.holder),
+                _ => "you".to_owned(),
+            };
+            let colour = if lease.is_mine() { Cyan } else { Red };
+            match lease.time_left() {
+                _ if lease.expired => (format!("{holder}, expired"), Yellow),
+                Some(left) => (format!("{holder}, {} left", roughly(left)), colour),
+                None => (format!("{holder}, no limit"), colour),
+            }
+        }
+    };
+    Cell::styled(text, colour.on_default())
+}
+
+fn runs(profile: &Running) -> String {
+    match (&profile.deployed.revision, profile.subject()) {
+        (Some(revision), Some(subject)) => format!("{:.7} {subject}", revision.commit),
+        (Some(revision), None) => format!("{:.7}", revision.commit),
+        (None, _) if profile.target.is_empty() => "nothing".to_owned(),
+        (None, _) => "?".to_owned(),
+    }
+}
+
+/// In its largest unit only.
+fn age(time_ms: u64) -> String {
+    let age = roughly(Duration::from_millis(now_ms().saturating_sub(time_ms)));
+    age.split_inclusive(char::is_alphabetic).take(1).collect()
+}
+
+/// Text of any length, for the lines under the row.
+fn details(host: &Host) -> Vec<(&'static str, String)> {
+    let reason = host.found.as_ref().and_then(|lease| lease.reason.clone());
+    let waiting = Some(waiting_holders(host).join(", ")).filter(|waiting| !waiting.is_empty());
+    let all = [("reason", reason), ("waiting", waiting), ("problem", host.trouble())];
+    all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
