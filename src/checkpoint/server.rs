@@ -28,7 +28,7 @@ pub struct HeldCall {
 impl Checkpoints {
     /// `parent` is a folder that only this account can enter.
     pub fn open(parent: &Path) -> io::Result<Self> {
-        let (folder, guard) = (parent.join("bin"), env::current_exe()?);
+        let (folder, guard) = (parent.join("checkpoints"), env::current_exe()?);
         env::join_paths([&folder]).map_err(io::Error::other)?;
         fs::create_dir(&folder)?;
         // deploy-rs must still find out for itself that a program is missing.
