@@ -2,8 +2,8 @@
 #
 # `nodes` maps each selected node to a list of its selected profiles. Null means all, in either
 # place. `detail` says what to read of each profile: its "settings", which never force `path`, its
-# "name", "derivation" or "path".
-{ nodes, detail }:
+# "name", "derivation" or "path". Nothing of an `excluded` node is forced, so it may be broken.
+{ nodes, detail, excluded ? [ ] }:
 deploy:
 let
   inherit (builtins) attrNames intersectAttrs listToAttrs mapAttrs;
@@ -13,6 +13,8 @@ let
       set
     else
       intersectAttrs (listToAttrs (map (name: { inherit name; value = null; }) names)) set;
+
+  included = removeAttrs deploy.nodes excluded;
 
   settingsOf = intersectAttrs {
     groups = null;
@@ -44,5 +46,5 @@ let
 in
 settingsOf deploy // {
   nodeNames = attrNames deploy.nodes;
-  nodes = mapAttrs readNode (pick (if nodes == null then null else attrNames nodes) deploy.nodes);
+  nodes = mapAttrs readNode (pick (if nodes == null then null else attrNames nodes) included);
 }

@@ -8,6 +8,8 @@ use crate::fleet::{Destination, Login};
 pub(super) struct EvalCall {
     /// `None` for a file.
     pub flake: Option<String>,
+    /// The node, where the expression asks for one with all its profiles.
+    pub node: Option<String>,
     /// Which argument is the Nix expression.
     pub expression: usize,
 }
@@ -33,23 +35,32 @@ pub enum Step {
 impl EvalCall {
     pub fn recognise(program: &str, args: &[&str]) -> Option<Self> {
         match (program, args) {
-            ("nix", ["eval", "--json", target, "--apply", _, ..]) => {
+            ("nix", ["eval", "--json", target, "--apply", expression, ..]) => {
                 let flake = Some(target.strip_suffix("#deploy")?.to_owned());
-                Some(Self { flake, expression: 4 })
+                let node = expression.split_once("inherit (deploy.nodes) \"");
+                let node = node.and_then(|(_, rest)| Some(rest.split_once("\";")?.0.to_owned()));
+                Some(Self { flake, node, expression: 4 })
             }
             (
                 "nix-instantiate",
                 ["--strict", "--read-write-mode", "--json", "--eval", "-E", _, ..],
-            ) => Some(Self { flake: None, expression: 5 }),
+            ) => Some(Self { flake: None, node: None, expression: 5 }),
             _ => None,
         }
     }
 
-    /// `original`, with `transform` applied to its result.
-    pub fn transformed(&self, original: &str, transform: &str) -> String {
-        match self.flake {
-            Some(_) => format!("deploy: ({transform}) (({original}\n) deploy)"),
-            None => format!("({transform}) ({original}\n)"),
+    /// `original`, with `wrap` applied to it, and `transform` to the result.
+    pub fn changed(
+        &self,
+        original: String,
+        wrap: Option<String>,
+        transform: Option<String>,
+    ) -> String {
+        let wrapped = wrap.map(|wrap| format!("({wrap}) ({original}\n)")).unwrap_or(original);
+        match (transform, &self.flake) {
+            (None, _) => wrapped,
+            (Some(transform), Some(_)) => format!("deploy: ({transform}) (({wrapped}\n) deploy)"),
+            (Some(transform), None) => format!("({transform}) ({wrapped}\n)"),
         }
     }
 }

@@ -18,9 +18,13 @@ const SOCKET: &str = "socket";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Checkpoint {
-    /// The evaluation is about to start.
-    Evaluating,
-    /// It has succeeded. `flake` is `None` for a file.
+    /// The evaluation is about to start. `flake` is `None` for a file.
+    Evaluating {
+        flake: Option<String>,
+        /// Set where it is of one node, with all its profiles.
+        node: Option<String>,
+    },
+    /// It has succeeded.
     Evaluated {
         flake: Option<String>,
         json: String,
@@ -31,9 +35,13 @@ pub enum Checkpoint {
 /// The shim obeys the last one that it was sent before the connection closed.
 #[derive(Serialize, Deserialize)]
 enum Verdict {
-    /// `transform` is a Nix function, for the evaluation to apply to its result.
-    Go {
+    Go,
+    /// For an evaluation. Both are Nix functions: one of its expression, and one of its result.
+    Change {
+        wrap: Option<String>,
         transform: Option<String>,
     },
+    /// The evaluation's result, which saves running it.
+    Answer(String),
     Stop,
 }

@@ -11,6 +11,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
 use super::{Checkpoint, PROGRAMS, SOCKET, Verdict};
+use crate::fleet::Sharing;
 use crate::json;
 
 /// Once this is dropped, each call is stopped for as long as the guard lives.
@@ -75,9 +76,17 @@ async fn read_call(mut shim: UnixStream) -> Option<(Checkpoint, HeldCall)> {
 }
 
 impl HeldCall {
-    /// `transform` is a Nix function, for an evaluation to apply to its result.
-    pub fn let_go(mut self, transform: Option<String>) {
-        self.verdict = Verdict::Go { transform };
+    pub fn let_go(mut self) {
+        self.verdict = Verdict::Go;
+    }
+
+    /// Lets an evaluation go. `transform` is a Nix function, for it to apply to its result.
+    pub fn let_evaluate(mut self, sharing: Sharing, transform: Option<String>) {
+        self.verdict = match sharing {
+            Sharing::None => Verdict::Change { wrap: None, transform },
+            Sharing::Wrap(wrap) => Verdict::Change { wrap: Some(wrap), transform },
+            Sharing::Answer(json) => Verdict::Answer(json),
+        };
     }
 
     /// For a call that is known to be blocked: killing the guard must not let it through.

@@ -68,17 +68,19 @@ impl<'a> Shim<'a> {
 
     /// deploy-rs gets the result only after the guard has seen it.
     fn evaluate(&self, call: &EvalCall, mut args: Vec<OsString>) -> io::Result<Exit> {
-        match self.ask(&Checkpoint::Evaluating) {
+        let (flake, node) = (call.flake.clone(), call.node.clone());
+        let (exit, stdout) = match self.ask(&Checkpoint::Evaluating { flake, node }) {
             Verdict::Stop => return Ok(STOPPED),
-            Verdict::Go { transform: None } => {}
-            Verdict::Go { transform: Some(transform) } => {
-                let original = args[call.expression].to_string_lossy();
-                args[call.expression] = call.transformed(&original, &transform).into();
+            Verdict::Answer(json) => (Exit::OK, json.into_bytes()),
+            Verdict::Go => self.output_of(&args)?,
+            Verdict::Change { wrap, transform } => {
+                let original = args[call.expression].to_string_lossy().into_owned();
+                args[call.expression] = call.changed(original, wrap, transform).into();
+                self.output_of(&args)?
             }
-        }
-        let output = self.real(&args).stdout(Stdio::piped()).spawn()?.wait_with_output()?;
-        if output.status.success() {
-            let json = String::from_utf8_lossy(&output.stdout).into_owned();
+        };
+        if exit == Exit::OK {
+            let json = String::from_utf8_lossy(&stdout).into_owned();
             if let Verdict::Stop =
                 self.ask(&Checkpoint::Evaluated { flake: call.flake.clone(), json })
             {
@@ -86,8 +88,13 @@ impl<'a> Shim<'a> {
             }
         }
         // If deploy-rs is gone, nobody needs to hear that.
-        let _ = io::stdout().write_all(&output.stdout).and_then(|()| io::stdout().flush());
-        Ok(output.status.into())
+        let _ = io::stdout().write_all(&stdout).and_then(|()| io::stdout().flush());
+        Ok(exit)
+    }
+
+    fn output_of(&self, args: &[OsString]) -> io::Result<(Exit, Vec<u8>)> {
+        let output = self.real(args).stdout(Stdio::piped()).spawn()?.wait_with_output()?;
+        Ok((output.status.into(), output.stdout))
     }
 
     fn ask(&self, checkpoint: &Checkpoint) -> Verdict {
@@ -96,7 +103,7 @@ impl<'a> Shim<'a> {
             guard.write_all((json::line(checkpoint) + "\n").as_bytes()).ok()?;
             serde_json::from_str(&BufReader::new(guard).lines().map_while(Result::ok).last()?).ok()
         };
-        let verdict = ask().unwrap_or(Verdict::Go { transform: None });
+        let verdict = ask().unwrap_or(Verdict::Go);
         // An activation must not start on its own after deploy-rs was stopped.
         if parent_id() == self.parent { verdict } else { Verdict::Stop }
     }

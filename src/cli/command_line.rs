@@ -111,6 +111,8 @@ fn selecting_words(selection: &Selection, is_subcommand: bool) -> Vec<String> {
         nix_args,
         hosts,
         local,
+        excluded,
+        skip_unreachable,
     } = selection;
     let targets = selection.flake_targets();
     let is_plain = |target: &String| {
@@ -122,6 +124,8 @@ fn selecting_words(selection: &Selection, is_subcommand: bool) -> Vec<String> {
     };
     words.extend(hosts.iter().flat_map(|host| flag_with("--host", std::slice::from_ref(host))));
     words.extend(local.then(|| "--local".to_owned()));
+    words.extend(excluded.iter().flat_map(|it| flag_with("--exclude", std::slice::from_ref(it))));
+    words.extend(skip_unreachable.then(|| "--skip-unreachable".to_owned()));
     for (flag, values) in [
         ("--groups", groups.as_slice()),
         ("--file", file.as_slice()),

@@ -21,6 +21,10 @@ pub const FLAGS: &[Flag] = &[
         .except(&[Deploy])
         .in_summary(),
     Flag::new(SELECTION, "local", "This machine, with no SSH").except(&[Deploy]),
+    Flag::new(SELECTION, "exclude", "Leave this node out; repeatable").values("NODE"),
+    Flag::new(SELECTION, "skip-unreachable", "Leave out the hosts that do not answer")
+        .except(&[Verify])
+        .ignored_elsewhere(),
     Flag::new(LEASE, "lock-wait", "Queue for a held host, for at most D (default 15m)")
         .optional_value("D")
         .only(&[Deploy, Run, Acquire])

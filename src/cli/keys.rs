@@ -18,6 +18,7 @@ pub struct Key {
 pub const KEYS: &[Key] = &[
     Key { name: "ttl", set: |p, value| scalar(value, values::ttl).map(|v| p.ttl = v) },
     Key { name: "requireLock", set: |p, value| switch(value).map(|v| p.require_lock = v) },
+    Key { name: "optional", set: |p, value| switch(value).map(|v| p.optional = v) },
     Key { name: "releaseIf", set: |p, value| command(value).map(|v| p.release_if = v) },
     Key {
         name: "releaseUnchanged",

@@ -12,6 +12,7 @@ mod launcher;
 mod moment;
 #[cfg(test)]
 mod reference;
+mod retarget;
 mod settings;
 mod split;
 #[cfg(test)]
@@ -30,6 +31,7 @@ pub use command_line::CommandLine;
 use given::Given;
 pub use help::definition;
 pub use keys::setting_names;
+pub use retarget::with_targets;
 pub use settings::Settings;
 use verbs::Verb;
 
@@ -191,7 +193,10 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return without_selection(Task::Version);
         }
-        Err(_) if verb == Verb::Deploy => return without_selection(Task::Unparsed),
+        // Without its selection, the guard could not keep deploy-rs off an excluded node.
+        Err(_) if verb == Verb::Deploy && !given.has("exclude") => {
+            return without_selection(Task::Unparsed);
+        }
         _ if verb == Verb::Run && command.is_empty() => bail!("`run` needs a command after --"),
         theirs => theirs.map_err(first_line_of)?,
     };
@@ -235,7 +240,15 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
     for host in &hosts {
         Destination::from_address(host, None, Vec::new()).check().context("--host")?;
     }
-    let selection = Selection { hosts, local: given.has("local"), ..theirs.into_selection() };
+    let excluded = given.all("exclude");
+    ensure!(excluded.iter().all(|name| !name.is_empty()), "--exclude needs the name of a node");
+    let selection = Selection {
+        hosts,
+        local: given.has("local"),
+        excluded,
+        skip_unreachable: given.has("skip-unreachable"),
+        ..theirs.into_selection()
+    };
     if let Some(name) = verb.name().filter(|_| verb.needs_selection()) {
         ensure!(!selection.is_empty(), "`{name}` needs a selection: a target, --host or --local");
     }

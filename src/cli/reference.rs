@@ -47,8 +47,7 @@ fn tables() -> String {
     }
     text += "\n## Flags\n";
     for flags in FLAGS.chunk_by(|one, next| heading(one) == heading(next)) {
-        text +=
-            &format!("\n### {}\n\n", heading(&flags[0]).replace(SELECTION, "Hosts with no flake"));
+        text += &format!("\n### {}\n\n", heading(&flags[0]).replace(SELECTION, "Choosing hosts"));
         text += "| flag | variable | for | meaning |\n| --- | --- | --- | --- |\n";
         for flag in flags {
             let (name, help) = (spelling(&flag.arg()), flag.arg().get_help().unwrap().to_string());

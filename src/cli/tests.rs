@@ -32,11 +32,12 @@ fn calls() -> impl Strategy<Value = String> {
         vec![".", ".#web", r#".#"a.b"."#, "../my flake#db.system", "fleet", "-x#y", "f:a@b"];
     let values = vec!["web", "a b", "", "it's", "é", "-p 22", "--no-lock", "--", ".#x", "5m"];
     let flags = ["groups", "file", "hostname", "ssh-user", "ssh-opts", "profile-user"];
+    let leaving_out = vec!["--exclude=db", "--exclude=-a b", "--skip-unreachable"];
     let others = vec!["--interactive-sudo=true", "--lock-holder=ci 7", "--lock-wait=5m", "-s"];
     (
         collection::vec(select(targets), 0..3),
         collection::vec(option::weighted(0.4, select(values)), flags.len()),
-        proptest::sample::subsequence(others, 0..=4),
+        proptest::sample::subsequence([others, leaving_out].concat(), 0..=7),
         select(vec!["", "acquire --local", "acquire --host ops@a --host ::1"]),
         select(vec!["", "-- --impure", "-- --override-input a ../b"]),
     )

@@ -2,12 +2,11 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::Command;
 
 use super::pass_through;
 use crate::child::{DeployRs, Release, find_command};
-use crate::cli::CommandLine;
-use crate::deploy::{Context, Engine, Job};
+use crate::cli::{CommandLine, with_targets};
+use crate::deploy::{Context, Engine, Job, MakeCommand};
 use crate::exit::{Ending, Exit, Stop};
 use crate::journal::Activation;
 use crate::ui;
@@ -36,9 +35,10 @@ pub async fn unparsed(context: &Context, command_line: &CommandLine) -> Ending {
 }
 
 pub async fn run(context: &Context, words: &[OsString]) -> Ending {
-    let command = find_command(&words[0], &words[1..]).map_err(Stop::NotFound)?;
+    let command = || find_command(&words[0], &words[1..]).map_err(Stop::NotFound);
+    command()?;
     let program = Path::new(&words[0]).file_name().unwrap_or_default().display().to_string();
-    guard(context, Job::Command { program }, command).await
+    guard(context, Job::Command { program }, &|_| command()).await
 }
 
 async fn deploy_rs(
@@ -50,19 +50,22 @@ async fn deploy_rs(
     if DeployRs::is_relay(args) {
         return pass_through::deploy_rs(context, args).await;
     }
-    let command = pass_through::deploy_rs_command(context, args)?;
-    let release = Release::of(command.get_program().as_ref()).await;
-    guard(context, Job::Deploy { activation, release, is_selection_known }, command).await
+    let command = |targets: Option<&[String]>| {
+        let retargeted = targets.map(|new| with_targets(args, &context.selection.targets, new));
+        pass_through::deploy_rs_command(context, retargeted.as_deref().unwrap_or(args))
+    };
+    let release = Release::of(command(None)?.get_program().as_ref()).await;
+    guard(context, Job::Deploy { activation, release, is_selection_known }, &command).await
 }
 
-async fn guard(context: &Context, job: Job, command: Command) -> Ending {
+async fn guard(context: &Context, job: Job, command: MakeCommand<'_>) -> Ending {
     let settings = &context.settings;
     let mut engine = Engine::plan(context, job).await?;
     let exit = match settings.dry_run {
         true => {
             let decision = engine.predict().await?;
             if !settings.json {
-                ui::report::prediction(&engine, decision, &command);
+                ui::report::prediction(&engine, decision, &command(engine.explicit_targets())?);
             }
             Exit::OK
         }

@@ -51,7 +51,9 @@ pub async fn read_journals(context: &Context, tail: Option<usize>) -> Result<Jou
     let texts = leases.each(Some("reading journals"), |_| true, read).await;
     ui::leases::troubles(&unresolved, &[], "");
     for (host, text) in leases.hosts.iter().zip(&texts) {
-        if let Err(why) = text {
+        if host.is_skipped() {
+            ui::skipped::skipping([host]);
+        } else if let Err(why) = text {
             ui::warn(format!("'{}' journal not read: {why}", host.name()));
         }
     }
@@ -60,7 +62,10 @@ pub async fn read_journals(context: &Context, tail: Option<usize>) -> Result<Jou
 
 impl Journals {
     pub fn exit(&self) -> Exit {
-        let is_whole = self.unresolved.is_empty() && self.texts.iter().all(Result::is_ok);
+        let mut texts = self.leases.hosts.iter().zip(&self.texts);
+        let is_whole = self.unresolved.is_empty()
+            && texts.all(|(host, text)| text.is_ok() || host.is_skipped())
+            && !self.leases.are_all_skipped();
         if is_whole { Exit::OK } else { Exit::UNAVAILABLE }
     }
 

@@ -58,7 +58,7 @@ pub async fn forget(context: &Context) -> Ending {
         let forget = |node: &crate::fleet::Node| {
             records::forget(&context.holder(node.flake.as_ref()), &node.destination)
         };
-        let result = match context.selection.is_empty() {
+        let result = match context.selection.is_empty() && context.selection.excluded.is_empty() {
             true => records::forget_all(&context.holder(None)),
             false => nodes.iter().try_for_each(forget),
         };

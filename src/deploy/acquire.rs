@@ -70,6 +70,10 @@ impl Engine<'_> {
 
     async fn decide(&mut self) -> Result<Decision, Stop> {
         self.context.call.signals.check().await?;
+        if let Err(why) = self.settle_targets() {
+            self.context.report(Update::NoTargets(why));
+            return Ok(Decision::NoTargets);
+        }
         self.check().await?;
         let settings = &self.context.settings;
         let may_wait = !settings.wait.is_zero() && !self.is_wait_over;
@@ -105,8 +109,9 @@ impl Engine<'_> {
         }
         if self.is_deploy() && self.evaluations.is_empty() {
             let fleet = context.fleet().await?;
-            let is_same = fleet.nodes.len() == self.leases.nodes().count()
-                && fleet.nodes.iter().all(|new| self.leases.nodes().any(|old| old == new));
+            let nodes: Vec<_> = fleet.nodes.iter().filter(|node| !self.is_skipped(node)).collect();
+            let is_same = nodes.len() == self.leases.nodes().count()
+                && nodes.into_iter().all(|new| self.leases.nodes().any(|old| old == new));
             // A flake that has stopped evaluating tells nothing.
             if !is_same && fleet.unresolved.len() <= self.unresolved.len() {
                 context.report(Update::FlakeChanged);
@@ -125,6 +130,7 @@ impl Engine<'_> {
     fn deny(&mut self, denial: Decision) -> Halt {
         match denial {
             Decision::Refuse => self.context.report(Update::Refused(&self.refusals())),
+            Decision::NoTargets => self.report_troubles(Consequence::None),
             Decision::LeaseRequired => self.report_troubles(Consequence::LeaseRequired),
             _ => {
                 self.context.report(Update::Blocked(&self.leases));

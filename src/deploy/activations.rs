@@ -14,6 +14,8 @@ pub enum HostResult {
     Unchanged,
     Failed,
     RolledBack,
+    /// It did not answer, and was left out.
+    Skipped,
     Unknown,
 }
 

@@ -14,18 +14,19 @@ impl Engine<'_> {
         checkpoint: Checkpoint,
         call: HeldCall,
     ) -> Result<(), Halt> {
-        if let Checkpoint::Evaluating = checkpoint {
+        if let Checkpoint::Evaluating { flake, node } = &checkpoint {
             let is_older = matches!(self.job, Job::Deploy { release: Release::Older, .. });
-            call.let_go(is_older.then(|| ADD_DERIVATIONS.to_owned()));
+            let sharing = self.shared.before(flake, node.as_deref());
+            call.let_evaluate(sharing, is_older.then(|| ADD_DERIVATIONS.to_owned()));
             return self.read_workspace_with_nix().await;
         }
         self.held_call = Some(call);
         match checkpoint {
             Checkpoint::Evaluated { flake, json } => self.after_evaluation(flake, &json).await?,
             Checkpoint::Activating(call) => self.before_activation(call).await?,
-            Checkpoint::Evaluating => {}
+            Checkpoint::Evaluating { .. } => {}
         }
-        self.held_call.take().into_iter().for_each(|call| call.let_go(None));
+        self.held_call.take().into_iter().for_each(HeldCall::let_go);
         Ok(())
     }
 
@@ -41,7 +42,8 @@ impl Engine<'_> {
     }
 
     async fn after_evaluation(&mut self, flake: Option<String>, json: &str) -> Result<(), Halt> {
-        let selection = &self.context.selection;
+        self.shared.after(&flake, json);
+        let selection = &self.selection;
         if let Err(error) = self.evaluations.add(flake, json, selection) {
             self.context.report(Update::EvaluationUnread(&error));
         } else if self.is_selection_known() && self.evaluations.is_complete(selection) {
@@ -101,7 +103,7 @@ impl Engine<'_> {
 
     /// Replaces the guard's prediction by what deploy-rs has evaluated, and adds `more`.
     async fn select_evaluated(&mut self, more: Vec<Node>) -> Result<(), Halt> {
-        let selection = &self.context.selection;
+        let selection = &self.selection;
         let is_usable = self.is_selection_known() && !self.evaluations.is_empty();
         let mut nodes = if is_usable { self.evaluations.nodes(selection) } else { Vec::new() };
         if !self.has_checkpoints() {
@@ -137,7 +139,7 @@ impl Engine<'_> {
 
     /// The node that `call` activates, if the guard does not expect it at that destination.
     fn unforeseen_node(&self, call: &ActivateCall) -> Vec<Node> {
-        let mut evaluated = self.evaluations.nodes(&self.context.selection);
+        let mut evaluated = self.evaluations.nodes(&self.selection);
         let is_there = |node: &Node| node.destination == call.destination;
         let is_foreseen = self.is_selection_known() && evaluated.iter().any(is_there);
         if is_foreseen || self.leases.nodes().any(is_there) {

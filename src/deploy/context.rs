@@ -28,11 +28,12 @@ impl Context {
         tell: Tell,
         listener: impl Fn(Update) + 'static,
     ) -> Self {
-        let call = Rc::new(Call::new(settings.terms.clone(), settings.connect_timeout, tell));
+        let mut call = Call::new(settings.terms.clone(), settings.connect_timeout, tell);
+        call.skips_unreachable = selection.skip_unreachable;
         Self {
             selection,
             settings,
-            call,
+            call: Rc::new(call),
             listener: Box::new(listener),
             holders: RefCell::default(),
         }
@@ -44,7 +45,8 @@ impl Context {
 
     /// The selected nodes, each with its policy settled.
     pub async fn fleet(&self) -> Result<Fleet, Stop> {
-        let mut fleet = self.unless_stopped(self.selection.resolve()).await?;
+        let mut fleet =
+            self.unless_stopped(self.selection.resolve()).await?.map_err(Stop::Usage)?;
         self.settle_policies(&mut fleet)?;
         if fleet.is_empty() {
             self.report(Update::NoNodes);
@@ -108,6 +110,7 @@ impl Context {
         let mut policy = |guard| self.settings.policy(guard, &mut unknown).map_err(Stop::Usage);
         for node in &mut fleet.nodes {
             node.policy = policy(&node.guard)?;
+            node.policy.optional &= !self.selection.names(node);
         }
         let unset = Vec::new();
         for target in &mut fleet.unresolved {

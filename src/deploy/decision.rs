@@ -12,6 +12,8 @@ pub enum Decision {
     Wait,
     Blocked,
     LeaseRequired,
+    /// There is nothing that the call could go on with.
+    NoTargets,
     GoAhead,
 }
 
@@ -42,7 +44,7 @@ impl Decision {
         match self {
             Self::Refuse => Exit::REFUSED,
             Self::Wait | Self::Blocked => Exit::HELD,
-            Self::LeaseRequired => Exit::UNAVAILABLE,
+            Self::LeaseRequired | Self::NoTargets => Exit::UNAVAILABLE,
             Self::GoAhead => Exit::OK,
         }
     }

@@ -11,7 +11,9 @@ use crate::checkpoint::{Checkpoints, HeldCall};
 use crate::checks::Refusal;
 use crate::child::Release;
 use crate::exit::{Ending, Exit, Stop};
-use crate::fleet::{Destination, Evaluations, Fleet, Node, Unresolved};
+use crate::fleet::{
+    Destination, Evaluations, Fleet, Node, Selection, SharedEvaluations, Unresolved,
+};
 use crate::helper::Intent;
 use crate::journal::Activation;
 use crate::lease::{Host, Leases, Run, RunLock, Stage, Survey};
@@ -33,6 +35,9 @@ pub enum Job {
     },
 }
 
+/// Makes the child's command. It is given deploy-rs's targets, where they are not the user's own.
+pub type MakeCommand<'a> = &'a dyn Fn(Option<&[String]>) -> Result<Command, Stop>;
+
 /// Why the guard ends a call before its time.
 pub(super) enum Halt {
     Denied(Decision),
@@ -49,6 +54,11 @@ pub struct Engine<'a> {
     pub denial: Option<Decision>,
     pub(super) context: &'a Context,
     pub(super) job: Job,
+    /// The selected nodes, until the child starts and so no more of them can be left out.
+    pub(super) planned: Option<Vec<Node>>,
+    /// The selection as deploy-rs is given it.
+    pub(super) selection: Selection,
+    pub(super) shared: SharedEvaluations,
     pub(super) checks: Checks,
     pub(super) evaluations: Evaluations,
     pub(super) activations: Activations,
@@ -74,6 +84,9 @@ impl<'a> Engine<'a> {
             leases: Leases::new(context.call.clone(), context.settings.no_lock),
             unresolved: Vec::new(),
             denial: None,
+            planned: Some(Vec::new()),
+            selection: context.selection.clone(),
+            shared: SharedEvaluations::default(),
             checks: Checks::default(),
             evaluations: Evaluations::default(),
             activations: Activations::default(),
@@ -99,7 +112,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Runs `command` under the leases, records how it ended, and validates.
-    pub async fn run(&mut self, command: Command) -> Ending {
+    pub async fn run(&mut self, command: MakeCommand<'_>) -> Ending {
         let call = &self.context.call;
         let _live = call.check_stored(RunLock::take(&call.id));
         self.leases.run = Some(Run::new(self.leases.hosts.len()));
@@ -115,6 +128,7 @@ impl<'a> Engine<'a> {
         };
         self.leases.run = None;
         self.report_kept();
+        self.report_left_out();
         if self.leases.has_lost() { Ok(Exit::HELD) } else { ending }
     }
 
@@ -159,6 +173,10 @@ impl<'a> Engine<'a> {
         &mut self,
         Fleet { mut nodes, unresolved }: Fleet,
     ) -> Result<(), Stop> {
+        if let Some(planned) = &mut self.planned {
+            planned.clone_from(&nodes);
+        }
+        nodes.retain(|node| !self.is_skipped(node));
         if self.is_deploy() && unresolved.iter().any(|target| target.is_absent) {
             // deploy-rs will stop at that, before it touches any of the others.
             nodes.clear();

@@ -35,7 +35,9 @@ pub async fn fleet(context: &Context) -> Result<Fleet, Stop> {
         true => Fleet { nodes: records::nodes(&context.holder(None), None), ..Fleet::default() },
         false => with_remembered(context, context.fleet().await?),
     };
+    fleet.nodes.retain(|node| !context.selection.excluded.contains(&node.name));
     for node in &mut fleet.nodes {
+        node.policy.optional &= !context.selection.names(node);
         node.policy.ttl = context.settings.terms.ttl.unwrap_or(node.policy.ttl);
     }
     Ok(fleet)

@@ -1,8 +1,6 @@
 //! Running the child, while its leases are kept and its checkpoints attended.
 
-use std::process::Command;
-
-use super::engine::{Engine, Halt, Job};
+use super::engine::{Engine, Halt, Job, MakeCommand};
 use super::{HostResult, Update};
 use crate::checkpoint::Checkpoints;
 use crate::child::{Release, Running};
@@ -32,7 +30,7 @@ impl End {
 }
 
 impl Engine<'_> {
-    pub(super) async fn supervise(&mut self, command: Command) -> End {
+    pub(super) async fn supervise(&mut self, command: MakeCommand<'_>) -> End {
         let mut child = match self.start(command).await {
             Ok(child) => child,
             Err(halt) => return End { ending: Err(halt), was_interrupted: false, is_void: true },
@@ -71,7 +69,11 @@ impl Engine<'_> {
         }
     }
 
-    async fn start(&mut self, mut command: Command) -> Result<Running, Halt> {
+    async fn start(&mut self, command: MakeCommand<'_>) -> Result<Running, Halt> {
+        let mut command = command(self.explicit_targets())?;
+        if self.planned.take().is_some() && self.is_deploy() {
+            self.context.report(Update::Deploying(&self.leases.hosts));
+        }
         let call = &self.context.call;
         call.share_with(&mut command);
         if self.context.settings.json {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::HostResult;
+use super::{HostResult, NoTargets};
 use crate::checks::{Findings, Refusal};
 use crate::fleet::{Node, Unresolved};
 use crate::lease::{Blocker, Host, Leases, Loss};
@@ -10,6 +10,16 @@ use crate::lease::{Blocker, Host, Leases, Loss};
 pub enum Update<'a> {
     UnknownSetting(&'a str),
     NoNodes,
+    Skipping(&'a [Host]),
+    NoTargets(NoTargets),
+    /// deploy-rs is about to start, and will fail on any of these that is silent.
+    Deploying(&'a [Host]),
+    /// The end of a deploy that skipped hosts or excluded nodes. `results` are the other hosts'.
+    LeftOut {
+        results: &'a [HostResult],
+        skipped: &'a [Host],
+        excluded: &'a [String],
+    },
     RecordUnread(&'a std::io::Error),
     EarlierLoss(&'a Host, &'a Loss),
     Waiting {

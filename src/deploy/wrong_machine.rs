@@ -72,7 +72,7 @@ async fn owner_of(
         nix_args: selection.nix_args.clone(),
         ..Selection::default()
     };
-    let fleet = whole_flake.resolve().await;
+    let fleet = whole_flake.resolve().await.map_err(|error| error.to_string())?;
     if let Some(unread) = fleet.unresolved.first() {
         return Err(unread.why.clone());
     }

@@ -68,8 +68,18 @@ impl Flake {
         self.folder().map_or(self.reference.clone(), |path| path.display().to_string())
     }
 
-    pub(super) async fn read_settings<T: DeserializeOwned>(&self, targets: &[Target]) -> Result<T> {
-        self.evaluate(targets, "settings").await
+    /// The target that selects `node`, for a command line that has this flake's `--file`, if any.
+    pub(super) fn target_for(&self, node: &str) -> String {
+        let fragment = Target::spell(node);
+        if self.is_file { fragment } else { format!("{}#{fragment}", self.reference) }
+    }
+
+    pub(super) async fn read_settings<T: DeserializeOwned>(
+        &self,
+        targets: &[Target],
+        excluded: &[String],
+    ) -> Result<T> {
+        self.evaluate(targets, excluded, "settings").await
     }
 
     pub(super) async fn read_profiles(
@@ -90,13 +100,18 @@ impl Flake {
             Detail::Derivation => "derivation",
             Detail::Path => "path",
         };
-        let deploy: Deploy = self.evaluate(targets, detail).await?;
+        let deploy: Deploy = self.evaluate(targets, &[], detail).await?;
         Ok(deploy.nodes.into_iter().map(|(name, node)| (name, node.profiles)).collect())
     }
 
-    async fn evaluate<T: DeserializeOwned>(&self, targets: &[Target], detail: &str) -> Result<T> {
+    async fn evaluate<T: DeserializeOwned>(
+        &self,
+        targets: &[Target],
+        excluded: &[String],
+        detail: &str,
+    ) -> Result<T> {
         let (mut deploy, mut nodes) = (Value::Null, Map::new());
-        for request in request::batches(targets, detail) {
+        for request in request::batches(targets, excluded, detail) {
             deploy = self.evaluate_batch(&request).await?;
             nodes.append(deploy["nodes"].as_object_mut().context(UNEXPECTED)?);
         }
@@ -148,7 +163,7 @@ async fn lacks_flakes() -> bool {
     test.is_ok_and(|output| !output.status.success())
 }
 
-fn nix_string(text: &str) -> String {
+pub(super) fn nix_string(text: &str) -> String {
     let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
     format!("\"{escaped}\"")
 }

@@ -3,11 +3,13 @@
 mod destination;
 mod details;
 mod evaluated;
+mod explicit;
 mod flake;
 mod merge;
 mod names;
 mod request;
 mod selection;
+mod shared_evaluation;
 mod target;
 
 use std::path::PathBuf;
@@ -18,8 +20,10 @@ use serde_json::Value;
 pub use destination::{Destination, Login};
 pub use details::ProfileDetails;
 pub use evaluated::{ADD_DERIVATIONS, Evaluations};
+pub use explicit::ExplicitTarget;
 pub use flake::{Detail, Flake, store_root};
 pub use selection::Selection;
+pub use shared_evaluation::{SharedEvaluations, Sharing};
 
 use crate::model::Policy;
 

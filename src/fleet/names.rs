@@ -13,7 +13,7 @@ const MOST_LISTED: usize = 12;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Names {
-    node_names: Vec<String>,
+    pub node_names: Vec<String>,
     /// Only the selected nodes.
     nodes: BTreeMap<String, NodeNames>,
 }
@@ -35,7 +35,7 @@ impl Names {
     }
 }
 
-fn choices(typed: &str, names: &[String], owner: &str) -> String {
+pub fn choices(typed: &str, names: &[String], owner: &str) -> String {
     let listed = match names.split_at_checked(MOST_LISTED) {
         _ if names.is_empty() => "none".to_owned(),
         Some((first, rest)) if !rest.is_empty() => {
@@ -59,7 +59,7 @@ impl Flake {
     /// If this bare word resembles a node of the current flake, the target that selects that node.
     pub async fn meant_as_node(&self) -> Option<String> {
         let here = Self { reference: ".".into(), is_file: false, nix_args: self.nix_args.clone() };
-        let names = here.read_settings::<Names>(&[]).await.ok()?.node_names;
+        let names = here.read_settings::<Names>(&[], &[]).await.ok()?.node_names;
         let word = self.reference.as_str();
         let closest = |word| closest(word, names.iter().map(String::as_str));
         match closest(word) {
@@ -73,7 +73,7 @@ impl Flake {
 
     /// Fails if Nix cannot find or evaluate the flake's `deploy`, as deploy-rs then would.
     pub async fn check_exists(&self) -> anyhow::Result<()> {
-        self.read_settings::<serde::de::IgnoredAny>(&[]).await.map(drop)
+        self.read_settings::<serde::de::IgnoredAny>(&[], &[]).await.map(drop)
     }
 }
 

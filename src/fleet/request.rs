@@ -10,8 +10,10 @@ use super::target::Target;
 const BATCH_BYTES: usize = 56 * 1024;
 
 /// At least one request. Each node is in only one of them.
-pub fn batches(targets: &[Target], detail: &str) -> Vec<String> {
-    let request = |nodes: Value| json!({ "nodes": nodes, "detail": detail }).to_string();
+pub fn batches(targets: &[Target], excluded: &[String], detail: &str) -> Vec<String> {
+    let request = |nodes: Value| {
+        json!({ "nodes": nodes, "excluded": excluded, "detail": detail }).to_string()
+    };
     let mut wanted: BTreeMap<&str, Option<BTreeSet<&str>>> = BTreeMap::new();
     for Target { node, profile } in targets {
         let Some(node) = node else { return vec![request(Value::Null)] };
@@ -39,7 +41,7 @@ mod tests {
 
     fn requests(fragments: &[&str]) -> Vec<String> {
         let targets: Vec<_> = fragments.iter().map(|text| Target::parse(text).unwrap()).collect();
-        batches(&targets, "name")
+        batches(&targets, &[], "name")
     }
 
     #[test]

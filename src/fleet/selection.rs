@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::flake::UNEXPECTED;
 use super::merge::Deploy;
-use super::names::Names;
+use super::names::{Names, choices};
 use super::target::Target;
 use super::{Destination, Flake, Fleet, Node, Unresolved};
 
@@ -26,6 +26,9 @@ pub struct Selection {
     pub nix_args: Vec<String>,
     pub hosts: Vec<String>,
     pub local: bool,
+    /// Names of nodes.
+    pub excluded: Vec<String>,
+    pub skip_unreachable: bool,
 }
 
 impl Selection {
@@ -60,10 +63,7 @@ impl Selection {
         let (mut targets, mut hosts, mut local) = (Vec::new(), Vec::new(), false);
         for node in nodes {
             match (&node.flake, &node.destination) {
-                (Some(flake), _) if flake.is_file => targets.push(Target::spell(&node.name)),
-                (Some(flake), _) => {
-                    targets.push(format!("{}#{}", flake.reference, Target::spell(&node.name)))
-                }
+                (Some(flake), _) => targets.push(flake.target_for(&node.name)),
                 (None, Destination::Ssh(login)) => hosts.push(login.to_string()),
                 (None, Destination::Local) => local = true,
             }
@@ -73,15 +73,25 @@ impl Selection {
             true => Self { ssh_user, ssh_opts, ..Self::default() },
             false => self.clone(),
         };
-        Self { targets, hosts, local, ..rest }
+        Self { targets, hosts, local, excluded: Vec::new(), ..rest }
     }
 
-    /// Finds the selected nodes, with one evaluation for each flake.
-    pub async fn resolve(&self) -> Fleet {
-        let mut fleet = Fleet::default();
+    /// Whether a target asks for `node` by its name.
+    pub fn names(&self, node: &Node) -> bool {
+        self.targets.iter().map(|target| self.split(target)).any(|(flake, fragment)| {
+            let is_own = node.flake.as_ref().is_some_and(|own| own.reference == flake.reference);
+            is_own && Target::parse(fragment).is_ok_and(|it| it.node.as_ref() == Some(&node.name))
+        })
+    }
+
+    /// Finds the selected nodes, with one evaluation for each flake. Fails if an excluded node
+    /// does not exist, since the one that was meant would then be deployed.
+    pub async fn resolve(&self) -> Result<Fleet> {
+        let (mut fleet, mut names) = (Fleet::default(), Vec::new());
         let flakes = self.fragments_by_flake();
         let reads = flakes.iter().map(|(flake, fragments)| self.read(flake, fragments));
-        for part in join_all(reads).await {
+        for (part, node_names) in join_all(reads).await {
+            names.push(node_names);
             fleet.nodes.extend(part.nodes);
             fleet.unresolved.extend(part.unresolved);
         }
@@ -90,33 +100,50 @@ impl Selection {
             Destination::from_address(address, self.ssh_user.as_deref(), options)
         });
         fleet.nodes.extend(named.chain(self.local.then_some(Destination::Local)).map(Node::at));
-        fleet
+        if let Some(names) = names.into_iter().collect::<Option<Vec<_>>>() {
+            let mut names = names.concat();
+            names.extend(
+                fleet.nodes.iter().filter(|it| it.flake.is_none()).map(|it| it.name.clone()),
+            );
+            self.check_excluded(&names)?;
+        }
+        fleet.nodes.retain(|node| !self.excluded.contains(&node.name));
+        Ok(fleet)
+    }
+
+    fn check_excluded(&self, names: &[String]) -> Result<()> {
+        for name in &self.excluded {
+            let instead = choices(name, names, "the selection");
+            ensure!(names.contains(name), "--exclude: there is no node named '{name}'; {instead}");
+        }
+        Ok(())
+    }
+
+    /// A target's flake, and what it selects there.
+    pub(super) fn split<'a>(&self, target: &'a str) -> (Flake, &'a str) {
+        let (reference, fragment) = match &self.file {
+            Some(file) => (file.as_str(), target),
+            None => target.split_once('#').unwrap_or((target, "")),
+        };
+        let (is_file, nix_args) = (self.file.is_some(), self.nix_args.clone());
+        (Flake { reference: reference.to_owned(), is_file, nix_args }, fragment)
     }
 
     fn fragments_by_flake(&self) -> Vec<(Rc<Flake>, Vec<String>)> {
         let mut flakes: Vec<(Rc<Flake>, Vec<String>)> = Vec::new();
         for target in self.flake_targets() {
-            let (reference, fragment) = match &self.file {
-                Some(file) => (file.as_str(), target.as_str()),
-                None => target.split_once('#').unwrap_or((&target, "")),
-            };
-            match flakes.iter_mut().find(|(flake, _)| flake.reference == reference) {
+            let (flake, fragment) = self.split(&target);
+            match flakes.iter_mut().find(|(known, _)| **known == flake) {
                 Some((_, fragments)) => fragments.push(fragment.to_owned()),
-                None => {
-                    let flake = Flake {
-                        reference: reference.to_owned(),
-                        is_file: self.file.is_some(),
-                        nix_args: self.nix_args.clone(),
-                    };
-                    flakes.push((Rc::new(flake), vec![fragment.to_owned()]));
-                }
+                None => flakes.push((Rc::new(flake), vec![fragment.to_owned()])),
             }
         }
         flakes
     }
 
     /// A wrong target does not keep the others from resolving, so their leases are still obeyed.
-    async fn read(&self, flake: &Rc<Flake>, fragments: &[String]) -> Fleet {
+    /// Also returns the names of all the flake's nodes, if it evaluates.
+    async fn read(&self, flake: &Rc<Flake>, fragments: &[String]) -> (Fleet, Option<Vec<String>>) {
         let targets: Vec<_> =
             fragments.iter().filter_map(|text| Target::parse(text).ok()).collect();
         let node_in = |text: &String| Target::parse(text).map_or(Some(text.clone()), |t| t.node);
@@ -128,7 +155,7 @@ impl Selection {
             is_absent: false,
             require_lock: false,
         };
-        let (deploy, names) = match read_deploy(flake, &targets).await {
+        let (deploy, names) = match read_deploy(flake, &targets, &self.excluded).await {
             Ok(read) => read,
             Err(error) => {
                 let mut why = format!("{error:#}");
@@ -137,11 +164,15 @@ impl Selection {
                 {
                     why += &format!("; did you mean `{target}`?");
                 }
-                return Fleet { nodes: vec![], unresolved: vec![unresolved(fragments, why, None)] };
+                let unresolved = vec![unresolved(fragments, why, None)];
+                return (Fleet { nodes: vec![], unresolved }, None);
             }
         };
         let wrong = fragments.iter().filter_map(|text| {
             let (why, is_absent) = match Target::parse(text) {
+                Ok(Target { node: Some(node), .. }) if self.excluded.contains(&node) => {
+                    return None;
+                }
                 Ok(target) => {
                     let error = deploy.check(&target).err()?;
                     (format!("{error:#}; {}", names.instead_of(&target)), true)
@@ -151,11 +182,16 @@ impl Selection {
             let wrong = unresolved(std::slice::from_ref(text), why, Some(deploy.top_settings()));
             Some(Unresolved { is_absent, ..wrong })
         });
-        Fleet { nodes: deploy.nodes(flake, self), unresolved: wrong.collect() }
+        let fleet = Fleet { nodes: deploy.nodes(flake, self), unresolved: wrong.collect() };
+        (fleet, Some(names.node_names))
     }
 }
 
-async fn read_deploy(flake: &Flake, targets: &[Target]) -> Result<(Deploy, Names)> {
-    let json: Value = flake.read_settings(targets).await?;
+async fn read_deploy(
+    flake: &Flake,
+    targets: &[Target],
+    excluded: &[String],
+) -> Result<(Deploy, Names)> {
+    let json: Value = flake.read_settings(targets, excluded).await?;
     Ok((Deploy::deserialize(&json).context(UNEXPECTED)?, Names::deserialize(&json)?))
 }

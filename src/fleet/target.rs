@@ -4,6 +4,9 @@ use anyhow::{Context, Result, ensure};
 
 /// deploy-rs reads a target as Nix and drops what is left over, so `web,db` deploys `web`.
 const IGNORED_FROM: &str = r"#,;=!%$&|~\)]}";
+/// Nix takes these for names only in quotes.
+const KEYWORDS: [&str; 10] =
+    ["assert", "else", "if", "in", "inherit", "let", "or", "rec", "then", "with"];
 
 /// Part of one flake. `None` means all.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -33,7 +36,7 @@ impl Target {
 
     /// The fragment that selects this node.
     pub fn spell(node: &str) -> String {
-        let is_plain = name(node) == Some((Some(node.to_owned()), ""));
+        let is_plain = name(node) == Some((Some(node.to_owned()), "")) && !KEYWORDS.contains(&node);
         if is_plain { node.to_owned() } else { format!("\"{node}\".") }
     }
 }

@@ -20,6 +20,8 @@ pub struct Call {
     /// Starts with the time, so that waiters who drew the same number go in order of arrival.
     pub id: String,
     pub terms: Terms,
+    /// `--skip-unreachable`.
+    pub skips_unreachable: bool,
     pub signals: Signals,
     pub pool: Rc<Pool>,
     pub tell: Tell,
@@ -32,6 +34,7 @@ impl Call {
         Self {
             id: format!("{:012x}{:016x}", now_ms(), fastrand::u64(..)),
             terms,
+            skips_unreachable: false,
             signals: Signals::listen(),
             pool: Rc::new(Pool::new(connect_timeout, tell)),
             tell,

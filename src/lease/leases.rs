@@ -24,6 +24,8 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Leases {
     pub hosts: Vec<Host>,
+    /// The hosts that [`Leases::set_skipped_aside`] has taken out of the call.
+    pub skipped: Vec<Host>,
     /// While this is set, the leases get heartbeats whenever the guard waits for anything.
     pub run: Option<Run>,
     pub(super) position: QueuePosition,
@@ -47,7 +49,7 @@ impl Leases {
     /// With `is_bypassed`, no lease is ever taken or obeyed.
     pub fn new(call: Rc<Call>, is_bypassed: bool) -> Self {
         let position = QueuePosition::new(&call.id);
-        Self { hosts: Vec::new(), run: None, position, call, is_bypassed }
+        Self { hosts: Vec::new(), skipped: Vec::new(), run: None, position, call, is_bypassed }
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
@@ -61,11 +63,12 @@ impl Leases {
     /// The status of a command that needs every host, and counts `denials` as another's lease.
     pub fn exit(&self, unresolved: &[Unresolved], denials: &[Outcome]) -> Exit {
         let exits = self.hosts.iter().map(|host| match host.outcome() {
+            _ if host.is_skipped() => Exit::OK,
             Outcome::Unreachable | Outcome::CannotLock => Exit::UNAVAILABLE,
             outcome if denials.contains(&outcome) => Exit::HELD,
             _ => Exit::OK,
         });
-        let lacks_hosts = self.hosts.is_empty() || !unresolved.is_empty();
+        let lacks_hosts = self.hosts.iter().all(Host::is_skipped) || !unresolved.is_empty();
         Exit::worst(exits.chain(lacks_hosts.then_some(Exit::UNAVAILABLE)))
     }
 

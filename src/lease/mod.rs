@@ -11,6 +11,7 @@ mod machines;
 mod queue;
 pub mod records;
 mod requests;
+mod skipped;
 mod successor;
 
 pub use call::Call;

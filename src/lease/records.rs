@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::fleet::{Destination, Flake, Node};
-use crate::model::{Holder, LeaseId};
+use crate::model::{Holder, LeaseId, Policy};
 use crate::state::{self, FORMAT_VERSION};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ struct Record {
 struct NodeName {
     name: String,
     flake: Option<String>,
+    #[serde(default)]
+    optional: bool,
 }
 
 /// The nodes that `holder` took leases for, as they were reached: those of `flake`, or else all.
@@ -39,6 +41,7 @@ pub fn nodes(holder: &Holder, flake: Option<&Rc<Flake>>) -> Vec<Node> {
             flake: flake.cloned(),
             folder: record.folder.clone(),
             sudo: record.sudo.clone(),
+            policy: Policy { optional: node.optional, ..Policy::default() },
             ..Node::at(record.destination.clone())
         }));
     }
@@ -108,7 +111,8 @@ pub(super) fn remember(holder: &Holder, nodes: &[Node], lease: &LeaseId) -> io::
         let is_known =
             |old: &NodeName| old.name == node.name && (flake.is_none() || old.flake == flake);
         if !record.nodes.iter().any(is_known) {
-            record.nodes.push(NodeName { name: node.name.clone(), flake });
+            let (name, optional) = (node.name.clone(), node.policy.optional);
+            record.nodes.push(NodeName { name, flake, optional });
         }
     }
     if old.as_ref() == Some(&record) { Ok(()) } else { state::write(&file, &record) }

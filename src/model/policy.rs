@@ -7,6 +7,8 @@ use super::Ttl;
 pub struct Policy {
     pub ttl: Ttl,
     pub require_lock: bool,
+    /// It is skipped if it does not answer.
+    pub optional: bool,
     pub release_if: Option<String>,
     pub release_unchanged: bool,
     pub verify: Option<String>,
@@ -20,6 +22,7 @@ impl Default for Policy {
         Self {
             ttl: Ttl::DEFAULT,
             require_lock: false,
+            optional: false,
             release_if: None,
             release_unchanged: false,
             verify: None,

@@ -135,7 +135,6 @@ impl Unreachable {
 
     /// Whether the host looks switched off: no route, no answer, a closed port or a name that does
     /// not resolve, here or at a jump host. False for a host that answered in any way.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn is_silence(&self) -> bool {
         self.cause == Cause::NoConnection
     }

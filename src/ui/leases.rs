@@ -104,7 +104,9 @@ pub fn troubles(unresolved: &[Unresolved], hosts: &[Host], consequence: &str) {
             warn(format!("`{reference}` counts as a subcommand only as the first argument"));
         }
     }
-    host_troubles(hosts, consequence);
+    let (skipped, others): (Vec<_>, Vec<_>) = hosts.iter().partition(|host| host.is_skipped());
+    super::skipped::skipping(skipped);
+    host_troubles(others, consequence);
 }
 
 pub fn host_troubles<'a>(hosts: impl IntoIterator<Item = &'a Host> + Clone, consequence: &str) {

@@ -5,6 +5,7 @@ pub mod checks;
 pub mod journal;
 pub mod leases;
 pub mod report;
+pub mod skipped;
 pub mod status;
 mod table;
 mod terminal;

@@ -38,6 +38,8 @@ struct Row<T> {
     user: Option<Option<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Option<String>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    skipped: bool,
     #[serde(flatten)]
     fields: T,
 }
@@ -85,6 +87,7 @@ impl<T: Serialize> Report<T> {
             host,
             user,
             error: error.map(Some),
+            skipped: false,
             fields,
         });
     }
@@ -93,9 +96,15 @@ impl<T: Serialize> Report<T> {
     where
         T: Clone,
     {
-        host.distinct_nodes()
-            .into_iter()
-            .for_each(|node| self.add(node, error.clone(), fields.clone()));
+        for node in host.distinct_nodes() {
+            self.add_on(host, node, error.clone(), fields.clone());
+        }
+    }
+
+    /// A row for one of `host`'s nodes, which says if the host is skipped.
+    pub fn add_on(&mut self, host: &Host, node: &Node, error: Option<String>, fields: T) {
+        self.add(node, error, fields);
+        self.hosts.last_mut().expect("a row was just added").skipped = host.is_skipped();
     }
 
     /// A row with no host for each node that was asked for, or else for the flake.
@@ -109,7 +118,14 @@ impl<T: Serialize> Report<T> {
                 if nodes.is_empty() { std::slice::from_ref(&flake.reference) } else { nodes }
             {
                 let (node, error) = (node.clone(), Some(Some(error.clone())));
-                self.hosts.push(Row { node, host: None, user: None, error, fields: fields() });
+                self.hosts.push(Row {
+                    node,
+                    host: None,
+                    user: None,
+                    error,
+                    skipped: false,
+                    fields: fields(),
+                });
             }
         }
     }
@@ -122,6 +138,17 @@ impl<T: Serialize> Report<T> {
 
     pub fn print(self, dry_run: bool) {
         print_raw(&(crate::json::line(&Self { dry_run, ..self }) + "\n"));
+    }
+}
+
+impl Report<DeployFields> {
+    fn add_skipped(&mut self, leases: &Leases) {
+        for host in &leases.skipped {
+            let outcome = OutcomeFields::of(host, host.outcome());
+            let result = HostResult::Skipped;
+            let fields = DeployFields { outcome, lease: None, refusals: Vec::new(), result };
+            self.add_host(host, host.trouble(), fields);
+        }
     }
 }
 
@@ -155,7 +182,7 @@ pub fn outcomes(
 ) {
     if settings.json {
         let mut report = Report::default();
-        for host in &leases.hosts {
+        for host in leases.hosts.iter().chain(&leases.skipped) {
             report.add_host(host, host.trouble(), OutcomeFields::of(host, outcome(host)));
         }
         report.add_unresolved(unresolved, || OutcomeFields::UNRESOLVED);
@@ -182,6 +209,7 @@ pub fn deploy(engine: &Engine, exit: Exit, dry_run: bool) {
             report.add(node, host.trouble(), fields);
         }
     }
+    report.add_skipped(&engine.leases);
     report.add_unresolved(&engine.unresolved, || DeployFields {
         outcome: OutcomeFields::UNRESOLVED,
         lease: None,
@@ -202,6 +230,7 @@ pub fn dry_activation(leases: &Leases, exit: Exit, dry_run: bool) {
         };
         report.add_host(host, host.trouble(), fields);
     }
+    report.add_skipped(leases);
     report.print(dry_run);
 }
 
@@ -213,6 +242,7 @@ pub fn prediction(engine: &Engine, decision: Decision, command: &Command) {
         Decision::Blocked => "stop, blocked (75)",
         Decision::Wait => "wait",
         Decision::LeaseRequired => "stop, a lease is required (69)",
+        Decision::NoTargets => "stop, with no host to go on with (69)",
         Decision::GoAhead => "go ahead",
     };
     print(format!("decision: {decision}"));

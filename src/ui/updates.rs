@@ -1,6 +1,6 @@
 //! The engine's updates, in words.
 
-use super::{banner, checks, clear_status, leases, say, warn};
+use super::{banner, checks, clear_status, leases, say, skipped, warn};
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
 use crate::lease::Host;
@@ -12,6 +12,12 @@ pub fn show(update: Update, command_line: &CommandLine) {
             warn(format!("{key} is not a setting; there are {}", setting_names().join(", ")));
         }
         Update::NoNodes => say("the selection matches no node"),
+        Update::Skipping(hosts) => skipped::skipping(hosts),
+        Update::NoTargets(why) => skipped::no_targets(why),
+        Update::Deploying(hosts) => skipped::about_to_fail(hosts, command_line),
+        Update::LeftOut { results, skipped, excluded } => {
+            skipped::summary(results, skipped, excluded);
+        }
         Update::RecordUnread(why) => {
             warn(format!("a record of a lease of yours cannot be read: {why}"));
             warn("`status` shows your leases, and `release --forget` drops the record");
@@ -47,7 +53,7 @@ pub fn show(update: Update, command_line: &CommandLine) {
                 Consequence::AwaitsEvaluation => Consequence::GoesOnUnguarded,
                 same => same,
             };
-            leases::troubles(&[], &all.hosts, words(on_hosts));
+            leases::host_troubles(&all.hosts, words(on_hosts));
         }
         Update::EvaluationUnread(why) => {
             warn(format!("deploy-rs's evaluation could not be checked: {why:#}"));

@@ -8,9 +8,10 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::child::{DeployRs, Running};
-use crate::cli::{CommandLine, Shell, definition};
+use crate::cli::{CommandLine, Shell, definition, with_targets};
 use crate::deploy::Context;
 use crate::exit::{Ending, Exit, Stop};
+use crate::fleet::Fleet;
 use crate::lease::Survey;
 use crate::ui;
 
@@ -36,17 +37,32 @@ pub async fn deploy_rs(context: &Context, args: &[OsString]) -> Ending {
 }
 
 pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Ending {
-    let args = command_line.without_revocation();
+    let mut args = command_line.without_revocation();
     if DeployRs::is_relay(command_line.passed_on()) {
         return deploy_rs(context, &args).await;
     }
     deploy_rs_command(context, &args)?;
     let survey = Survey { is_read_only: true, ..Survey::default() };
-    let leases = context.survey(context.fleet().await?.nodes, survey).await?;
+    let Fleet { nodes, unresolved } = context.fleet().await?;
+    let mut leases = context.survey(nodes.clone(), survey).await?;
+    ui::skipped::skipping(leases.set_skipped_aside());
     for host in &leases.hosts {
         ui::leases::mention(host, "a dry activation changes nothing, so it goes on");
     }
-    let exit = deploy_rs(context, &args).await?;
+    let exit = match context.targets_without(&nodes, &unresolved, &leases.skipped) {
+        Ok(targets) => {
+            if let Some(targets) = targets {
+                let targets: Vec<_> = targets.into_iter().map(|target| target.text).collect();
+                args = with_targets(&args, &context.selection.targets, &targets);
+            }
+            ui::skipped::about_to_fail(&leases.hosts, command_line);
+            deploy_rs(context, &args).await?
+        }
+        Err(why) => {
+            ui::skipped::no_targets(why);
+            if context.settings.dry_run { Exit::OK } else { Exit::UNAVAILABLE }
+        }
+    };
     if context.settings.json {
         ui::report::dry_activation(&leases, exit, context.settings.dry_run);
     }

@@ -1,0 +1,87 @@
+//! deploy-rs evaluates a flake once for each target. Where the guard has turned one target into
+//! many, the first of those evaluations covers them all, and answers the others.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::ExplicitTarget;
+use super::flake::nix_string;
+
+const SHARE_EVALUATION: &str = include_str!("../../nix/share-evaluation.nix");
+
+/// What to do about one of deploy-rs's evaluations.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Sharing {
+    None,
+    /// A Nix function, to apply to deploy-rs's expression.
+    Wrap(String),
+    /// The result, with no need to run Nix.
+    Answer(String),
+}
+
+/// Flakes are known by their references, and the file of `--file` by `None`.
+#[derive(Default)]
+pub struct SharedEvaluations {
+    nodes: HashMap<Option<String>, Vec<String>>,
+    results: HashMap<Option<String>, Value>,
+    /// The evaluation that is running covers all the shared nodes of its flake.
+    is_widened: bool,
+}
+
+impl SharedEvaluations {
+    pub fn new(targets: &[ExplicitTarget]) -> Self {
+        let mut nodes: HashMap<_, Vec<String>> = HashMap::new();
+        // A file is evaluated whole for any target, with the nodes that were left out.
+        for target in targets.iter().filter(|it| it.is_from_whole_flake || it.flake.is_file) {
+            let key = (!target.flake.is_file).then(|| target.flake.reference.clone());
+            nodes.entry(key).or_default().extend(target.node.clone());
+        }
+        if targets.iter().any(|target| target.node.is_none()) {
+            // The guard does not know all that deploy-rs needs of the file.
+            nodes.remove(&None);
+        }
+        Self { nodes, ..Self::default() }
+    }
+
+    /// `node` is the one that deploy-rs asks for, if it asks for one with all its profiles.
+    pub fn before(&mut self, flake: &Option<String>, node: Option<&str>) -> Sharing {
+        let sharing = self.sharing(flake, node).unwrap_or(Sharing::None);
+        self.is_widened = matches!(sharing, Sharing::Wrap(_));
+        sharing
+    }
+
+    pub fn after(&mut self, flake: &Option<String>, json: &str) {
+        if self.is_widened
+            && let Ok(result @ Value::Object(_)) = serde_json::from_str(json)
+        {
+            self.results.insert(flake.clone(), result);
+        }
+    }
+
+    fn sharing(&self, flake: &Option<String>, node: Option<&str>) -> Option<Sharing> {
+        let (names, result) = (self.nodes.get(flake)?, self.results.get(flake));
+        let in_nix =
+            |value: Value| format!("(builtins.fromJSON {})", nix_string(&value.to_string()));
+        if flake.is_none() {
+            return Some(result.map(|all| Sharing::Answer(all.to_string())).unwrap_or_else(|| {
+                let kept = in_nix(names.iter().map(|name| (name.clone(), Value::Null)).collect());
+                Sharing::Wrap(format!(
+                    "deploy: deploy // {{ nodes = builtins.intersectAttrs {kept} deploy.nodes; }}"
+                ))
+            }));
+        }
+        let node = node.filter(|node| names.iter().any(|name| name == node))?;
+        Some(result.map(|all| Sharing::Answer(with_only(all, node))).unwrap_or_else(|| {
+            let request = in_nix(json!({ "asked": node, "names": names }));
+            Sharing::Wrap(format!("({SHARE_EVALUATION}) {request}"))
+        }))
+    }
+}
+
+fn with_only(deploy: &Value, node: &str) -> String {
+    let settings = deploy.as_object().into_iter().flatten().filter(|(key, _)| *key != "nodes");
+    let mut part: Value = settings.map(|(key, value)| (key.clone(), value.clone())).collect();
+    part["nodes"] = json!({ node: deploy["nodes"][node] });
+    part.to_string()
+}
