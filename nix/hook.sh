@@ -1,12 +1,8 @@
-# What the NixOS module runs: `login`, `upgrade`, or `switch ACTION`. It changes nothing.
-# module.nix puts places.sh, base.sh and lease.sh from remote/ ahead of this file.
+# What the NixOS module runs: `login`, `upgrade` or `switch ACTION`, which change nothing, or
+# `upkeep`. module.nix puts the files that it needs from remote/ ahead of this one.
 # shellcheck shell=bash disable=SC2154
 
-is_leased() {
-  read_boot_id
-  read_lease 3600
-  [[ $state != free && $expired == false ]]
-}
+is_leased() { [[ $state != free && $expired == false ]]; }
 
 # The same rule as in src/lease/liveness.rs.
 is_run_under_way() {
@@ -36,27 +32,48 @@ roughly() {
 }
 
 show_lease() {
-  local expires=never
+  local expires=never since
+  find_grant_time
   [[ $lease_ttl == never ]] || expires="in $(roughly $((lease_renewed + lease_ttl * 1000 - now)))"
   echo "deploy-guard: $1"
   echo "  holder:  $(printable "$lease_holder")"
-  echo "  held:    $(roughly $((now - lease_acquired))) ago"
+  echo "  held:    $(roughly $((now - since))) ago"
   [[ -z $lease_reason ]] || echo "  reason:  $(printable "$lease_reason")"
   echo "  expires: $expires"
 }
 
-is_leased || exit 0
+show_freeze() {
+  local ends='when it is thawed'
+  [[ -z $freeze_left_ms ]] || ends="in $(roughly "$freeze_left_ms")"
+  echo "deploy-guard: $1"
+  echo "  by:      $(printable "$freeze_holder")"
+  [[ -z $freeze_reason ]] || echo "  reason:  $(printable "$freeze_reason")"
+  echo "  ends:    $ends"
+}
+
+read_boot_id
+read_host
 case $1 in
+  upkeep)
+    keep_up
+    start_watcher
+    ;;
   login)
     # Editors start interactive login shells too, to read their environment from a pipe.
-    [[ ! -t 1 ]] || show_lease 'this host is leased'
+    [[ -t 1 ]] || exit 0
+    [[ -z $is_frozen ]] || show_freeze 'this host is frozen'
+    ! is_leased || show_lease 'this host is leased'
     ;;
   upgrade)
-    show_lease 'skipping this upgrade, since the host is leased'
-    exit 1
+    [[ -z $is_frozen ]] || show_freeze 'skipping this upgrade, since the host is frozen'
+    ! is_leased || show_lease 'skipping this upgrade, since the host is leased'
+    [[ -z $is_frozen ]] && ! is_leased || exit 1
     ;;
   switch)
-    [[ $2 == dry-activate || $2 == check ]] || is_run_under_way ||
+    if [[ $2 == dry-activate || $2 == check ]] || { is_leased && is_run_under_way; }; then exit 0; fi
+    [[ -z $is_frozen ]] || show_freeze 'warning: switching a frozen host' >&2
+    ! is_leased ||
       show_lease 'warning: switching a leased host, and its holder is not deploying' >&2
     ;;
 esac
+exit 0

@@ -14,7 +14,14 @@ let
     ${builtins.readFile ../remote/places.sh}
     set -- "''${arguments[@]}"
     ${builtins.readFile ../remote/base.sh}
+    ${builtins.readFile ../remote/mutex.sh}
+    ${builtins.readFile ../remote/durable.sh}
     ${builtins.readFile ../remote/lease.sh}
+    ${builtins.readFile ../remote/kept.sh}
+    ${builtins.readFile ../remote/freeze.sh}
+    ${builtins.readFile ../remote/cover.sh}
+    ${builtins.readFile ../remote/upkeep.sh}
+    ${builtins.readFile ../remote/watcher.sh}
     ${builtins.readFile ./hook.sh}
   '';
   atLogin = "case $- in *i*) ${hook} login ;; esac";
@@ -42,7 +49,33 @@ in
     systemd.tmpfiles.rules = [
       "d /run/deploy-guard 2775 root deployers -"
       "d /var/lib/deploy-guard 2775 root deployers -"
+      "d /nix/var/deploy-guard 2775 root deployers -"
     ];
+
+    # Older releases look only in /run. So a kept lease or a freeze goes back there before anything
+    # listens for a login, and what they have done to it is noted at shutdown.
+    systemd.services.deploy-guard = {
+      description = "Keep deploy-guard's lease and freeze across reboots";
+      wantedBy = [ "sysinit.target" ];
+      after = [ "systemd-tmpfiles-setup.service" ];
+      before = [
+        "sysinit.target"
+        "shutdown.target"
+      ];
+      conflicts = [ "shutdown.target" ];
+      restartIfChanged = false;
+      unitConfig = {
+        DefaultDependencies = false;
+        RequiresMountsFor = "/nix/var /var/lib";
+      };
+      serviceConfig = {
+        Type = "oneshot";
+        RemainAfterExit = true;
+        ExecStart = "${hook} upkeep";
+        ExecStop = "${hook} upkeep";
+        TimeoutSec = 30;
+      };
+    };
 
     programs.bash.loginShellInit = atLogin;
     programs.zsh.loginShellInit = atLogin;

@@ -1,6 +1,6 @@
 # Carries out what the table decides, under the mutex.
 
-# Sets `outcome`, `found` (the lease before any change) and `cannot_lock`.
+# Sets `outcome`, `found` and `found_freeze` (as they were before any change) and `cannot_lock`.
 apply() {
   local began tries=0
   consider
@@ -9,10 +9,16 @@ apply() {
     fail_to_lock
     return
   fi
+  if [[ $outcome == FROZEN || $outcome == THAWED ]] && ! may_write "$durable_dir"; then
+    explain_unwritable "$durable_dir"
+    fail_to_lock
+    return
+  fi
   began=$now
   while needs_mutex; do
     # A takeover is journalled under the mutex, where there is no time for this.
-    [[ $outcome != FORCED && $outcome != BROKE_STALE ]] || prepare_journal
+    case $outcome in FORCED | BROKE_STALE | THAWED) prepare_journal ;; esac
+    [[ -z $is_frozen || $ask_op != take || -z $change ]] || prepare_journal
     change_under_mutex
     case $? in
       0) return ;;
@@ -29,13 +35,15 @@ apply() {
   done
 }
 
-# Reads the lease and the queue, and sets `outcome` and `change`.
+# Reads the lease, the freeze and the queue, and sets `outcome` and `change`.
 consider() {
-  read_lease "${ask_ttl/never/3600}"
+  read_host "${ask_ttl/never/3600}"
   read_queue
   decide "$action"
   lease_to_json
   found=$json
+  freeze_to_json
+  found_freeze=$json
   [[ $action == "$ask_op" ]] || change=
   # After the clock was set back, a lease would outstay its TTL unless someone restarts it.
   if [[ -z $change && -n $may_tidy && $state != free ]] && ((lease_renewed > now)); then
@@ -44,7 +52,7 @@ consider() {
   if is_cancelled; then change=; fi
 }
 
-needs_mutex() { [[ -n $change || -n $has_cancelled ]]; }
+needs_mutex() { [[ -n $change || -n $has_cancelled ]] || is_upkeep_due; }
 
 # Returns 1 to try again, 2 on `error`.
 change_under_mutex() {
@@ -53,11 +61,28 @@ change_under_mutex() {
   lock_mutex "$run_dir" || return
   has_cancelled=
   consider
-  if [[ -n $change ]] && ! "$change"; then
+  if ! { upkeep_before_change && make_change; }; then
     if [[ -d $mutex ]]; then status=2; else status=1; fi
   fi
   unlock_mutex
   return "$status"
+}
+
+# A kept lease must be back in /run before anything is done to it.
+upkeep_before_change() {
+  is_upkeep_due || return 0
+  do_upkeep || [[ -z $is_restamped ]] || return
+  consider
+}
+
+make_change() {
+  [[ -n $change ]] || return 0
+  "$change" || return
+  [[ -n $kept_copy$lease_keep$is_frozen$cover || $change == start_freeze ]] || return 0
+  read_host "${ask_ttl/never/3600}"
+  keep_error=
+  do_upkeep
+  read_host "${ask_ttl/never/3600}"
 }
 
 # A lease that cannot be written is still obeyed, and cannot be stolen.
@@ -65,7 +90,7 @@ fail_to_lock() {
   to_text "$error"
   cannot_lock=$text
   case $action:$owner:$outcome in
-    *: | *:HELD | *:NOT_YOURS | *:NOT_HELD) ;;
+    *: | *:HELD | *:NOT_YOURS | *:NOT_HELD | *:NOT_FROZEN) ;;
     take:other*:FORCED) outcome=HELD ;;
     *) outcome=CANNOT_LOCK ;;
   esac

@@ -34,6 +34,7 @@ grant_lease() {
   if [[ $outcome == ACQUIRED || $outcome == BROKE_STALE ]] && is_someone_ahead; then
     record_ahead override '"flag":"--force-lock","detail":"went ahead of the queue",'
   fi
+  record_ignored_freeze
   commit_lease || return
   [[ $outcome == RE* ]] || add_lease_event acquired
   state=held owner=this-call expired=false
@@ -55,6 +56,19 @@ record_ahead() {
 set_run() {
   lease_pulse=$ask_heartbeat_ms
   if [[ -n $ask_phase ]]; then lease_phase=$ask_phase lease_interrupted=$ask_interrupted; fi
+  [[ $lease_keep != run ]] || lease_keep=
+  set_keep
+}
+
+# `always` stays until the lease ends, and `run` only while each heartbeat asks for it.
+set_keep() {
+  [[ $ask_keep == always || ($ask_keep == run && -n $lease_pulse && -z $lease_keep) ]] || return 0
+  lease_keep=$ask_keep
+}
+
+renew_for_parent() {
+  set_keep
+  restart_clock
 }
 
 # The same call asks again, perhaps for a node with a longer TTL.
@@ -88,7 +102,7 @@ end_lease() {
   describe_loser
   [[ $outcome != FORCED ]] || record_ahead forced "$loser"
   note_ended
-  remove_lease || return
+  vacate_lease || return
   [[ $outcome == FORCED ]] || add_lease_event released
   state=free
 }
@@ -101,10 +115,13 @@ note_ended() {
 } 2>/dev/null
 
 undo_grant() {
+  # Or the copy would make a kept lease of the one that comes back.
+  find_value keep "$lease_before"
+  [[ -n $value || $kept_id != "$lease_id" ]] || { remove_durable "$kept_file" && flush=now; }
   if [[ -n $lease_before ]]; then
     stage_lease "$lease_before" && commit_lease || return
   else
-    remove_lease || return
+    vacate_lease || return
   fi
   [[ $lease_outcome == RE* ]] || add_lease_event released '"undone":true,'
   read_lease "${ask_ttl/never/3600}"

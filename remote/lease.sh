@@ -1,15 +1,16 @@
 # The lease as it is stored: read into `lease_*`, and written back in one rename.
+# Reading it needs places.sh, base.sh, durable.sh and kept.sh.
 
 lease_dir=$run_dir/lease
 ended_file=$run_dir/.ended
 lease_fields=(version id holder workspace reason ttl acquired renewed boot phase call parents
-  outcome pulse interrupted baseline min_version)
+  outcome pulse interrupted baseline keep min_version)
 
 clear_lease() {
   lease_version=1 lease_id='' lease_holder='' lease_workspace='' lease_reason='' lease_ttl=''
   lease_acquired='' lease_renewed='' lease_boot='' lease_phase=reserved lease_call=''
   lease_outcome='' lease_pulse='' lease_interrupted='' lease_baseline='' lease_before=''
-  lease_parents='' lease_min_version='' lease_unknown=''
+  lease_parents='' lease_keep='' lease_min_version='' lease_unknown=''
 }
 
 # A later release sets `min_version` on a lease that this one must obey and never rewrite.
@@ -19,13 +20,15 @@ needs_later_release() { [[ ${lease_min_version:-1} != 1 ]]; }
 read_lease() {
   local changed=''
   state=free expired=false
+  read_kept_copy
   # Outside the mutex, a lease may be replaced as it is read: only a second look shows it garbled.
   if read_meta || { has_lease_dir && read_change_time && read_meta; }; then
-    [[ -n $lease_boot && -n $boot && $lease_boot != "$boot" ]] || state=held
+    [[ -z $lease_holder || (-n $lease_boot && -n $boot && $lease_boot != "$boot") ]] || state=held
   elif [[ -n $changed ]] && has_lease_dir; then
     assume_incomplete_lease "$1"
   fi
   read_clock
+  [[ -z $kept_copy ]] || consult_kept_copy
   if [[ $state == free ]]; then
     clear_lease
   elif [[ $lease_ttl != never ]] && ((now - lease_renewed > lease_ttl * 1000)); then
@@ -35,15 +38,27 @@ read_lease() {
 
 has_lease_dir() { [[ ! -L $run_dir && (-e $lease_dir || -L $lease_dir) ]]; }
 
+# Sets `cover` to the id of the freeze whose cover is stored there, if one is. See cover.sh.
 read_meta() {
-  local meta line IFS=$'\n' lines
+  local content='' value
   clear_lease
-  [[ ! -L $run_dir && ! -L $lease_dir ]] && is_plain_file "$lease_dir/meta" || return
-  # `read` succeeds only when it stops early, at a NUL or at the size that no real one reaches.
-  if { read -r -d '' -n 65536 meta <"$lease_dir/meta"; } 2>/dev/null; then return 1; fi
+  stored_meta='' cover=''
+  [[ ! -L $run_dir && ! -L $lease_dir ]] && read_content "$lease_dir/meta" || return
+  stored_meta=$content
+  [[ $content == *$'\nfreeze='* ]] || { parse_meta "$content"; return; }
+  find_value boot "$content"
+  [[ $value != "$boot" ]] || { find_value freeze "$content" && cover=$value; }
+  [[ $content == *$'\nunder.'* ]] || return 0
+  content=${content#*$'\nunder.'}
+  parse_meta "${content//$'\n'under./$'\n'}"
+}
+
+parse_meta() {
+  local line IFS=$'\n' lines
+  clear_lease
   set -f
   # shellcheck disable=SC2206 # split at newlines, with globbing off
-  lines=($meta)
+  lines=($1)
   set +f
   lease_version=
   for line in "${lines[@]}"; do
@@ -99,7 +114,7 @@ format_meta() {
 }
 
 # Prepares $1 as the next `meta` inside the mutex, for `commit_lease`.
-stage_lease() {
+stage_meta() {
   staged=$mutex
   if ! is_lease_dir_reusable; then
     staged=$mutex/lease
@@ -132,16 +147,24 @@ remove_lease() {
   fi
 }
 
+# Sets `since` to when the holder got the host. An id starts with that time.
+find_grant_time() {
+  since=${lease_id%%.*}
+  is_number "$since" && [[ $lease_id == *.* ]] && ((since <= lease_acquired)) ||
+    since=$lease_acquired
+}
+
 # Sets `json` to the lease, or to null.
 lease_to_json() {
-  local interrupted=false is_protected=false since=${lease_id%%.*}
+  local interrupted=false is_protected=false keep=null since
   json=null
   [[ $state != free ]] || return 0
   [[ -z $lease_interrupted ]] || interrupted=true
   if needs_later_release; then is_protected=true; fi
-  # An id starts with the time of the grant.
-  is_number "$since" && [[ $lease_id == *.* ]] && ((since <= lease_acquired)) ||
-    since=$lease_acquired
+  if [[ $kept_id == "$lease_id" ]]; then
+    case $lease_keep in always | run) keep='"'$lease_keep'"' ;; esac
+  fi
+  find_grant_time
   json='{"id":"'$lease_id'","holder":"'$lease_holder'","workspace":"'$lease_workspace'"'
   json+=',"reason":"'$lease_reason'","phase":"'$lease_phase'","call":"'$lease_call'"'
   json+=',"ttl":'${lease_ttl/never/null}',"heartbeat_ms":'${lease_pulse:-null}
@@ -150,5 +173,5 @@ lease_to_json() {
   json+=',"idle_ms":'$((now > lease_renewed ? now - lease_renewed : 0))
   json+=',"renewed_ms":'$lease_renewed',"expired":'$expired',"owner":"'$owner'"'
   json+=',"interrupted":'$interrupted',"needs_later_release":'$is_protected
-  json+=',"baseline":"'$lease_baseline'"}'
+  json+=',"keep":'$keep',"baseline":"'$lease_baseline'"}'
 }

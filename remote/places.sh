@@ -6,6 +6,8 @@ export LC_ALL=C
 root=${1-}
 run_dir=$root/run/deploy-guard
 state_dir=$root/var/lib/deploy-guard
+# Some hosts wipe their root at each boot, but none can do without /nix/var.
+durable_dir=$root/nix/var/deploy-guard
 # A Mac has no /run until nix-darwin makes it a link to this.
 [[ -d $root/run || ! -d $root/var/run ]] || run_dir=$root/var/run/deploy-guard
 

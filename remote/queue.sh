@@ -21,7 +21,8 @@ read_queue() {
 
 is_someone_ahead() {
   local call
-  [[ $ask_passing != everyone ]] || return 1
+  # Whoever passes a freeze also passes those who are waiting for it to end.
+  [[ $ask_passing != everyone && -z $is_frozen ]] || return 1
   for call in $waiters; do
     [[ " $ask_call $ask_passing " == *" $call "* ]] || return 0
   done

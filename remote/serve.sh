@@ -18,6 +18,7 @@ read_request() {
   ask_phase='' ask_heartbeat_ms='' ask_interrupted='' ask_may_undo=''
   ask_ticket='' ask_ticket_ms='' ask_lines=''
   ask_facts='' ask_identify='' ask_check_room='' ask_if_held=''
+  ask_now='' ask_keep='' ask_passes_freeze='' ask_length=''
   ask_cancels=() ask_profiles=() ask_entries=() ask_notes=()
   while IFS= read -r line; do
     key=${line%%=*}
@@ -37,6 +38,7 @@ read_request() {
 answer() {
   local action=$ask_op may_tidy=1 outcome='' cannot_lock='' facts=null machine=''
   local journal_error='' is_journal_ready='' recent_entries='' written=() unwritten=()
+  local keep_error='' flush=''
   is_cancelled && return
   cancel_requests
   case $ask_op in
@@ -46,6 +48,7 @@ answer() {
     dequeue) leave_queue ;;
   esac
   apply
+  finish_upkeep
   [[ -z $ask_facts ]] || gather_facts
   [[ -z $ask_identify ]] || identify_machine
   [[ -z $ask_check_room || -n $cannot_lock ]] || check_room
@@ -71,6 +74,8 @@ print_reply() {
   [[ -n $outcome ]] || reply+=null
   reply+=',"lease":'$json',"found":'$found',"queue":['$queue'],"machine":"'$machine'"'
   reply+=',"cannot_lock":"'$cannot_lock'","journal_error":"'$journal_error'","facts":'$facts
+  freeze_to_json
+  reply+=',"freeze":'$json',"found_freeze":'$found_freeze',"keep_error":"'$keep_error'"'
   read_first_line "$ended_file"
   if is_text "${line%%$'\t'*}" && is_text "${line#*$'\t'}" && [[ -n $line ]]; then
     reply+=',"ended":{"calls":"'${line%%$'\t'*}'","holder":"'${line#*$'\t'}'"}'

@@ -36,22 +36,28 @@ decide() {
   outcome='' change=''
   case $1:$owner in
     take:this-call) outcome=${lease_outcome:-REACQUIRED} change=repeat_grant ;;
-    take:parent) outcome=REACQUIRED change=restart_clock ;;
-    take:child | take:this-holder) outcome=REACQUIRED change=grant_lease ;;
+    take:parent) outcome=REACQUIRED change=renew_for_parent ;;
+    take:child) outcome=REACQUIRED change=grant_lease ;;
     take:*) decide_take ;;
     heartbeat:* | finish:*) decide_heartbeat ;;
-    renew:parent) outcome=RENEWED change=restart_clock ;;
+    renew:parent) outcome=RENEWED change=renew_for_parent ;;
     renew:this-* | renew:child) outcome=RENEWED change=grant_lease ;;
     renew:*) refuse ;;
     release:parent) outcome=SKIPPED ;;
     release:*) decide_release ;;
     undo:this-call) outcome=RELEASED change=undo_grant ;;
     undo:*) refuse ;;
+    freeze:*) decide_freeze ;;
+    thaw:*) decide_thaw ;;
   esac
 }
 
 decide_take() {
-  if ! is_vacant; then
+  if [[ -n $is_frozen && -z $ask_passes_freeze ]]; then
+    outcome=HELD
+  elif [[ $owner == this-holder ]]; then
+    outcome=REACQUIRED change=grant_lease
+  elif ! is_vacant; then
     outcome=HELD
     if is_forced; then outcome=FORCED change=grant_lease; fi
   elif ! is_forced && is_someone_ahead; then
@@ -85,6 +91,21 @@ decide_release() {
     outcome=FORCED change=end_lease
   else
     refuse
+  fi
+}
+
+decide_freeze() {
+  outcome=FROZEN
+  [[ -n $is_frozen && $freeze_id == "$ask_call" ]] || change=start_freeze
+}
+
+# A freeze whose time is up leaves its file, which a thaw clears away.
+decide_thaw() {
+  outcome=NOT_FROZEN
+  if [[ -n $is_frozen ]]; then
+    outcome=THAWED change=end_freeze
+  elif [[ -e $freeze_file ]] && may_write "$durable_dir"; then
+    change=end_freeze
   fi
 }
 

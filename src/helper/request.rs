@@ -163,7 +163,7 @@ impl Request {
 
     /// `abandoned` are earlier requests that must no longer take effect.
     pub(super) fn encode(&self, id: RequestId, abandoned: &[RequestId]) -> String {
-        let mut text = format!("#id={id}\n");
+        let mut text = format!("#id={id}\n#now={}\n", crate::journal::now_ms());
         text.extend(abandoned.iter().map(|id| format!("#cancel={id}\n")));
         let fields = serde_json::to_value(self).expect("a request is plain data");
         for (key, value) in fields.as_object().into_iter().flatten() {
