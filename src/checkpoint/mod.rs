@@ -29,6 +29,7 @@ pub enum Checkpoint {
         flake: Option<String>,
         json: String,
     },
+    EvaluationFailed,
     Activating(ActivateCall),
 }
 

@@ -79,13 +79,13 @@ impl<'a> Shim<'a> {
                 self.output_of(&args)?
             }
         };
-        if exit == Exit::OK {
-            let json = String::from_utf8_lossy(&stdout).into_owned();
-            if let Verdict::Stop =
-                self.ask(&Checkpoint::Evaluated { flake: call.flake.clone(), json })
-            {
-                return Ok(STOPPED);
-            }
+        let json = String::from_utf8_lossy(&stdout).into_owned();
+        let checkpoint = match exit {
+            Exit::OK => Checkpoint::Evaluated { flake: call.flake.clone(), json },
+            _ => Checkpoint::EvaluationFailed,
+        };
+        if let Verdict::Stop = self.ask(&checkpoint) {
+            return Ok(STOPPED);
         }
         // If deploy-rs is gone, nobody needs to hear that.
         let _ = io::stdout().write_all(&stdout).and_then(|()| io::stdout().flush());

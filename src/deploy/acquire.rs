@@ -127,7 +127,7 @@ impl Engine<'_> {
         self.context.unless_stopped(survey).await
     }
 
-    fn deny(&mut self, denial: Decision) -> Halt {
+    pub(super) fn deny(&mut self, denial: Decision) -> Halt {
         match denial {
             Decision::Refuse => self.context.report(Update::Refused(&self.refusals())),
             Decision::NoTargets => self.report_troubles(Consequence::None),

@@ -23,6 +23,7 @@ impl Engine<'_> {
         self.held_call = Some(call);
         match checkpoint {
             Checkpoint::Evaluated { flake, json } => self.after_evaluation(flake, &json).await?,
+            Checkpoint::EvaluationFailed => self.refuse_unverifiable().await?,
             Checkpoint::Activating(call) => self.before_activation(call).await?,
             Checkpoint::Evaluating { .. } => {}
         }

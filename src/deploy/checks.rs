@@ -1,14 +1,13 @@
 //! Runs the checks when they are due, and again when a host or the workspace has changed.
 
-use super::engine::Engine;
-use super::{downgrade, wrong_machine};
+use super::engine::{Engine, Halt};
+use super::{Context, Decision, downgrade, wrong_machine};
 use crate::checks::verification::{self, Unverified};
 use crate::checks::{Findings, Override, Refusal};
 use crate::cli::Settings;
 use crate::exit::Stop;
-use crate::fleet::Node;
+use crate::fleet::{Detail, Node, ProfileDetails};
 use crate::model::Facts;
-use crate::notice::Tell;
 use crate::source::{Revision, Revisions};
 
 #[derive(Default)]
@@ -52,7 +51,7 @@ impl Checks {
         }
     }
 
-    async fn run(&mut self, input: Input, engine: &super::Context, tell: Tell) {
+    async fn run(&mut self, input: Input, context: &Context) {
         let nodes: Vec<&Node> = input.hosts.iter().flat_map(|(nodes, _)| nodes).collect();
         let answered =
             input.hosts.iter().filter_map(|(nodes, facts)| Some((&nodes[..], facts.as_ref()?)));
@@ -61,10 +60,11 @@ impl Checks {
             answered.iter().flat_map(|(nodes, facts)| nodes.iter().map(move |node| (node, *facts)));
         let revisions = self.read_workspace(&nodes).await;
 
-        let mut findings = downgrade::check(&by_node.collect::<Vec<_>>(), revisions, tell).await;
+        let (by_node, names) = (Vec::from_iter(by_node), &mut ProfileDetails::new(Detail::Name));
+        let mut findings = downgrade::check(&by_node, revisions, names, context.call.tell).await;
         let unverified = match input.may_evaluate {
             true => {
-                wrong_machine::check(&answered, &engine.selection, &mut findings).await;
+                wrong_machine::check(&answered, &context.selection, names, &mut findings).await;
                 verification::lacking(&nodes).await
             }
             false => verification::never_run(&nodes),
@@ -89,22 +89,28 @@ impl Engine<'_> {
         // Whoever is blocked hears so before any system is evaluated.
         let may_evaluate = is_evaluated || !is_blocked;
         let hosts = leases.hosts.iter().map(|host| {
-            let mut facts = host.facts.clone();
-            if !may_evaluate {
-                facts
-                    .iter_mut()
-                    .flat_map(|facts| facts.links.values_mut())
-                    .for_each(|link| link.label.clear());
-            }
+            let facts = host.facts.clone();
+            let facts = if may_evaluate { facts } else { facts.map(without_labels) };
             (host.nodes().cloned().collect(), facts)
         });
         let input = Input { may_evaluate, hosts: hosts.collect() };
         if self.checks.input.as_ref() != Some(&input) {
-            let checking = self.checks.run(input, context, context.call.tell);
+            let checking = self.checks.run(input, context);
             context.unless_stopped(self.leases.during(checking)).await?;
             self.refuse_unread_flakes();
         }
         Ok(())
+    }
+
+    /// A profile that does not evaluate cannot have been verified.
+    pub(super) async fn refuse_unverifiable(&mut self) -> Result<(), Halt> {
+        let nodes: Vec<Node> = self.leases.nodes().cloned().collect();
+        let nodes: Vec<&Node> = nodes.iter().collect();
+        let lacking = self.leases.during(verification::lacking(&nodes));
+        for (node, why) in self.context.unless_stopped(lacking).await? {
+            self.checks.findings.refuse(node, Refusal::Unverified(why));
+        }
+        if self.refusals().is_empty() { Ok(()) } else { Err(self.deny(Decision::Refuse)) }
     }
 
     /// A flake that the guard cannot read fails open, but not where it is known to ask for verification.
@@ -120,4 +126,10 @@ impl Engine<'_> {
             }
         }
     }
+}
+
+/// Comparing a label takes an evaluation of the system.
+fn without_labels(mut facts: Facts) -> Facts {
+    facts.links.values_mut().for_each(|link| link.label.clear());
+    facts
 }

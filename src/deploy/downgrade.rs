@@ -8,7 +8,12 @@ use crate::notice::{Notice, Tell};
 use crate::source::{History, Loss, Revision, Revisions};
 
 /// `hosts` has each node whose host answered, with what that host runs.
-pub async fn check(hosts: &[(&Node, &Facts)], sources: &Revisions, tell: Tell) -> Findings {
+pub async fn check(
+    hosts: &[(&Node, &Facts)],
+    sources: &Revisions,
+    names: &mut ProfileDetails,
+    tell: Tell,
+) -> Findings {
     let mut profiles = Vec::new();
     for (node, facts) in hosts.iter().filter(|(node, _)| node.policy.check_downgrade) {
         for profile in &node.profiles {
@@ -17,7 +22,7 @@ pub async fn check(hosts: &[(&Node, &Facts)], sources: &Revisions, tell: Tell) -
             }
         }
     }
-    let mut verdicts = compare_labels(&profiles, tell).await;
+    let mut verdicts = compare_labels(&profiles, names, tell).await;
     let mut by_history = compare_histories(&profiles, sources).await;
     pass_unchanged_paths(&mut by_history).await;
     verdicts.extend(by_history);
@@ -35,14 +40,18 @@ pub async fn check(hosts: &[(&Node, &Facts)], sources: &Revisions, tell: Tell) -
 
 type Verdicts<'a> = Vec<(&'a Installed<'a>, Verdict)>;
 
-async fn compare_labels<'a>(profiles: &'a [Installed<'a>], tell: Tell) -> Verdicts<'a> {
+async fn compare_labels<'a>(
+    profiles: &'a [Installed<'a>],
+    names: &mut ProfileDetails,
+    tell: Tell,
+) -> Verdicts<'a> {
     let labelled = || profiles.iter().filter(|installed| installed.has_label());
     let wanted: Vec<_> = labelled().map(|installed| (installed.node, installed.profile)).collect();
     let count = wanted.iter().filter(|(_, profile)| profile.closure.is_none()).count();
     if count > 0 {
         tell(Notice::EvaluatingLabels { count });
     }
-    let names = ProfileDetails::read(&wanted, Detail::Name).await;
+    names.extend(&wanted).await;
     let judge = |installed: &Installed| match names.of(installed.node, installed.profile) {
         Ok(name) => installed.judge_name(name),
         Err(why) => Verdict::Warn(Warning::NoLabel(why.to_owned())),

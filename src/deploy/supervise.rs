@@ -1,5 +1,7 @@
 //! Running the child, while its leases are kept and its checkpoints attended.
 
+use std::io;
+
 use super::engine::{Engine, Halt, Job, MakeCommand};
 use super::{HostResult, Update};
 use crate::checkpoint::Checkpoints;
@@ -77,10 +79,14 @@ impl Engine<'_> {
         let call = &self.context.call;
         call.share_with(&mut command);
         if self.context.settings.json {
-            command.stdout(std::io::stderr());
+            command.stdout(io::stderr());
         }
-        let folder = self.is_deploy().then(|| call.pool.folder().ok()).flatten();
-        self.checkpoints = folder.and_then(|folder| Checkpoints::open(folder).ok());
+        if self.is_deploy() {
+            let folder = call.pool.folder().map_err(|why| io::Error::other(why.to_string()));
+            let opened = folder.and_then(Checkpoints::open);
+            self.checkpoints =
+                opened.inspect_err(|why| self.context.report(Update::NoCheckpoints(why))).ok();
+        }
         match (&self.checkpoints, &mut self.job) {
             (Some(checkpoints), _) => checkpoints.put_on_path(&mut command),
             (None, Job::Deploy { release, .. }) => {

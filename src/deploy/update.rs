@@ -42,6 +42,7 @@ pub enum Update<'a> {
         leases: &'a Leases,
         consequence: Consequence,
     },
+    NoCheckpoints(&'a std::io::Error),
     /// deploy-rs's evaluation could not be read.
     EvaluationUnread(&'a anyhow::Error),
     /// `has_begun` unless it is sure that nothing was activated.

@@ -3,13 +3,19 @@
 use crate::checks::wrong_machine::{WrongMachine, system_name};
 use crate::checks::{Findings, Refusal, Warning};
 use crate::fleet::{Detail, Node, Profile, ProfileDetails, Selection};
+use crate::journal::Note;
 use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 /// What installers and fresh images call themselves.
 const ANONYMOUS: [&str; 3] = ["nixos", "nixos-installer", "unnamed"];
 
 /// `hosts` has the nodes of each host that answered, with what that host runs.
-pub async fn check(hosts: &[(&[Node], &Facts)], selection: &Selection, findings: &mut Findings) {
+pub async fn check(
+    hosts: &[(&[Node], &Facts)],
+    selection: &Selection,
+    names: &mut ProfileDetails,
+    findings: &mut Findings,
+) {
     let mut shared = Vec::new();
     let mut strangers = Vec::new();
     for (nodes, facts) in hosts {
@@ -26,7 +32,9 @@ pub async fn check(hosts: &[(&[Node], &Facts)], selection: &Selection, findings:
         let running = running.filter(|name| !ANONYMOUS.contains(name));
         // Without deploy-rs's evaluation, a node that bears the machine's name is not worth one.
         let is_suspect = |name: &&str| first.1.closure.is_some() || *name != first.0.name;
-        strangers.extend(running.filter(is_suspect).map(|name| (first, name)));
+        if !was_deployed_as(first.0, facts) {
+            strangers.extend(running.filter(is_suspect).map(|name| (first, name)));
+        }
     }
 
     let profiles: Vec<_> = shared.iter().flat_map(|&(one, other)| [one, other]).collect();
@@ -40,7 +48,7 @@ pub async fn check(hosts: &[(&[Node], &Facts)], selection: &Selection, findings:
     }
 
     let profiles: Vec<_> = strangers.iter().map(|(system, _)| *system).collect();
-    let names = ProfileDetails::read(&profiles, Detail::Name).await;
+    names.extend(&profiles).await;
     for ((node, profile), running) in strangers {
         let new = names.of(node, profile).ok().and_then(system_name);
         if new.is_none_or(|new| new == running) {
@@ -57,6 +65,13 @@ pub async fn check(hosts: &[(&[Node], &Facts)], selection: &Selection, findings:
             }
         }
     }
+}
+
+/// Whether the system that runs was deployed as this very node, whatever it was called then.
+fn was_deployed_as(node: &Node, facts: &Facts) -> bool {
+    let running = facts.links.get(RUNNING_SYSTEM).map(|link| &link.system);
+    let profile = facts.links.get(SYSTEM_PROFILE).filter(|link| Some(&link.system) == running);
+    profile.and_then(Note::entry_of).is_some_and(|entry| entry.node.as_ref() == Some(&node.name))
 }
 
 /// The node of `node`'s flake whose system is called `system`, unless the flake gives both one address.

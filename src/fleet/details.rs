@@ -13,23 +13,34 @@ pub struct ProfileDetails {
 }
 
 impl ProfileDetails {
+    pub fn new(detail: Detail) -> Self {
+        Self { detail, read: Vec::new() }
+    }
+
     pub async fn read(wanted: &[(&Node, &Profile)], detail: Detail) -> Self {
-        let wanted: Vec<_> =
-            wanted.iter().filter(|(_, profile)| profile.closure.is_none()).collect();
-        let mut read: Vec<(Rc<Flake>, Result<Details, String>)> = Vec::new();
-        for flake in wanted.iter().filter_map(|(node, _)| node.flake.as_ref()) {
-            if read.iter().any(|(done, _)| done == flake) {
-                continue;
+        let mut details = Self::new(detail);
+        details.extend(wanted).await;
+        details
+    }
+
+    /// Evaluates those of `wanted` that are not known yet.
+    pub async fn extend(&mut self, wanted: &[(&Node, &Profile)]) {
+        let mut due: Vec<(&Rc<Flake>, Vec<Target>)> = Vec::new();
+        for (node, profile) in
+            wanted.iter().filter(|(node, profile)| self.of(node, profile).is_err())
+        {
+            let Some(flake) = &node.flake else { continue };
+            let target =
+                Target { node: Some(node.name.clone()), profile: Some(profile.name.clone()) };
+            match due.iter_mut().find(|(known, _)| *known == flake) {
+                Some((_, targets)) => targets.push(target),
+                None => due.push((flake, vec![target])),
             }
-            let of_flake = wanted.iter().filter(|(node, _)| node.flake.as_ref() == Some(flake));
-            let targets = of_flake.map(|(node, profile)| Target {
-                node: Some(node.name.clone()),
-                profile: Some(profile.name.clone()),
-            });
-            let details = flake.read_profiles(&targets.collect::<Vec<_>>(), detail).await;
-            read.push((flake.clone(), details.map_err(|error| format!("{error:#}"))));
         }
-        Self { detail, read }
+        for (flake, targets) in due {
+            let details = flake.read_profiles(&targets, self.detail).await;
+            self.read.push((flake.clone(), details.map_err(|error| format!("{error:#}"))));
+        }
     }
 
     /// The detail, or why it could not be read.
@@ -41,10 +52,15 @@ impl ProfileDetails {
                 Detail::Path => &closure.path,
             });
         }
-        let missing = "it was not evaluated";
-        let found = self.read.iter().find(|(flake, _)| node.flake.as_ref() == Some(flake));
-        let details = found.ok_or(missing)?.1.as_ref().map_err(String::as_str)?;
-        let detail = details.get(&node.name).and_then(|profiles| profiles.get(&profile.name));
-        detail.map(String::as_str).ok_or(missing)
+        let mut why = "it was not evaluated";
+        for (_, details) in self.read.iter().filter(|(flake, _)| node.flake.as_ref() == Some(flake))
+        {
+            match details.as_ref().map(|details| details.get(&node.name)?.get(&profile.name)) {
+                Ok(Some(detail)) => return Ok(detail),
+                Ok(None) => {}
+                Err(error) => why = error,
+            }
+        }
+        Err(why)
     }
 }

@@ -49,6 +49,8 @@ pub(super) struct Login {
     /// The lease that this machine's records named when the call began.
     pub remembered: Option<LeaseId>,
     pub has_answered: bool,
+    /// Why it got no answer or could not lock, when it was last used.
+    pub trouble: Option<String>,
     /// It does not see the lease that another login took, so it leads to another machine.
     pub is_elsewhere: bool,
 }
@@ -75,6 +77,7 @@ impl Login {
             client: client_for(&nodes, call),
             remembered: records::lease_at(holder, &nodes[0].destination),
             has_answered: false,
+            trouble: None,
             is_elsewhere: false,
             nodes,
         }
@@ -177,10 +180,14 @@ impl Host {
 
     /// Why the host could not be reached, or cannot be locked.
     pub fn trouble(&self) -> Option<String> {
-        match &self.answer {
-            Ok(reply) => reply.cannot_lock.as_ref().map(|why| format!("cannot lock ({why})")),
-            Err(failure) => Some(failure.to_string()),
-        }
+        trouble_with(&self.answer)
+    }
+
+    /// Why a deploy of `node` alone would have no lease, even if another node's login can take it.
+    pub fn trouble_of(&self, node: &Node) -> Option<String> {
+        let is_own = |login: &&Login| login.nodes.iter().any(|own| own.is_same(node));
+        let troubles = self.logins.iter().filter(is_own).map(|login| login.trouble.clone());
+        troubles.collect::<Option<Vec<_>>>()?.pop()
     }
 
     pub(super) fn remembered(&self) -> impl Iterator<Item = &LeaseId> {
@@ -225,6 +232,13 @@ impl Host {
     pub(super) fn lose(&mut self, holder: String) {
         (self.call.tell)(Notice::Lost { node: &self.name(), holder: &holder });
         self.hold = Hold::Lost(holder);
+    }
+}
+
+pub(super) fn trouble_with(answer: &Answer) -> Option<String> {
+    match answer {
+        Ok(reply) => reply.cannot_lock.as_ref().map(|why| format!("cannot lock ({why})")),
+        Err(failure) => Some(failure.to_string()),
     }
 }
 

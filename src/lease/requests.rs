@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::host::{Hold, Host};
+use super::host::{Hold, Host, trouble_with};
 use super::{Liveness, records};
 use crate::helper::{Answer, Caller, Op, Records, Reply, Request};
 use crate::journal::{self, Event};
@@ -138,15 +138,17 @@ impl Host {
         // A command that shrugs off a signal goes on, and so must its heartbeats.
         let is_heartbeat = matches!(request.op, Op::Heartbeat { .. });
         let answer = tokio::select! {
-            answer = Box::pin(login.client.ask(&request, &mut self.unanswered)) => answer?,
+            answer = Box::pin(login.client.ask(&request, &mut self.unanswered)) => answer,
             () = self.call.out_of_patience(), if !is_heartbeat => {
                 self.is_given_up = self.was_reached;
                 return given_up();
             }
         };
+        login.trouble = trouble_with(&answer);
+        let reply = answer?;
         login.has_answered = true;
         self.call.last_reply.set(Instant::now());
-        Ok(answer)
+        Ok(reply)
     }
 
     fn other_logins(&self) -> Vec<usize> {

@@ -55,6 +55,9 @@ pub fn show(update: Update, command_line: &CommandLine) {
             };
             leases::host_troubles(&all.hosts, words(on_hosts));
         }
+        Update::NoCheckpoints(why) => {
+            warn(format!("deploy-rs cannot be watched, so all is checked before it starts: {why}"));
+        }
         Update::EvaluationUnread(why) => {
             warn(format!("deploy-rs's evaluation could not be checked: {why:#}"));
         }

@@ -57,7 +57,12 @@ pub fn json(hosts: &[Host], inventories: &[Inventory], unresolved: &[Unresolved]
     let mut report = Report::default();
     for (host, inventory) in hosts.iter().zip(inventories) {
         for node in host.distinct_nodes() {
-            report.add_on(host, node, host.trouble(), Fields::of(host, node, inventory));
+            report.add_on(
+                host,
+                node,
+                host.trouble_of(node).or(host.trouble()),
+                Fields::of(host, node, inventory),
+            );
         }
     }
     report.add_unresolved(unresolved, || Fields { state: "unknown", ..Fields::default() });

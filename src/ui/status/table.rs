@@ -5,6 +5,7 @@ use std::time::Duration;
 use anstyle::AnsiColor::{Cyan, Green, Red, Yellow};
 
 use super::notes;
+use crate::fleet::Node;
 use crate::inventory::{Inventory, Running};
 use crate::journal::now_ms;
 use crate::lease::{Host, waiting_holders};
@@ -107,6 +108,13 @@ fn age(time_ms: u64) -> String {
 fn details(host: &Host) -> Vec<(&'static str, String)> {
     let reason = host.found.as_ref().and_then(|lease| lease.reason.clone());
     let waiting = Some(waiting_holders(host).join(", ")).filter(|waiting| !waiting.is_empty());
-    let all = [("reason", reason), ("waiting", waiting), ("problem", host.trouble())];
+    let all = [("reason", reason), ("waiting", waiting), ("problem", problem(host))];
     all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+/// The host's own, or else that of each node whose login cannot take the lease.
+fn problem(host: &Host) -> Option<String> {
+    let of_node = |node: &Node| Some(format!("'{}': {}", node.name, host.trouble_of(node)?));
+    let of_nodes = host.distinct_nodes().into_iter().filter_map(of_node);
+    host.trouble().or(of_nodes.reduce(|all, next| format!("{all}; {next}")))
 }

@@ -64,17 +64,11 @@ fn a_dry_activation_that_fails_rolls_no_earlier_host_back() {
 }
 
 #[test]
-fn a_host_that_cannot_be_asked_at_its_activation_is_still_deployed() {
+fn a_host_that_cannot_be_asked_is_still_deployed() {
     let host = Host::start();
     let workspace = Workspace::deploying("blue", &host);
     // The guard's logins are the ones with a control socket.
-    let deploy = before(
-        workspace.guard("-s --json"),
-        &workspace,
-        "ssh",
-        "*ControlMaster*|*\\ -M\\ *",
-        "exit 255",
-    );
+    let deploy = before(workspace.guard("-s --json"), &workspace, "ssh", "*\\ -S\\ *", "exit 255");
 
     let output = deploy.succeeds().says("going on WITHOUT a lease");
 

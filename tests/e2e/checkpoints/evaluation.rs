@@ -1,5 +1,7 @@
 //! deploy-rs's own evaluation settles the nodes, and is what the checks are made on.
 
+use std::env::consts::ARCH;
+
 use super::before;
 use crate::bed::{Host, Workspace};
 use crate::everyday::helpers::{Person, holder};
@@ -100,10 +102,10 @@ fn ssh_options_that_the_flake_check_builds_lead_to_the_lease() {
     let flake = format!(
         r#"{{ outputs = _: with import ./profiles.nix; let
             config = derivation {{
-              name = "ssh-config"; system = "bed-linux"; builder = "/bin/sh";
+              name = "ssh-config"; system = "{ARCH}-linux"; builder = "/bin/sh";
               args = [ "-c" "printf 'HostName {}\nInclude /etc/ssh/ssh_config\n' >$out" ];
             }};
-          in {{ checks.bed-linux.config = config; deploy.nodes.web = {node}; }}; }}"#,
+          in {{ checks.{ARCH}-linux.config = config; deploy.nodes.web = {node}; }}; }}"#,
         host.address()
     );
     workspace.write("flake.nix", flake);

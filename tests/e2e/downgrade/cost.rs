@@ -4,7 +4,7 @@ use super::*;
 
 /// A node whose `path` says on stderr when it is evaluated.
 fn traced(name: &str, host: &Host) -> String {
-    let system = format!(r#"system {{ generation = "next"; label = "{NEW}"; }}"#);
+    let system = format!(r#"system {{ name = "any"; generation = "next"; label = "{NEW}"; }}"#);
     let path = format!(r#"profiles.system.path = builtins.trace "forced-{name}" ({system});"#);
     format!("nodes.{name} = {};", labelled(host, NEW, &path))
 }
@@ -21,7 +21,7 @@ fn evaluations(workspace: &Workspace, args: &str) -> Vec<String> {
 }
 
 #[test]
-fn labels_are_evaluated_once_and_only_for_a_deploy_to_hosts_that_report_one() {
+fn behind_a_wrapper_labels_are_evaluated_once_and_only_for_a_deploy_to_hosts_that_report_one() {
     let (a, b, bare, workspace) = (host_at(OLD), host_at(OLD), Host::start(), Workspace::new("w"));
     workspace.set_deploy([traced("a", &a), traced("b", &b), traced("bare", &bare)].concat());
 

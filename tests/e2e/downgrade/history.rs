@@ -25,6 +25,7 @@ fn a_stale_workspace_of_a_repository_with_no_remote_is_refused_in_git_and_in_jj(
 
     let refusal = redact(&worktree.guard("-s").exits(77).messages());
     insta::assert_snapshot!(refusal, @r"
+    deploy-guard: 'web' lease taken as 'root@laptop:stale' (ttl 60m)
     deploy-guard: DEPLOY REFUSED
 
       'web' ([host1]) would go backward: it runs merged work that you lack; rebase onto main
@@ -36,6 +37,7 @@ fn a_stale_workspace_of_a_repository_with_no_remote_is_refused_in_git_and_in_jj(
 
       If you mean to go backward:
         /bed/bin/deploy-guard --allow-downgrade -s
+    deploy-guard: nothing was deployed, so the leases are put back as they were
     ");
     assert_eq!(redact(&jj.guard("-s").exits(77).messages()), refusal);
 
@@ -68,6 +70,7 @@ fn a_branch_that_lacks_merged_work_is_refused_until_it_is_rebased() {
     branch.git("fetch");
 
     insta::assert_snapshot!(redact(&branch.guard("-s").exits(77).messages()), @r"
+    deploy-guard: 'web' lease taken as 'root@laptop:branch' (ttl 60m)
     deploy-guard: DEPLOY REFUSED
 
       'web' ([host1]) would go backward: it runs merged work that you lack; rebase onto origin/main
@@ -78,6 +81,7 @@ fn a_branch_that_lacks_merged_work_is_refused_until_it_is_rebased() {
 
       If you mean to go backward:
         /bed/bin/deploy-guard --allow-downgrade -s
+    deploy-guard: nothing was deployed, so the leases are put back as they were
     ");
 
     branch.git("rebase origin/main~");
@@ -194,6 +198,7 @@ fn a_rebased_commit_is_not_lost_and_an_amended_one_is_not_refused() {
     mine.git("pull --rebase");
     forecast(&mine, "").never_says("deploy-guard:");
 
+    mine.set_deploy(format!("nodes.web = {};", host.node("better")));
     mine.write("mine", "better").git("commit --amend --no-edit");
     deploy(&mine).succeeds().says("loses 1 commit:");
 }

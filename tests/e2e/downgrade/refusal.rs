@@ -5,7 +5,7 @@ use super::*;
 const LEASE: &str = "/run/deploy-guard/lease";
 
 #[test]
-fn a_refusal_names_each_host_and_takes_no_lease_on_any() {
+fn a_refusal_names_each_host_and_leaves_no_lease_on_any() {
     let (web, db, fresh) = (host_at(NEW), host_at("26.11.20261201.ccccccc"), Host::start());
     let workspace = Workspace::new("stale");
     let nodes = [("web", &web), ("db", &db), ("fresh", &fresh)];
@@ -13,7 +13,9 @@ fn a_refusal_names_each_host_and_takes_no_lease_on_any() {
     workspace.set_deploy(nodes.map(node).concat());
 
     insta::assert_snapshot!(workspace.guard("-s").exits(77).messages(), @r"
-    deploy-guard: evaluating 2 NixOS labels, to rule out a downgrade
+    deploy-guard: 'db' lease taken as 'root@laptop:stale' (ttl 60m)
+    deploy-guard: 'fresh' lease taken as 'root@laptop:stale' (ttl 60m)
+    deploy-guard: 'web' lease taken as 'root@laptop:stale' (ttl 60m)
     deploy-guard: DEPLOY REFUSED
 
       'db' ([host1]) would go backward: the NixOS release is older
@@ -27,6 +29,7 @@ fn a_refusal_names_each_host_and_takes_no_lease_on_any() {
 
       If you mean to go backward:
         /bed/bin/deploy-guard --allow-downgrade -s
+    deploy-guard: nothing was deployed, so the leases are put back as they were
     ");
 
     assert_eq!([web.generation(), fresh.generation()], [NEW, "nothing"]);
@@ -34,14 +37,14 @@ fn a_refusal_names_each_host_and_takes_no_lease_on_any() {
 }
 
 #[test]
-fn a_refusal_beats_a_block_steals_nothing_and_holds_without_a_lease() {
+fn a_refusal_steals_nothing_and_holds_without_a_lease() {
     let host = host_at(NEW);
     workspace_at(&host, NEW).guard("acquire . --lock-holder ann").succeeds();
     let lease = host.read(&format!("{LEASE}/meta"));
     let stale = workspace_at(&host, OLD);
 
-    for flag in ["", "--force-lock", "--no-lock", "--lock-wait", "--force-unverified", "--boot"] {
-        stale.guard(format!("-s {flag}")).exits(77);
+    for flags in ["--no-lock", "--force-lock", "--force-lock --force-unverified --boot"] {
+        stale.guard(format!("-s {flags}")).exits(77);
     }
 
     assert_eq!(host.read(&format!("{LEASE}/meta")), lease);
@@ -100,18 +103,18 @@ fn a_waiter_whose_host_is_upgraded_while_it_waits_is_refused() {
 }
 
 #[test]
-fn a_host_that_is_upgraded_between_the_check_and_the_lease_is_checked_again() {
+fn a_host_that_is_upgraded_during_the_build_is_checked_again() {
     let host = host_at(OLD);
-    let (stale, ahead) = (workspace_at(&host, OLD), workspace_at(&host, NEW));
-    let slow_nix = r#"if [[ $* == *'detail\":\"name'* ]]; then
-            until [[ -e ~/go ]]; do sleep 0.05; done
+    let stale = workspace_at(&host, OLD);
+    let slow_nix = r#"if [[ $* == *copy* ]]; then
+            echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done
         fi
         exec /usr/local/bin/nix "$@""#;
     let slow_nix = stale.machine().fake_program("nix", slow_nix);
     let mut slow = stale.guard("-s").path_first(slow_nix).spawn();
-    slow.wait_for("evaluating 1 NixOS label");
+    slow.wait_for("paused");
 
-    deploy(&ahead).succeeds();
+    workspace_at(&host, NEW).deploy_rs("-s").succeeds();
     stale.shell("sh", "touch ~/go").succeeds();
 
     slow.finish().exits(77).says("nixpkgs is older");

@@ -130,7 +130,7 @@ fn one_machine_under_several_names_addresses_and_accounts_has_one_lease() {
 
     let deployed = workspace.guard("-s --targets .#web .#second").succeeds();
     assert_eq!(host.generation(), "blue");
-    deployed.says("'second' lease kept");
+    deployed.says("'second, web' lease kept");
     workspace.guard("release .#web").succeeds();
     workspace.guard("release").succeeds().says("nothing to release");
 }

@@ -136,7 +136,7 @@ fn a_host_that_is_gone_for_good_can_be_forgotten() {
     ann.on([&host], "acquire").succeeds();
     drop(host);
 
-    ann.guard("release").exits(69).says("release --force-lock");
-    ann.guard("release --force-lock").exits(69).says("is forgotten");
+    ann.guard("release").exits(69).says("release --forget");
+    ann.guard("release --forget").succeeds().says("is forgotten");
     ann.guard("release").succeeds();
 }

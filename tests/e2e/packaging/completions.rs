@@ -7,7 +7,7 @@ const OFFERS: [(&str, &str); 10] = [
     ("sta", "status"),
     ("--release-l", "--release-lock"),
     ("--magic", "--magic-rollback"),
-    ("--skip-checks --allow", "--allow-downgrade"),
+    ("--skip-checks --allow-d", "--allow-downgrade"),
     (".#web --no-l", "--no-lock"),
     ("--lock-wait .#web --skip", "--skip-checks"),
     ("--auto-rollback fa", "false"),

@@ -40,7 +40,7 @@ fn a_subcommand_lists_the_flags_that_it_takes_and_refuses_the_others() {
         ("acquire", "--lock-wait", "--no-lock"),
         ("release", "--force-lock", "--no-lock"),
         ("renew", "--lock-ttl", "--force-lock"),
-        ("run", "--release-if", "--json"),
+        ("run", "--release-if", "--accept"),
         ("log", "--since", "--release-if=true"),
         ("verify", "--lock-reason", "--accept"),
         ("reconcile", "--accept", "--since=1h"),

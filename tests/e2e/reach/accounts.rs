@@ -132,9 +132,9 @@ fn status_is_the_set_up_check() {
     let rows = hosts.map(|host| format!("{} {} {}\n", host["node"], host["state"], host["error"]));
     insta::assert_snapshot!(redact(&rows.collect::<String>()), @r#"
     "asks" "free" "cannot lock (/run/deploy-guard: Permission denied (sudo: a password is required))"
+    "sound" "free" null
     "barred" "unknown" "login refused (nobody to answer \"ssh-password@[host1]'s password: \")"
     "down" "unknown" "unreachable (ssh: connect to host [host1] port 23: Connection refused)"
-    "sound" "free" null
     "#);
 
     let table = workspace.guard("status .#asks").succeeds().says("systemd.tmpfiles.rules");

@@ -44,7 +44,7 @@ fn killed_between_the_lease_and_the_first_entry_it_has_deployed_nothing() {
     let (host, workspace) = ready();
     host.write("/run/stop-at", "deploy-started");
 
-    kill_at_pause(workspace.guard("-s"), &host);
+    kill_at_pause(workspace.guard("-s").arg(long_reason()), &host);
 
     assert_eq!(events(&host_journal(&host)).last(), Some(&"acquired"));
     assert_eq!((host.generation(), findings(&workspace)), ("one".into(), vec![]));
@@ -91,7 +91,7 @@ fn killed_while_it_writes_the_last_entry_it_is_unfinished() {
     let (host, workspace) = ready();
     host.write("/run/stop-at", "deploy-finished");
 
-    kill_at_pause(workspace.guard("-s"), &host);
+    kill_at_pause(workspace.guard("-s").arg(long_reason()), &host);
 
     assert_unfinished(&workspace, &host, "two");
 }

@@ -30,6 +30,11 @@ fn resume(host: &Host) {
     host.sh("touch /run/resume");
 }
 
+/// A flag that makes the journal's entries so long that the helper writes them through `dd`.
+fn long_reason() -> String {
+    format!("--lock-reason={}", "x".repeat(1000))
+}
+
 /// A host that looks in `/var/lib/bin` first for the programs that the guard runs there.
 fn host_with_program(name: &str, script: &str) -> Host {
     let host =

@@ -33,7 +33,7 @@ fn a_break_is_on_record_before_it_takes_effect() {
     for verb in ["acquire", "release"] {
         on_host("acquire --lock-holder ann --force-lock").succeeds();
         host.sh("rm -f /run/lease-when-recorded");
-        on_host(&format!("{verb} --lock-holder ben --force-lock")).succeeds();
+        on_host(&format!("{verb} --lock-holder ben --force-lock")).arg(long_reason()).succeeds();
         assert!(host.read("/run/lease-when-recorded").contains("\nholder=ann\n"), "{verb}");
     }
 }

@@ -42,6 +42,7 @@ fn a_deploy_is_refused_until_the_command_that_it_names_has_passed() {
 
     let refusal = workspace.guard("-s .#web").exits(77).messages();
     insta::assert_snapshot!(refusal, @r"
+    deploy-guard: 'web' lease taken as 'root@laptop:blue' (ttl 60m)
     deploy-guard: DEPLOY REFUSED
 
       'web' ([host1]) is not verified: it has never been verified on this machine
@@ -50,6 +51,7 @@ fn a_deploy_is_refused_until_the_command_that_it_names_has_passed() {
         /bed/bin/deploy-guard verify .#web
       Or deploy without, on the record:
         /bed/bin/deploy-guard --force-unverified -s .#web
+    deploy-guard: nothing was deployed, so the leases are put back as they were
     ");
 
     let command = refusal.lines().find(|line| line.contains("deploy-guard verify")).unwrap();
@@ -72,7 +74,7 @@ fn a_pass_followed_by_a_failure_is_a_failure() {
 
     assert_refused(&workspace, &host, "its latest verification failed");
     let log = workspace.guard("log --json").succeeds().json_lines();
-    assert_eq!(events(&log), ["verified", "verified"]);
+    assert_eq!(events(&log)[..2], ["verified", "verified"]);
     assert_eq!([&log[0]["passed"], &log[1]["passed"]], [true, false]);
 }
 
