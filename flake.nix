@@ -18,6 +18,8 @@
     {
       overlays.default = final: _prev: { deploy-guard = final.callPackage ./nix/package.nix { }; };
 
+      lib.gate = import ./nix/gate.nix;
+
       nixosModules.default = ./nix/module.nix;
 
       packages = eachSystem (

@@ -22,6 +22,7 @@ let
     ${builtins.readFile ../remote/cover.sh}
     ${builtins.readFile ../remote/upkeep.sh}
     ${builtins.readFile ../remote/watcher.sh}
+    ${builtins.readFile ./show.sh}
     ${builtins.readFile ./hook.sh}
   '';
   atLogin = "case $- in *i*) ${hook} login ;; esac";

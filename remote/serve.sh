@@ -19,6 +19,7 @@ read_request() {
   ask_ticket='' ask_ticket_ms='' ask_lines=''
   ask_facts='' ask_identify='' ask_check_room='' ask_if_held=''
   ask_now='' ask_keep='' ask_passes_freeze='' ask_length=''
+  ask_closures='' ask_bypasses=''
   ask_cancels=() ask_profiles=() ask_entries=() ask_notes=()
   while IFS= read -r line; do
     key=${line%%=*}
@@ -48,6 +49,7 @@ answer() {
     dequeue) leave_queue ;;
   esac
   apply
+  update_pass
   finish_upkeep
   [[ -z $ask_facts ]] || gather_facts
   [[ -z $ask_identify ]] || identify_machine

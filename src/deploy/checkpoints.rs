@@ -50,6 +50,7 @@ impl Engine<'_> {
         } else if self.is_selection_known() && self.evaluations.is_complete(selection) {
             self.select_evaluated(Vec::new()).await?;
             self.acquire().await?;
+            self.announce_evaluated();
             self.record_start().await;
         }
         Ok(())
@@ -74,6 +75,8 @@ impl Engine<'_> {
         if is_first || !self.leases.hosts.iter().any(is_there) {
             self.select_evaluated(self.unforeseen_node(&call)).await?;
         }
+        self.announce_evaluated();
+        self.announce_activation(&call);
 
         // What the host runs is checked again, unless this deploy has changed that itself.
         let host = self.leases.hosts.iter().find(|host| is_there(host));

@@ -9,6 +9,7 @@ mod decision;
 mod downgrade;
 mod engine;
 pub mod hook;
+mod passes;
 mod record;
 pub mod remembered;
 mod supervise;

@@ -7,6 +7,7 @@ use super::{HostResult, Update};
 use crate::checkpoint::Checkpoints;
 use crate::child::{Release, Running};
 use crate::exit::{Ending, Exit, Stop};
+use crate::lease::Pass;
 
 /// How the child ended.
 pub(super) struct End {
@@ -35,7 +36,10 @@ impl Engine<'_> {
     pub(super) async fn supervise(&mut self, command: MakeCommand<'_>) -> End {
         let mut child = match self.start(command).await {
             Ok(child) => child,
-            Err(halt) => return End { ending: Err(halt), was_interrupted: false, is_void: true },
+            Err(halt) => {
+                self.announce_everywhere(Pass::Nothing);
+                return End { ending: Err(halt), was_interrupted: false, is_void: true };
+            }
         };
         let signals = &self.context.call.signals;
         let ending = tokio::select! {
@@ -48,6 +52,7 @@ impl Engine<'_> {
             exit => exit,
         };
         (self.held_call, self.checkpoints) = (None, None);
+        self.announce_everywhere(Pass::Nothing);
 
         let exit = ending.as_ref().ok();
         let was_interrupted = child.stopped_by.is_some()
@@ -97,6 +102,7 @@ impl Engine<'_> {
             (None, _) => {}
         }
         if !self.has_checkpoints() {
+            self.announce_everywhere(Pass::Anything);
             self.record_start().await;
             self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
         }

@@ -9,6 +9,6 @@ mod sudo;
 
 pub use client::Client;
 pub use reply::{Ended, Reply, Waiter};
-pub use request::{Caller, Intent, Op, Passing, Records, Request, RequestId};
+pub use request::{Announcement, Caller, Intent, Op, Passing, Records, Request, RequestId};
 
 pub type Answer = Result<Reply, crate::ssh::Unreachable>;

@@ -90,6 +90,15 @@ pub struct Caller {
     pub stamp: Value,
 }
 
+/// What the caller's run may activate, for the host's gate.
+#[derive(Clone, Debug, Serialize)]
+pub struct Announcement {
+    /// Store paths between spaces, or `any`.
+    pub closures: Option<String>,
+    /// `--no-lock`: they get past anyone's lease.
+    pub bypasses: bool,
+}
+
 /// What is to be written on the host in the same round trip.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Records {
@@ -108,6 +117,8 @@ pub struct Request {
     pub op: Op,
     #[serde(flatten)]
     pub caller: Caller,
+    #[serde(flatten)]
+    pub announcement: Announcement,
     #[serde(flatten)]
     pub records: Records,
     /// Also report what the host runs, and where `profiles` are.

@@ -22,6 +22,7 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
         include_str!("../../remote/change.sh"),
         include_str!("../../remote/apply.sh"),
         include_str!("../../remote/queue.sh"),
+        include_str!("../../remote/pass.sh"),
         include_str!("../../remote/journal.sh"),
         include_str!("../../remote/facts.sh"),
         include_str!("../../remote/serve.sh"),

@@ -69,6 +69,7 @@ impl Host {
                 _ if self.stage == Stage::Over => std::future::pending().await,
                 Hold::Held(lease) | Hold::Gone(lease) => lease.ttl.duration(),
                 Hold::Wanted | Hold::Unguarded(_) if run.takes_late => None,
+                _ if self.has_pass_without_lease() => None,
                 _ => std::future::pending().await,
             };
             let interval = ttl.map_or(run.interval, |ttl| run.interval.min(ttl / 3));
@@ -88,6 +89,7 @@ impl Host {
                 self.warn_unless_renewed(&answer);
             }
             Hold::Wanted | Hold::Unguarded(_) if run.takes_late => self.take_late(run).await,
+            _ if self.has_pass_without_lease() => drop(self.ask(self.request(Op::READ)).await),
             _ => {}
         }
         self.resume(run).await;

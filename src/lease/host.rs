@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Call, Stage, records};
+use super::{Call, Pass, Stage, records};
 use crate::clock::Stopwatch;
 use crate::fleet::{Destination, Node};
 use crate::helper::{Answer, Client, Ended, Intent, Op, Reply, RequestId};
@@ -14,6 +14,7 @@ pub struct Host {
     pub holder: Holder,
     pub hold: Hold,
     pub stage: Stage,
+    pub pass: Pass,
     /// The survey's answer, or that to the last operation which asked for or gave up the lease.
     pub answer: Answer,
     /// The lease that was there before this call had it.
@@ -100,6 +101,7 @@ impl Host {
             holder,
             hold,
             stage: Stage::Running,
+            pass: Pass::Nothing,
             answer: Err(Cause::NoReply.because("it was not asked")),
             found: None,
             lease: None,

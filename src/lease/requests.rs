@@ -19,6 +19,7 @@ impl Host {
         Request {
             op,
             caller: self.caller(),
+            announcement: self.announcement(),
             records: Records::default(),
             facts: false,
             profiles: Vec::new(),

@@ -8,6 +8,7 @@ mod checkpoints;
 mod downgrade;
 mod everyday;
 mod fleet;
+mod gate;
 mod hardship;
 mod packaging;
 mod reach;

@@ -1,0 +1,35 @@
+# Builds a gated profile in $out, from the profile $original and the gate's $script. See gate.nix.
+# shellcheck shell=sh disable=SC2154
+
+mkdir "$out"
+for entry in "$original"/* "$original"/.[!.]* "$original"/..?*; do
+  if [ "$entry" = "$original/activate-rs" ]; then
+    continue
+  elif [ -L "$entry" ]; then
+    # Copied as it is, since the guard finds the system inside a profile by reading one link.
+    cp -P "$entry" "$out/"
+  elif [ -e "$entry" ]; then
+    ln -s "$entry" "$out/"
+  fi
+done
+
+# deploy-rs has its own words for a profile that lacks this.
+[ -e "$original/activate-rs" ] || exit 0
+
+# The original's shell runs on the host. The builder's does not, after cross-compiling.
+IFS= read -r shebang <"$original/activate-rs" || true
+case $shebang in
+  '#!'*[/\ ]bash | '#!'*/sh) ;;
+  *) shebang='#!/bin/sh' ;;
+esac
+
+# The gate is a process of its own, so that no failure of it can stop the activation.
+cat >"$out/activate-rs" <<WRAPPER
+$shebang
+"\${BASH:-bash}" $script "\$@" </dev/null >&2
+[ \$? != 75 ] || exit 75
+exec $original/activate-rs "\$@"
+WRAPPER
+chmod +x "$out/activate-rs"
+# Nix may kill a builder that the shell has replaced by its last command.
+exit 0

@@ -1,0 +1,133 @@
+# What a gated profile's `activate-rs` runs first, with its own `arguments`. It changes nothing.
+# Status 75 refuses the activation, and any other lets it pass.
+# gate.nix puts the files that it needs from remote/, and show.sh, ahead of this one.
+# shellcheck shell=bash disable=SC2154
+
+PATH=$PATH:/run/current-system/sw/bin:/usr/bin:/bin
+
+# Sets `step` and `closure`. Fails for a call that is never refused, such as a rollback.
+read_arguments() {
+  while [[ $1 == -* ]]; do
+    [[ $1 != --log-dir ]] || shift
+    shift
+  done
+  step=$1 closure=$2
+  [[ ($step == activate || $step == wait) && $closure == /* && " $* " != *' --dry-activate '* ]]
+}
+
+# Sets `obstacle` to frozen or leased. Fails if the host is neither.
+find_obstacle() {
+  read_boot_id
+  read_lease 3600
+  read_freeze
+  is_leased=
+  [[ $state == free || $expired == true ]] || is_leased=1
+  obstacle=${is_leased:+leased}
+  [[ -z $is_frozen ]] || obstacle=frozen
+  [[ -n $obstacle ]]
+}
+
+# A later release may announce its deploys in ways that this closure has never heard of.
+is_understood() {
+  [[ -z $is_frozen || $freeze_id != unreadable ]] || return
+  [[ -z $is_leased ]] || { [[ $state == held && $lease_version == 1 ]] && ! needs_later_release; }
+}
+
+has_pass() {
+  local dir file
+  for dir in "${pass_dirs[@]}"; do
+    for file in "$dir"/deploy-guard-pass.*; do
+      if ! read_pass "$file" || is_pass_stale "$file"; then continue; fi
+      [[ $pass_version == 1 ]] || return 0
+      [[ -z $is_leased || $pass_scope == any || $pass_scope == "$lease_call" ]] || continue
+      [[ " $pass_closures " != *" $closure "* && " $pass_closures " != *' any '* ]] || return 0
+    done
+  done
+  return 1
+}
+
+# Whether call $1 announces what it activates. The first release does not.
+announces() {
+  local dir
+  for dir in "${pass_dirs[@]}"; do
+    ! read_pass "$dir/deploy-guard-pass.$1" || return 0
+  done
+  return 1
+}
+
+# Sets `began`. How fresh the heartbeat is says nothing: an activation may have cut the network.
+is_unannounced_run_under_way() {
+  began=$lease_acquired
+  [[ -n $is_leased && -n $lease_pulse ]] && ! announces "$lease_call"
+}
+
+# Sets `began`. The first release's --no-lock shows only in the journal.
+is_unannounced_bypass_under_way() {
+  local entry entries call='"call":"([0-9a-z]+)"' time='"ms":([1-9][0-9]{0,14})' IFS=$'\n'
+  is_plain_file "$state_dir/journal.jsonl" || return
+  entries=$(tail -n 200 "$state_dir/journal.jsonl" 2>/dev/null)
+  set -f
+  # shellcheck disable=SC2206 # split at newlines, with globbing off
+  entries=($entries)
+  set +f
+  for entry in "${entries[@]}"; do
+    [[ $entry == *'"event":"bypassed"'* && $entry =~ $time ]] || continue
+    began=${BASH_REMATCH[1]}
+    ((now - began < pass_life_ms)) && [[ $entry =~ $call ]] || continue
+    announces "${BASH_REMATCH[1]}" || has_finished "${BASH_REMATCH[1]}" "${entries[@]}" || return 0
+  done
+  return 1
+}
+
+# Whether the journal's entries from $2 on have the end of call $1.
+has_finished() {
+  local entry
+  for entry in "${@:2}"; do
+    [[ $entry != *'"event":"deploy-finished"'* || $entry != *'"call":"'$1'"'* ]] || return 0
+  done
+  return 1
+}
+
+# A guard that announces has seen to the freeze itself. The first release knows of none.
+is_let_through() {
+  ! has_pass || return 0
+  is_unannounced_run_under_way || is_unannounced_bypass_under_way || return
+  [[ -z $is_frozen ]] || ((began < freeze_since))
+}
+
+is_activation_running() {
+  [[ $(ps -A -o args= 2>/dev/null | grep -F " activate $closure ") == *'/activate '* ]]
+}
+
+refuse_activation() {
+  [[ -z $is_frozen ]] || show_freeze 'DEPLOY REFUSED: this host is frozen'
+  [[ -z $is_leased ]] || show_lease 'DEPLOY REFUSED: this host is leased'
+  echo
+  echo '  Nothing was changed on this host, whatever deploy-rs says next.'
+  if [[ -n $is_frozen ]]; then
+    echo '  Wait for the thaw. For a fix that cannot wait, in place of deploy, run:'
+    echo '    deploy-guard --ignore-freeze ARGUMENTS'
+  else
+    echo '  Go through the guard, even if the lease is yours. In place of deploy, run:'
+    echo '    deploy-guard --lock-wait ARGUMENTS'
+  fi
+}
+
+# deploy-rs starts `wait` beside the activation, and would leave it there for minutes. It stops at
+# the first of the two to fail, so the activation gets time to explain itself. And if the host was
+# taken only after the activation began, refusing `wait` would roll it back under the new holder.
+refuse_wait() {
+  sleep 1
+  ! is_activation_running || exit 0
+  echo "deploy-guard: this host is $obstacle, and nothing was changed; deploy with deploy-guard"
+}
+
+read_arguments "${arguments[@]}" && find_obstacle || exit 0
+if ! is_understood; then
+  [[ $step == wait ]] ||
+    echo "deploy-guard: warning: this host seems $obstacle, but the gate cannot be sure; going on"
+  exit 0
+fi
+! is_let_through || exit 0
+if [[ $step == wait ]]; then refuse_wait; else refuse_activation; fi
+exit 75

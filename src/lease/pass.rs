@@ -1,0 +1,61 @@
+//! What a run tells a host's gate that it is going to activate. Every request carries it.
+
+use std::collections::BTreeSet;
+
+use super::{Hold, Host};
+use crate::helper::Announcement;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Pass {
+    #[default]
+    Nothing,
+    Closures(BTreeSet<String>),
+    /// For a child that does not show the guard what it activates.
+    Anything,
+}
+
+impl Pass {
+    /// From now on only named closures pass, and these among them.
+    pub fn name<'a>(&mut self, closures: impl IntoIterator<Item = &'a str>) {
+        // A content-addressed profile has a placeholder such as `/1rz4g4zn` until it is built.
+        let is_path = |closure: &&str| closure.matches('/').count() > 1;
+        for closure in closures.into_iter().filter(is_path).map(str::to_owned) {
+            match self {
+                Self::Closures(known) => drop(known.insert(closure)),
+                _ => *self = Self::Closures([closure].into()),
+            }
+        }
+    }
+}
+
+impl Host {
+    pub(super) fn announcement(&self) -> Announcement {
+        let closures = match &self.pass {
+            Pass::Nothing => None,
+            Pass::Closures(closures) => Some(Vec::from_iter(closures.clone()).join(" ")),
+            Pass::Anything => Some("any".to_owned()),
+        };
+        Announcement { closures, bypasses: matches!(self.hold, Hold::Bypassed) }
+    }
+
+    /// Whether it has a pass to keep up, and no heartbeat to carry it.
+    pub(super) fn has_pass_without_lease(&self) -> bool {
+        let lacks_lease = matches!(self.hold, Hold::Bypassed | Hold::Unguarded(_));
+        lacks_lease && self.was_reached && self.pass != Pass::Nothing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pass_narrows_to_store_paths_but_not_to_a_placeholder() {
+        let mut pass = Pass::Anything;
+        pass.name(["/1rz4g4znpzjwh1xymhjpm42vipw92pr73vdgl6xs1hycac8kf2n9"]);
+        assert_eq!(pass, Pass::Anything);
+        pass.name(["/nix/store/a"]);
+        pass.name(["/nix/store/b", "/nix/store/a"]);
+        assert_eq!(pass, Pass::Closures(["/nix/store/a".into(), "/nix/store/b".into()].into()));
+    }
+}

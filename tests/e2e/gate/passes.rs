@@ -1,0 +1,50 @@
+//! What the gate never stands in the way of.
+
+use super::*;
+use crate::bed::account::{NO_SUDO, SUDO_ACTIVATE};
+use crate::bed::*;
+
+#[test]
+fn every_way_through_a_guard_gets_past_the_gate() {
+    let host = Host::start();
+    let workspace = with_gate("ann");
+    let wrapper = workspace.machine().fake_program("deploy", &format!("PATH={PATH} deploy \"$@\""));
+    let no_sudo = format!("--ssh-user {SUDO_ACTIVATE}");
+    workspace.guard("acquire --lock-holder ben --host").arg(host.login("root")).succeeds();
+    for (generation, call) in [
+        ("no-lock", workspace.guard("-s --no-lock")),
+        ("no-lock-no-sudo", workspace.guard(format!("-s --no-lock {no_sudo}"))),
+        ("released-no-lock", workspace.call(RELEASED_GUARD).args("-s --no-lock")),
+        ("run", workspace.guard("run --force-lock .#web -- deploy -s")),
+        ("released", workspace.call(RELEASED_GUARD).args("-s")),
+        ("no-checkpoints", workspace.guard("-s").path_first(&wrapper)),
+        ("cannot-lock", workspace.guard(format!("-s {no_sudo}"))),
+    ] {
+        set_gated(&workspace, &format!("nodes.web = {};", host.node(generation)));
+        call.succeeds();
+        assert_eq!(host.generation(), generation);
+        let closure = host.sh("realpath /nix/var/nix/profiles/system");
+        assert!(is_refused(&host, &closure), "the gate stays open after {generation}");
+    }
+    assert_no_pass_is_left(&host);
+}
+
+#[test]
+fn a_nested_guard_announces_for_itself_and_the_profiles_user_can_read_that() {
+    let host = Host::start();
+    let workspace = with_gate("ann");
+    let profile = format!("/home/{NO_SUDO}/app");
+    let app = format!(
+        r#"user = "{NO_SUDO}"; profiles.app = {{
+          path = app {{ generation = "nested"; }}; profilePath = "{profile}";
+        }};"#
+    );
+    set_gated(&workspace, &format!("nodes.web = {};", host.node_with("", &app)));
+
+    let validation = "! deploy -s && deploy-guard -s";
+    let run = workspace.guard("run --release-if").arg(validation).args(".#web -- true");
+    run.succeeds().says(NOTHING_CHANGED);
+
+    assert_eq!(host.generation_of(&profile), "nested");
+    assert_no_pass_is_left(&host);
+}

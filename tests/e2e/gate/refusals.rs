@@ -1,0 +1,90 @@
+//! What the gate stops.
+
+use super::*;
+use crate::bed::*;
+
+#[test]
+fn a_bare_deploy_is_refused_on_a_leased_host_and_works_on_a_free_one() {
+    let host = Host::start();
+    let (ann, ben) = (gated("ann", &host), gated("ben", &host));
+    ann.guard("-s --lock-reason").arg("the \"new\" $(resolver)").succeeds().never_says("warning");
+    assert_no_pass_is_left(&host);
+    let profiles = || host.sh("ls -l --full-time /nix/var/nix/profiles");
+    let before = profiles();
+
+    ben.deploy_rs("-s")
+        .exits(1)
+        .says("root@laptop:ann")
+        .says("the \"new\" $(resolver)")
+        .says(NOTHING_CHANGED)
+        .says("deploy-guard --lock-wait");
+    ben.deploy_rs("-s --dry-activate").succeeds();
+    assert_eq!((profiles(), host.generation()), (before, "ann".to_owned()));
+    eventually(|| !host.sh("ps -A -o args=").contains(" wait "));
+    assert!(is_refused(&host, &closure_of(&ann)), "the announcement ends with the deploy");
+
+    ann.guard("release").succeeds();
+    ben.deploy_rs("-s").succeeds().never_says("deploy-guard");
+    assert_eq!(host.generation(), "ben");
+}
+
+#[test]
+fn a_robbed_deploy_that_has_lost_its_guard_is_refused() {
+    let host = Host::start();
+    let (ann, ben) = (gated("ann", &host), with_gate("ben"));
+    let pause = "echo activating; until [ -e /tmp/go ]; do sleep 0.05; done";
+    let system = format!(r#"generation = "ben"; activation = "{pause}";"#);
+    set_gated(&ben, &format!("nodes.web = {};", host.node_with(&system, "")));
+    let nix = r#"if [ "$1" = copy ]; then echo copying >>log; until [ -e go ]; do sleep 0.05; done; fi
+        PATH=${PATH#*:} exec nix "$@""#;
+    let slow_copy = ann.machine().fake_program("nix", nix);
+    let mut robbed = ann.guard("-s").path_first(slow_copy).spawn();
+    eventually(|| ann.path().join("log").exists());
+    robbed.signal(Signal::SIGKILL);
+    assert!(!is_refused(&host, &closure_of(&ann)), "it was announced before the build");
+
+    let mut robber = ben.guard("-s --force-lock").spawn();
+    robber.wait_for("activating");
+    ann.write("go", "");
+    robbed.wait_for("root@laptop:ben").wait_for(NOTHING_CHANGED);
+
+    host.write("/tmp/go", "");
+    robber.finish().exits(0);
+    assert_eq!(host.generation_of("/nix/var/nix/profiles/system"), "ben");
+}
+
+#[test]
+fn only_a_lease_that_is_in_force_and_understood_blocks() {
+    let host = Host::start();
+    let closure = closure_of(&gated("any", &host));
+    let now: u64 = host.sh("date +%s000").parse().unwrap();
+    let lease =
+        format!("version=1\nholder=ann\nttl=3600\nacquired={now}\nrenewed={now}\ncall=a1\n");
+    let old = now - 3_000_000;
+    for (more, pass, expected) in [
+        ("", "", true),
+        ("from_a_later_release=1", "", true),
+        ("renewed=1", "", false),
+        ("boot=earlier", "", false),
+        ("version=2", "", false),
+        ("min_version=2", "", false),
+        ("ttl=garbled", "", false),
+        // A run that announces nothing is the first release's, however long it has been silent.
+        (&format!("pulse=2000\nrenewed={old}"), "", false),
+        ("pulse=2000", "1 1 a1 \n", true),
+        ("pulse=2000", "1 1 a1 /nix/store/other\n", true),
+        (&format!("pulse=2000\nrenewed={old}"), &format!("1 1 a1 /other {closure}\n"), false),
+        ("pulse=2000", "1 1 a1 any\n1 1 a1 \n", true),
+        ("pulse=2000", "2 in another format\n", false),
+        ("call=b2", &format!("1 {now} a1 any\n"), true),
+        ("call=b2", &format!("1 {now} any any\n"), false),
+        ("call=b2", "1 1 any any\n", true),
+    ] {
+        host.write("/run/deploy-guard/lease/meta", format!("{lease}{more}\n"));
+        host.write("/run/deploy-guard/deploy-guard-pass.a1", pass);
+        assert_eq!(is_refused(&host, &closure), expected, "{more:?} with the pass {pass:?}");
+    }
+
+    let without_bash = host.call(format!("{closure}/activate-rs")).env("PATH", "/nowhere");
+    without_bash.args(format!("activate {closure} --help")).succeeds();
+}
