@@ -20,6 +20,7 @@ read_request() {
   ask_facts='' ask_identify='' ask_check_room='' ask_if_held=''
   ask_now='' ask_keep='' ask_passes_freeze='' ask_length=''
   ask_closures='' ask_bypasses=''
+  ask_units='' ask_unit_names=()
   ask_cancels=() ask_profiles=() ask_entries=() ask_notes=()
   while IFS= read -r line; do
     key=${line%%=*}
@@ -27,6 +28,7 @@ read_request() {
       '#end') return 0 ;;
       '#cancel') ask_cancels+=("${line#*=}") ;;
       '#profile') ask_profiles+=("${line#*=}") ;;
+      '#unit') ask_unit_names+=("${line#*=}") ;;
       '#entry') ask_entries+=("${line#*=}") ;;
       '#note') ask_notes+=("${line#*=}") ;;
       '#'*[!a-z_]* | [!#]* | '') return 1 ;;
@@ -42,6 +44,7 @@ answer() {
   local keep_error='' flush=''
   is_cancelled && return
   cancel_requests
+  start_reading_units
   case $ask_op in
     look) action=$ask_intent may_tidy=$ask_tidy ;;
     read_journal) may_tidy='' ;;
@@ -56,6 +59,7 @@ answer() {
   [[ -z $ask_check_room || -n $cannot_lock ]] || check_room
   write_records
   [[ $ask_op != read_journal ]] || print_journal "${ask_lines:-all}"
+  print_units
   print_reply
 }
 

@@ -1,6 +1,7 @@
 //! The reasons to refuse a deploy, and to warn about one.
 
 pub mod downgrade;
+pub mod health;
 mod label;
 pub mod verification;
 pub mod wrong_machine;

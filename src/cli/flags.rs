@@ -66,6 +66,13 @@ pub const FLAGS: &[Flag] = &[
         .only(&[Deploy, Run])
         .key("releaseIf")
         .in_summary(),
+    Flag::new(VALIDATION, "require-healthy", "Fail validation if units stop, fail or hang")
+        .only(&[Deploy, Run])
+        .key("requireHealthy"),
+    Flag::new(VALIDATION, "soak", "How long a host must then stay healthy (default 5s)")
+        .value("D")
+        .only(&[Deploy, Run])
+        .key("soak"),
     Flag::new(
         OVERRIDES,
         "force-lock",

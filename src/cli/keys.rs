@@ -3,7 +3,8 @@
 //! To add one, add a field to [`Policy`] and a row here. If a row in `flags.rs` names the key,
 //! that flag and its variable override it through the same `set`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
+use glob::Pattern;
 use serde_json::Value;
 
 use super::values;
@@ -24,6 +25,9 @@ pub const KEYS: &[Key] = &[
         name: "releaseUnchanged",
         set: |p, value| switch(value).map(|v| p.release_unchanged = v),
     },
+    Key { name: "requireHealthy", set: |p, value| switch(value).map(|v| p.require_healthy = v) },
+    Key { name: "soak", set: |p, value| scalar(value, values::duration).map(|v| p.soak = v) },
+    Key { name: "ignoreUnits", set: |p, value| patterns(value).map(|v| p.ignore_units = v) },
     Key { name: "verify", set: |p, value| command(value).map(|v| p.verify = v) },
     Key { name: "checkDowngrade", set: |p, value| switch(value).map(|v| p.check_downgrade = v) },
     Key { name: "trunk", set: |p, value| branch(value).map(|v| p.trunk = v) },
@@ -61,6 +65,22 @@ fn branch(value: &Value) -> Result<Option<String>> {
         Value::String(name) if !name.trim().is_empty() => Ok(Some(name.trim().to_owned())),
         _ => bail!("{value} is not the name of a branch"),
     }
+}
+
+/// A list, or one pattern alone.
+fn patterns(value: &Value) -> Result<Vec<Pattern>> {
+    let pattern = |value: &Value| match value.as_str().map(str::trim) {
+        Some(text) if !text.is_empty() && !text.contains(char::is_whitespace) => {
+            Pattern::new(text).map_err(|error| anyhow!("'{text}' is not a pattern: {}", error.msg))
+        }
+        _ => bail!(r#"{value} is not a pattern of units; write a list such as [ "acme-*" ]"#),
+    };
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
+        .map(pattern)
+        .collect()
 }
 
 pub fn setting_names() -> Vec<&'static str> {

@@ -28,7 +28,6 @@ pub struct Settings {
     pub dry_run: bool,
     pub json: bool,
     pub deploy_rs: Option<PathBuf>,
-    pub release_if: Option<String>,
     /// The flake keys that a flag or a variable overrides, with their values.
     overrides: Vec<(&'static str, Value)>,
 }
@@ -61,7 +60,6 @@ impl Settings {
             dry_run: given.is_on("guard-dry-run")?,
             json: given.is_on("json")?,
             deploy_rs: deploy_rs.filter(|path| !path.is_empty()).map(PathBuf::from),
-            release_if: given.value("release-if", values::command)?,
             overrides: overrides(given)?,
         })
     }
@@ -70,6 +68,12 @@ impl Settings {
     pub fn requires_lock(&self) -> bool {
         let policy = self.policy(&Vec::new(), &mut Vec::new());
         !self.no_lock && policy.is_ok_and(|policy| policy.require_lock)
+    }
+
+    /// Whether a flag or a variable asks for a validation, whatever the flake says.
+    pub fn requires_validation(&self) -> bool {
+        let policy = self.policy(&Vec::new(), &mut Vec::new());
+        policy.is_ok_and(|policy| policy.release_if.is_some() || policy.requires_health())
     }
 
     /// Applies the flake's `guard` sets and then the flags. Adds unknown keys to `unknown`.

@@ -1,6 +1,6 @@
 //! `status`: what each host runs, who holds it, and whether it can be reached and locked.
 
-use crate::deploy::Context;
+use crate::deploy::{Context, unhealthy_units};
 use crate::exit::{Ending, Exit};
 use crate::fleet::Fleet;
 use crate::inventory::Inventory;
@@ -13,8 +13,10 @@ pub async fn status(context: &Context) -> Ending {
         Survey { is_read_only: true, with_facts: true, checks_room: true, ..Survey::default() };
     let mut leases = context.survey(nodes, survey).await?;
     context.tell_losses(&mut leases, false).await?;
+    let unhealthy = context.unless_stopped(leases.each(None, |_| true, unhealthy_units)).await?;
     let inventories = Inventory::of_each(&leases.hosts, context.call.tell);
-    let inventories = context.unless_stopped(inventories).await?;
+    let mut inventories = context.unless_stopped(inventories).await?;
+    inventories.iter_mut().zip(unhealthy).for_each(|(it, units)| it.unhealthy = units);
     match context.settings.json {
         true => ui::status::json(&leases.hosts, &inventories, &unresolved),
         false => ui::status::table(&leases.hosts, &inventories),

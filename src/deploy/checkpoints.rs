@@ -82,6 +82,7 @@ impl Engine<'_> {
         let host = self.leases.hosts.iter().find(|host| is_there(host));
         let is_untouched = host.is_some_and(|host| !self.activations.has_touched(host));
         let run = self.leases.run.clone().expect("a run is under way");
+        self.prefetch_units_before(is_there);
         let prove =
             self.leases.each(None, is_there, async |host| host.prove(&run, is_untouched).await);
         self.context.unless_stopped(prove).await?;
@@ -92,6 +93,7 @@ impl Engine<'_> {
             return Err(Halt::Denied(Decision::Blocked));
         }
         self.record_start().await;
+        self.context.unless_stopped(self.read_units_before(is_there)).await?;
         self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
         self.activations.let_through(call);
         Ok(())

@@ -74,6 +74,7 @@ impl Engine<'_> {
             run: self.leases.run.clone().expect("a run is under way"),
             started: self.leases.pick(|host| self.has_started(host)),
             going_back: &going_back,
+            judged: self.to_judge(hosts, end),
             is_deploy: self.is_deploy(),
             end,
         };
@@ -158,6 +159,8 @@ struct Closing<'a> {
     /// The hosts whose journals have this deploy's start.
     started: HostSet,
     going_back: &'a HostSet,
+    /// The hosts whose health is checked next.
+    judged: HostSet,
     is_deploy: bool,
     end: &'a End,
 }
@@ -190,6 +193,9 @@ impl Closing<'_> {
             false => Vec::new(),
         };
         let records = Records { notes, ..host.entries(&events) };
+        if self.judged.contains(host) {
+            host.prefetch_units();
+        }
         if host.finish(&self.run, run_end, records).await.is_none() {
             let _ = host.record(host.entries(&with_loss(host, events))).await;
         }

@@ -1,8 +1,10 @@
 //! What the engine has to tell as it goes. Only `ui` puts it into words.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use super::Health;
 use super::{HostResult, NoTargets};
+use crate::checks::health::Fault;
 use crate::checks::{Findings, Refusal};
 use crate::fleet::{Node, Unresolved};
 use crate::lease::{Blocker, Host, Leases, Loss};
@@ -59,6 +61,20 @@ pub enum Update<'a> {
     /// `--release-unchanged`.
     GivingBackUnchanged(&'a [&'a Host]),
     CannotRun(&'a anyhow::Error),
+    /// A host whose health is required has jobs, or services between restarts.
+    Settling {
+        host: &'a Host,
+        faults: &'a [(String, Fault)],
+    },
+    Soaking {
+        host: &'a Host,
+        soak: Duration,
+    },
+    Health {
+        host: &'a Host,
+        health: &'a Health,
+        is_required: bool,
+    },
     Validating {
         node: &'a str,
         script: &'a str,

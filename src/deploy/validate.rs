@@ -1,7 +1,8 @@
 //! What follows an activation, for some of the hosts or all: record the result, validate under the
-//! lease, record the validation, and release where `--release-if` has passed.
+//! lease (health, then `--release-if`), record the validation, and release where all has passed.
 
 use super::engine::Engine;
+use super::health::{After, requires_health};
 use super::record::with_loss;
 use super::supervise::End;
 use super::{HostResult, Update, hook};
@@ -14,6 +15,9 @@ use crate::model::{Force, Phase};
 /// What validation has found out about some hosts.
 pub(super) struct Verdicts {
     pub hosts: HostSet,
+    /// Of the hosts whose health is required, those that have passed and those that have not.
+    healthy: HostSet,
+    unhealthy: HostSet,
     /// Whether each node's `--release-if` passed.
     scripts: Vec<(Node, bool)>,
     /// The status of the steps so far.
@@ -23,13 +27,24 @@ pub(super) struct Verdicts {
 impl Verdicts {
     /// `None` where nothing failed, but a node has no validation or did not get to run it.
     pub fn on(&self, host: &Host) -> Option<bool> {
-        let of = |node| self.scripts.iter().find(|(done, _)| done.is_same(node));
-        let all: Vec<_> = host.nodes().map(|node| of(node).map(|(_, passed)| *passed)).collect();
-        if all.contains(&Some(false)) {
+        let has_passed = |node: &Node| match node.policy.release_if {
+            Some(_) => self.script_of(node) == Some(true),
+            None => self.healthy.contains(host),
+        };
+        if self.unhealthy.contains(host) || host.nodes().any(|n| self.script_of(n) == Some(false)) {
             Some(false)
         } else {
-            all.iter().all(Option::is_some).then_some(true)
+            host.nodes().all(has_passed).then_some(true)
         }
+    }
+
+    /// Health alone releases nothing: only `--release-if` says that the holder is done.
+    fn may_release(&self, host: &Host) -> bool {
+        self.on(host) == Some(true) && host.nodes().all(|node| node.policy.release_if.is_some())
+    }
+
+    fn script_of(&self, node: &Node) -> Option<bool> {
+        self.scripts.iter().find(|(done, _)| done.is_same(node)).map(|(_, passed)| *passed)
     }
 
     fn note(&mut self, exit: Exit) {
@@ -43,6 +58,8 @@ impl Engine<'_> {
     pub(super) async fn conclude(&mut self, hosts: &HostSet, end: &End) -> Option<Verdicts> {
         self.close(hosts, end).await;
         if !end.may_validate() || self.leases.has_lost() {
+            // It is only a warning, so a signal may cut it short and leave the status as it is.
+            let _ = self.check_health(&self.to_judge(hosts, end), After::Failure).await;
             return None;
         }
         let verdicts = self.validate(hosts).await;
@@ -52,14 +69,23 @@ impl Engine<'_> {
     }
 
     pub(super) fn will_validate(&self, hosts: &HostSet) -> bool {
-        self.leases.among(hosts).flat_map(Host::nodes).any(|node| node.policy.release_if.is_some())
+        self.leases.among(hosts).any(|host| {
+            host.nodes().any(|node| node.policy.release_if.is_some())
+                || (self.checks_health() && requires_health(host))
+        })
     }
 
     /// Runs the checks, and changes no lease.
     pub(super) async fn validate(&mut self, hosts: &HostSet) -> Verdicts {
-        let mut verdicts = Verdicts { hosts: hosts.clone(), scripts: Vec::new(), exit: Exit::OK };
+        let mut verdicts = Verdicts {
+            hosts: hosts.clone(),
+            healthy: HostSet::default(),
+            unhealthy: HostSet::default(),
+            scripts: Vec::new(),
+            exit: Exit::OK,
+        };
         let is_incomplete = self.leases.hosts.is_empty() || !self.unresolved.is_empty();
-        if is_incomplete && self.context.settings.release_if.is_some() {
+        if is_incomplete && self.context.settings.requires_validation() {
             self.context.report(Update::NothingValidated);
             verdicts.note(Exit::UNAVAILABLE);
         }
@@ -70,12 +96,30 @@ impl Engine<'_> {
     }
 
     async fn run_checks(&mut self, verdicts: &mut Verdicts) -> Result<(), Stop> {
+        self.judge_health(verdicts).await?;
         self.run_scripts(verdicts).await
+    }
+
+    async fn judge_health(&mut self, verdicts: &mut Verdicts) -> Result<(), Stop> {
+        let judged = self.leases.pick(|host| {
+            let is_askable = requires_health(host) || host.units_before.is_some();
+            verdicts.hosts.contains(host) && self.has_changed(host) && is_askable
+        });
+        let healthy = self.check_health(&judged, After::Activation).await?;
+        let is_required = |host: &Host| judged.contains(host) && requires_health(host);
+        verdicts.healthy = self.leases.pick(|host| is_required(host) && healthy.contains(host));
+        verdicts.unhealthy = self.leases.pick(|host| is_required(host) && !healthy.contains(host));
+        if self.leases.among(&verdicts.unhealthy).next().is_some() {
+            verdicts.exit = Exit::CHECK_FAILED;
+        }
+        Ok(())
     }
 
     async fn run_scripts(&mut self, verdicts: &mut Verdicts) -> Result<(), Stop> {
         let context = self.context;
-        let nodes = self.leases.among(&verdicts.hosts).flat_map(Host::nodes);
+        let nodes =
+            self.leases.among(&verdicts.hosts).filter(|host| !verdicts.unhealthy.contains(host));
+        let nodes = nodes.flat_map(Host::nodes);
         let nodes: Vec<Node> =
             hook::by_node(nodes).iter().map(|logins| logins[0].clone()).collect();
         for node in nodes {
@@ -120,7 +164,7 @@ impl Engine<'_> {
 
     pub(super) async fn release_passed(&mut self, verdicts: &Verdicts) {
         // A name that answered only late may have turned out to share its lease with another.
-        let unproven = self.leases.hosts.iter().filter(|host| verdicts.on(host) != Some(true));
+        let unproven = self.leases.hosts.iter().filter(|host| !verdicts.may_release(host));
         let unproven: Vec<_> =
             unproven.filter_map(|host| Some(host.own_lease()?.id.clone())).collect();
         let proven = self

@@ -6,9 +6,11 @@ mod request;
 mod script;
 mod session;
 mod sudo;
+mod units;
 
 pub use client::Client;
 pub use reply::{Ended, Reply, Waiter};
 pub use request::{Announcement, Caller, Intent, Op, Passing, Records, Request, RequestId};
+pub use units::UnitsAnswer;
 
 pub type Answer = Result<Reply, crate::ssh::Unreachable>;

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::UnitsAnswer;
 use crate::model::{Facts, Lease, Outcome, unless_empty};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -32,6 +33,9 @@ pub struct Reply {
     /// The journal's lines, if asked for, among whatever else the login printed.
     #[serde(skip)]
     pub journal: String,
+    /// If asked for.
+    #[serde(skip)]
+    pub units: Option<UnitsAnswer>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -129,6 +129,10 @@ pub struct Request {
     pub identify: bool,
     /// Also look for a full file system.
     pub check_room: bool,
+    /// Also report systemd's units, with the details of `unit_names`.
+    pub units: bool,
+    #[serde(rename = "unit")]
+    pub unit_names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

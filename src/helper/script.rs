@@ -25,6 +25,7 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
         include_str!("../../remote/pass.sh"),
         include_str!("../../remote/journal.sh"),
         include_str!("../../remote/facts.sh"),
+        include_str!("../../remote/units.sh"),
         include_str!("../../remote/serve.sh"),
     ])
 });

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::script::script;
-use super::{Answer, Op, Reply, Request, RequestId};
+use super::{Answer, Op, Reply, Request, RequestId, units};
 use crate::clock;
 use crate::ssh::{Cause, Shell, Unreachable};
 
@@ -13,7 +13,7 @@ use crate::ssh::{Cause, Shell, Unreachable};
 const LONGEST_SILENCE: Duration = Duration::from_secs(7);
 const LONGEST_ANSWER: Duration = Duration::from_secs(120);
 const MOST_OUTPUT: usize = 1 << 20;
-const MOST_JOURNAL: usize = 128 << 20;
+const MOST_LISTING: usize = 128 << 20;
 
 pub struct Session {
     shell: Shell,
@@ -35,14 +35,14 @@ impl Session {
         abandoned: &[RequestId],
     ) -> Answer {
         self.unsent.extend(request.encode(id, abandoned).bytes());
-        let reads_journal = matches!(request.op, Op::ReadJournal { .. });
-        let answer = clock::timeout(LONGEST_ANSWER, self.read_reply(id, reads_journal)).await;
+        let answer = clock::timeout(LONGEST_ANSWER, self.read_reply(id, request)).await;
         answer.unwrap_or_else(|| Err(Cause::NoReply.because("the host prints without end")))
     }
 
-    async fn read_reply(&mut self, id: RequestId, reads_journal: bool) -> Answer {
+    async fn read_reply(&mut self, id: RequestId, request: &Request) -> Answer {
+        let reads_journal = matches!(request.op, Op::ReadJournal { .. });
         let marker = format!("reply-{id} ");
-        let limit = if reads_journal { MOST_JOURNAL } else { MOST_OUTPUT };
+        let limit = if reads_journal || request.units { MOST_LISTING } else { MOST_OUTPUT };
         let (mut output, mut line_start) = (Vec::new(), 0);
         while output.len() <= limit {
             let seen = output.len();
@@ -51,9 +51,11 @@ impl Session {
                 if let Some(json) = output[line_start..end].strip_prefix(marker.as_bytes()) {
                     let reply: Reply = serde_json::from_str(&String::from_utf8_lossy(json))
                         .map_err(|error| Cause::NoReply.because(format!("garbled: {error}")))?;
-                    let journal = if reads_journal { &output[..line_start] } else { &[] };
+                    let printed = || String::from_utf8_lossy(&output[..line_start]);
+                    let journal = if reads_journal { printed().into() } else { String::new() };
+                    let units = request.units.then(|| units::parse(&printed(), id));
                     self.startup_time = Duration::ZERO;
-                    return Ok(Reply { journal: String::from_utf8_lossy(journal).into(), ..reply });
+                    return Ok(Reply { journal, units, ..reply });
                 }
                 line_start = end + 1;
             }

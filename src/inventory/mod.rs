@@ -17,6 +17,8 @@ pub struct Inventory {
     /// The system comes first.
     pub profiles: Vec<Running>,
     pub reboot_pending: Option<bool>,
+    /// The units that a deploy broke, and that have not recovered.
+    pub unhealthy: Vec<String>,
 }
 
 /// What is in one profile.
@@ -63,7 +65,11 @@ impl Inventory {
         }
         profiles.sort_by_key(|profile| profile.path != SYSTEM_PROFILE);
         let awaits_boot = profiles.iter().any(|profile| profile.awaits_boot);
-        Self { profiles, reboot_pending: awaits_boot.then_some(true).or(facts.has_new_kernel) }
+        Self {
+            profiles,
+            reboot_pending: awaits_boot.then_some(true).or(facts.has_new_kernel),
+            unhealthy: Vec::new(),
+        }
     }
 }
 

@@ -35,6 +35,12 @@ pub enum Event {
     Validated {
         passed: bool,
     },
+    Unhealthy {
+        #[serde(default)]
+        units: Vec<String>,
+        #[serde(default)]
+        problems: Vec<String>,
+    },
     /// With what the check would have said.
     Override {
         flag: String,

@@ -145,6 +145,23 @@ impl Note {
         Some(note.encode())
     }
 
+    /// The units that deploys have left unhealthy. They are in the running system's note.
+    pub fn unhealthy_of(link: &Link) -> Vec<String> {
+        let units = Self::of(link).other.remove("unhealthy");
+        units.and_then(|units| Vec::deserialize(units).ok()).unwrap_or_default()
+    }
+
+    /// The note for `link`, with as many of `units` as there is room for.
+    pub fn with_unhealthy(link: &Link, units: &[String]) -> String {
+        let (mut note, mut bytes) = (Self::of(link), 0);
+        let fitting = units.iter().take_while(|unit| {
+            bytes += json!(unit).to_string().len() + 1;
+            bytes < MAX_BYTES * 3 / 4
+        });
+        note.other.insert("unhealthy".to_owned(), json!(fitting.collect::<Vec<_>>()));
+        note.encode()
+    }
+
     pub(super) fn last_deploy(&self) -> Option<LastDeploy> {
         LastDeploy::deserialize(self.deployed.first()?).ok()
     }

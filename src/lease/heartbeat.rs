@@ -49,6 +49,10 @@ impl Run {
         self.interval.as_millis() as u64
     }
 
+    fn interval_for(&self, ttl: Option<Duration>) -> Duration {
+        ttl.map_or(self.interval, |ttl| self.interval.min(ttl / 3))
+    }
+
     fn phase_at(&self, stage: Stage) -> Phase {
         if stage == Stage::Validating { Phase::Validating } else { self.phase.clone() }
     }
@@ -72,9 +76,20 @@ impl Host {
                 _ if self.has_pass_without_lease() => None,
                 _ => std::future::pending().await,
             };
-            let interval = ttl.map_or(run.interval, |ttl| run.interval.min(ttl / 3));
+            let interval = run.interval_for(ttl);
             let backoff = (self.last_reply.elapsed() / 8).min(SLOWEST_RETRY);
             self.last_heartbeat.reaches(interval.max(backoff)).await;
+            self.prove(run, false).await;
+        }
+    }
+
+    /// Sleeps, and then sends a heartbeat if one is about due. It is for work that has the host to
+    /// itself for long, and that [`Host::keep_alive`] therefore cannot run beside.
+    pub async fn pause(&mut self, run: Option<&Run>, length: Duration) {
+        tokio::time::sleep(length).await;
+        let Some(run) = run.filter(|_| self.stage != Stage::Over) else { return };
+        let ttl = self.lease.as_ref().and_then(|lease| lease.ttl.duration());
+        if self.last_heartbeat.elapsed() + length >= run.interval_for(ttl) {
             self.prove(run, false).await;
         }
     }

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use super::units::Reading;
 use super::{Call, Pass, Stage, records};
 use crate::clock::Stopwatch;
 use crate::fleet::{Destination, Node};
-use crate::helper::{Answer, Client, Ended, Intent, Op, Reply, RequestId};
+use crate::helper::{Answer, Client, Ended, Intent, Op, Reply, RequestId, UnitsAnswer};
 use crate::model::{Facts, Holder, Lease, LeaseId, Outcome, Owner};
 use crate::notice::Notice;
 use crate::ssh::Cause;
@@ -22,6 +23,8 @@ pub struct Host {
     /// The lease as it was last seen.
     pub lease: Option<Lease>,
     pub facts: Option<Facts>,
+    /// Its units just before this call first changed it.
+    pub units_before: Option<UnitsAnswer>,
     /// Whether it has answered at any time in this call.
     pub was_reached: bool,
 
@@ -39,6 +42,7 @@ pub struct Host {
     pub(super) dead_run: Option<String>,
     /// `Reply::ended`, as it was while this call last held the lease.
     pub(super) ended: Option<Ended>,
+    pub(super) reading: Reading,
     pub(super) last_heartbeat: Stopwatch,
     pub(super) last_reply: Stopwatch,
 }
@@ -106,6 +110,8 @@ impl Host {
             found: None,
             lease: None,
             facts: None,
+            units_before: None,
+            reading: Reading::default(),
             was_reached: false,
             call,
             logins: vec![login],

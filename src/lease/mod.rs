@@ -14,6 +14,7 @@ pub mod records;
 mod requests;
 mod skipped;
 mod successor;
+mod units;
 
 pub use call::Call;
 pub use heartbeat::{Run, RunEnd, Stage};

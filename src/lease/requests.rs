@@ -25,6 +25,8 @@ impl Host {
             profiles: Vec::new(),
             identify: false,
             check_room: false,
+            units: false,
+            unit_names: Vec::new(),
         }
     }
 
@@ -33,10 +35,12 @@ impl Host {
         Request { facts: true, ..self.request(op) }
     }
 
-    pub async fn ask(&mut self, request: Request) -> Answer {
+    pub async fn ask(&mut self, mut request: Request) -> Answer {
+        request.units |= self.reading.is_wanted();
         let op = request.op.clone();
         let answer = self.ask_without_folding(request).await;
         self.fold(&op, &answer);
+        self.reading.fold(&answer);
         answer
     }
 

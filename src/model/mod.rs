@@ -4,11 +4,13 @@ mod facts;
 mod lease;
 mod policy;
 mod terms;
+mod units;
 
 pub use facts::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
 pub use lease::{Lease, LeaseId, Outcome, Owner, Phase};
 pub use policy::Policy;
 pub use terms::{Force, Holder, Terms, Ttl};
+pub use units::{Unit, UnitDetails, UnitState, Units};
 
 /// For serde: the helper sends an empty string for a value that is not there.
 pub fn unless_empty<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Option<String>, D::Error> {

@@ -1,5 +1,9 @@
 //! What the flake and the command line ask of one node.
 
+use std::time::Duration;
+
+use glob::Pattern;
+
 use super::Ttl;
 
 /// The settings that can differ from node to node.
@@ -11,10 +15,20 @@ pub struct Policy {
     pub optional: bool,
     pub release_if: Option<String>,
     pub release_unchanged: bool,
+    pub require_healthy: bool,
+    pub soak: Duration,
+    pub ignore_units: Vec<Pattern>,
     pub verify: Option<String>,
     pub check_downgrade: bool,
     /// The branch that counts as merged, if the flake names it.
     pub trunk: Option<String>,
+}
+
+impl Policy {
+    /// Whether an unhealthy host fails validation.
+    pub fn requires_health(&self) -> bool {
+        self.require_healthy
+    }
 }
 
 impl Default for Policy {
@@ -25,6 +39,9 @@ impl Default for Policy {
             optional: false,
             release_if: None,
             release_unchanged: false,
+            require_healthy: false,
+            soak: Duration::from_secs(5),
+            ignore_units: Vec::new(),
             verify: None,
             check_downgrade: true,
             trunk: None,

@@ -46,6 +46,7 @@ fn story(entry: &Entry) -> String {
         Event::DeployFinished(finish) => finished(finish),
         Event::Verified { passed } => format!("verified: {}", verdict(passed)),
         Event::Validated { passed } => format!("validated: {}", verdict(passed)),
+        Event::Unhealthy { problems, .. } => format!("left it UNHEALTHY: {}", problems.join("; ")),
         Event::Override { flag, detail: Some(detail) } => {
             format!("OVERRODE a check with {flag}: {detail}")
         }

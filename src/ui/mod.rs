@@ -2,6 +2,7 @@
 
 pub mod banner;
 pub mod checks;
+mod health;
 pub mod journal;
 pub mod leases;
 pub mod report;

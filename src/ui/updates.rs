@@ -1,6 +1,6 @@
 //! The engine's updates, in words.
 
-use super::{banner, checks, clear_status, leases, say, skipped, warn};
+use super::{banner, checks, clear_status, health, leases, say, skipped, warn};
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
 use crate::lease::Host;
@@ -80,12 +80,15 @@ pub fn show(update: Update, command_line: &CommandLine) {
             });
         }
         Update::CannotRun(why) => warn(format!("{why:#}")),
+        Update::Settling { host, faults } => health::settling(host, faults),
+        Update::Soaking { host, soak } => health::soaking(host, soak),
+        Update::Health { host, health, is_required } => health::verdict(host, health, is_required),
         Update::Validating { node, script } => say(format!("'{node}' validating: {script}")),
         Update::Validated { node, passed } => {
             say(format!("'{node}' validation {}", if passed { "passed" } else { "FAILED" }));
         }
         Update::NothingValidated => {
-            warn("nothing was validated where no node is known: --release-if runs for each node");
+            warn("nothing was validated where no node is known: validation goes node by node");
         }
         Update::Released(hosts) => {
             leases::released(hosts);

@@ -10,6 +10,7 @@ mod everyday;
 mod fleet;
 mod gate;
 mod hardship;
+mod health;
 mod packaging;
 mod reach;
 mod recipes;

@@ -18,6 +18,8 @@ struct Fields {
     waiting: Vec<String>,
     lease: Option<LeaseFields>,
     reboot_pending: Option<bool>,
+    /// Null if the host did not answer.
+    unhealthy: Option<Vec<String>>,
     profiles: Vec<ProfileFields>,
 }
 
@@ -77,6 +79,7 @@ impl Fields {
             waiting: waiting_holders(host),
             lease: host.found.as_ref().map(LeaseFields::of),
             reboot_pending: inventory.reboot_pending,
+            unhealthy: host.answer.is_ok().then(|| inventory.unhealthy.clone()),
             profiles: profiles.map(ProfileFields::of).collect(),
         }
     }

@@ -4,6 +4,7 @@ use super::phase_of;
 use crate::inventory::{Inventory, Running};
 use crate::lease::{Host, waiting_holders};
 use crate::model::Phase;
+use crate::ui::health::some_units;
 
 /// What is true of the host as a whole.
 pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
@@ -13,6 +14,9 @@ pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
         lease.heartbeat_ms.is_some() || !matches!(lease.phase, Phase::Reserved | Phase::Validating)
     });
     notes.extend(eventful.map(phase_of));
+    if !inventory.unhealthy.is_empty() {
+        notes.push(format!("unhealthy: {}", some_units(&inventory.unhealthy)));
+    }
     if inventory.reboot_pending == Some(true) {
         notes.push("reboot pending".to_owned());
     }

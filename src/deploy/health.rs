@@ -1,0 +1,251 @@
+//! Comparing each host's units before and after its activation.
+
+use std::time::{Duration, Instant};
+
+use super::engine::{Engine, Job};
+use super::supervise::End;
+use super::{Context, HostResult, Update};
+use crate::checks::health::{Patience, Problem, Rules, Watch, still_unhealthy, wrong_system};
+use crate::exit::Stop;
+use crate::helper::{Records, UnitsAnswer};
+use crate::journal::{Activation, Event, Note};
+use crate::lease::{Host, HostSet, Run};
+use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
+
+/// How long jobs get where health is required, and after a boot.
+const TIME_FOR_JOBS: Duration = Duration::from_secs(60);
+/// How long they get where the result is only a warning.
+const GRACE: Duration = Duration::from_secs(5);
+const INTERVAL: Duration = Duration::from_millis(500);
+
+pub enum Health {
+    Healthy,
+    Unhealthy(Vec<Problem>),
+    /// Why the host could not be asked.
+    Unknown(String),
+}
+
+/// What has just happened to the host.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum After {
+    Activation,
+    /// deploy-rs has failed, and may have rolled back.
+    Failure,
+}
+
+impl Engine<'_> {
+    /// Whether the job changes what runs, as a plain `--boot` does not.
+    pub(super) fn checks_health(&self) -> bool {
+        !matches!(self.job, Job::Reserve | Job::Deploy { activation: Activation::Boot, .. })
+    }
+
+    /// Lets the next request to each of these hosts do the work of [`Self::read_units_before`].
+    pub(super) fn prefetch_units_before(&mut self, which: impl Fn(&Host) -> bool) {
+        let hosts = self.leases.pick(|host| self.lacks_units_before(host) && which(host));
+        self.leases.hosts.iter_mut().filter(|h| hosts.contains(h)).for_each(Host::prefetch_units);
+    }
+
+    /// Notes what [`Self::check_health`] will compare with, once for each host.
+    pub(super) async fn read_units_before(&mut self, which: impl Fn(&Host) -> bool) {
+        let hosts = self.leases.pick(|host| self.lacks_units_before(host) && which(host));
+        let read = async |host: &mut Host| host.units_before = Some(host.units().await);
+        self.leases.each(None, |host| hosts.contains(host), read).await;
+    }
+
+    fn lacks_units_before(&self, host: &Host) -> bool {
+        self.checks_health() && host.units_before.is_none() && host.was_reached
+    }
+
+    /// Whether this call may have changed what runs on `host`.
+    pub(super) fn has_changed(&self, host: &Host) -> bool {
+        self.checks_health() && self.activations.has_touched(host)
+    }
+
+    /// Those of `hosts` that have something to be compared with, after an activation that ended so.
+    pub(super) fn to_judge(&self, hosts: &HostSet, end: &End) -> HostSet {
+        self.leases.pick(|host| {
+            let is_ours = hosts.contains(host) && !host.is_lost() && !end.was_interrupted;
+            is_ours && self.has_changed(host) && host.units_before.is_some()
+        })
+    }
+
+    /// Judges `hosts` all at once, and tells and records what is wrong.
+    /// Returns those that are healthy, which one that could not be asked is not.
+    pub(super) async fn check_health(
+        &mut self,
+        hosts: &HostSet,
+        after: After,
+    ) -> Result<HostSet, Stop> {
+        let (context, run) = (self.context, self.leases.run.clone());
+        let got_system = self.leases.pick(|host| {
+            self.is_deploy() && after != After::Failure && self.result(host) == HostResult::Deployed
+        });
+        let check = async |host: &mut Host| {
+            let check = Check::new(context, run.as_ref(), host, after, got_system.contains(host));
+            let health = check.judge(host).await;
+            (host.destination().clone(), matches!(health, Health::Healthy))
+        };
+        let checked = self.leases.each(None, |host| hosts.contains(host), check);
+        let checked = context.unless_stopped(checked).await?;
+        Ok(self.leases.pick(|host| checked.iter().any(|(at, is_well)| *is_well && host.is_at(at))))
+    }
+}
+
+pub(super) fn requires_health(host: &Host) -> bool {
+    host.nodes().any(|node| node.policy.requires_health())
+}
+
+/// The check of one host.
+struct Check<'a> {
+    context: &'a Context,
+    run: Option<&'a Run>,
+    is_required: bool,
+    patience: Patience,
+    /// Whether the host should now run the system that this call deployed.
+    checks_system: bool,
+}
+
+impl<'a> Check<'a> {
+    fn new(
+        context: &'a Context,
+        run: Option<&'a Run>,
+        host: &Host,
+        after: After,
+        checks_system: bool,
+    ) -> Self {
+        let is_required = requires_health(host) && after != After::Failure;
+        let soak = host.nodes().map(|node| node.policy.soak).max().filter(|_| is_required);
+        let patience = Patience {
+            settle: if is_required { TIME_FOR_JOBS } else { GRACE },
+            soak: soak.unwrap_or_default(),
+            may_be_switching: after == After::Failure,
+        };
+        Self { context, run, is_required, patience, checks_system }
+    }
+
+    async fn judge(&self, host: &mut Host) -> Health {
+        let health = match self.watch(host).await {
+            Ok(problems) if problems.is_empty() => Health::Healthy,
+            Ok(problems) => Health::Unhealthy(problems),
+            Err(why) => Health::Unknown(why),
+        };
+        self.context.report(Update::Health {
+            host,
+            health: &health,
+            is_required: self.is_required,
+        });
+        match &health {
+            Health::Healthy => record(host, &[]).await,
+            Health::Unhealthy(problems) => record(host, problems).await,
+            Health::Unknown(_) => {}
+        }
+        health
+    }
+
+    async fn watch(&self, host: &mut Host) -> Result<Vec<Problem>, String> {
+        let before = host.units_before.clone().unwrap_or(Err("it did not answer".to_owned()));
+        let before = before.map_err(|why| format!("before the deploy, {why}"))?;
+        let ignored = ignored_units(host);
+        let rules = Rules { before: &before, ignored: &ignored };
+        let (mut watch, began) = (Watch::new(rules, self.patience), Instant::now());
+        let mut told = None;
+        while !host.is_lost() {
+            let now = self.read(host, rules).await?;
+            let system = self.wrong_system(host);
+            let faults = match now.is_empty() || (system.is_some() && watch.is_soaking()) {
+                true => Some(Vec::new()),
+                false => watch.see(&now, began.elapsed()),
+            };
+            if let Some(faults) = faults {
+                let faults = faults.into_iter().map(|(name, fault)| Problem::Unit(name, fault));
+                return Ok(system.into_iter().chain(faults).collect());
+            }
+            if self.is_required && told.replace(watch.is_soaking()) != Some(watch.is_soaking()) {
+                let faults = &rules.faults(&now);
+                self.context.report(match watch.is_soaking() {
+                    true => Update::Soaking { host, soak: self.patience.soak },
+                    false => Update::Settling { host, faults },
+                });
+            }
+            host.pause(self.run, INTERVAL).await;
+        }
+        Err("the lease was lost".to_owned())
+    }
+
+    /// Where health is required, it tries for a while: sshd or systemd may be restarting.
+    async fn read(&self, host: &mut Host, rules: Rules<'_>) -> UnitsAnswer {
+        let began = Instant::now();
+        loop {
+            match read_with_suspects(host, rules).await {
+                Err(_) if self.is_required && began.elapsed() < GRACE => {
+                    host.pause(self.run, INTERVAL).await
+                }
+                answer => return answer,
+            }
+        }
+    }
+
+    fn wrong_system(&self, host: &Host) -> Option<Problem> {
+        let facts = host.facts.as_ref().filter(|_| self.checks_system)?;
+        let is_system = |place| facts.paths.get(place).is_some_and(|path| path == SYSTEM_PROFILE);
+        let profiles = host.nodes().flat_map(|node| &node.profiles);
+        let systems: Vec<_> = profiles.filter(|profile| is_system(&profile.place)).collect();
+        // Where several nodes set the one profile, any of them may have been the last.
+        let closure = systems.first()?.closure.as_ref().filter(|_| systems.len() == 1);
+        wrong_system(facts, closure.map(|closure| &*closure.path))
+    }
+}
+
+async fn read_with_suspects(host: &mut Host, rules: Rules<'_>) -> UnitsAnswer {
+    let (mut now, mut asked) = (host.units().await?, Vec::new());
+    // Each further reading can show new suspects, while the host is still changing.
+    loop {
+        let suspects = rules.suspects(&now);
+        if suspects.iter().all(|name| now[name].details.is_some() || asked.contains(name)) {
+            return Ok(now);
+        }
+        asked.extend(suspects);
+        asked.sort();
+        asked.dedup();
+        now = host.units_with_details(asked.clone()).await?;
+    }
+}
+
+/// Journals `problems`, and brings the note that `status` shows up to date.
+async fn record(host: &mut Host, problems: &[Problem]) {
+    let units: Vec<_> = problems.iter().filter_map(Problem::unit).map(String::from).collect();
+    if problems.is_empty() && noted_units(host).is_empty() {
+        return;
+    }
+    let mut unhealthy = [unhealthy_units(host).await, units.clone()].concat();
+    unhealthy.sort();
+    unhealthy.dedup();
+    let running = host.facts.as_ref().and_then(|facts| facts.links.get(RUNNING_SYSTEM));
+    let note =
+        running.map(|link| (RUNNING_SYSTEM.to_owned(), Note::with_unhealthy(link, &unhealthy)));
+    let problems: Vec<_> = problems.iter().map(Problem::to_string).collect();
+    let events =
+        Vec::from_iter((!problems.is_empty()).then_some(Event::Unhealthy { units, problems }));
+    let _ = host.record(Records { notes: Vec::from_iter(note), ..host.entries(&events) }).await;
+}
+
+/// The units that a deploy left unhealthy, without those that are known to have recovered.
+pub async fn unhealthy_units(host: &mut Host) -> Vec<String> {
+    let noted = noted_units(host);
+    if noted.is_empty() {
+        return noted;
+    }
+    match host.units_with_details(noted.clone()).await {
+        Ok(now) => still_unhealthy(&noted, &now, &ignored_units(host)),
+        Err(_) => noted,
+    }
+}
+
+fn noted_units(host: &Host) -> Vec<String> {
+    let running = host.facts.as_ref().and_then(|facts| facts.links.get(RUNNING_SYSTEM));
+    running.map(Note::unhealthy_of).unwrap_or_default()
+}
+
+fn ignored_units(host: &Host) -> Vec<glob::Pattern> {
+    host.nodes().flat_map(|node| node.policy.ignore_units.clone()).collect()
+}
