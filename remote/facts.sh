@@ -6,7 +6,7 @@ system_version='' versioned_system=''
 
 # Sets `facts`: the profiles asked for, the system, and every profile that has a note.
 gather_facts() {
-  local profile file links='' places='' parent='' has_new_kernel=null
+  local profile dir file links='' places='' parent='' has_new_kernel=null
   for profile in "${ask_profiles[@]}"; do
     locate_profile "$profile"
     describe_link "$path"
@@ -15,9 +15,11 @@ gather_facts() {
   done
   describe_link "$running_system"
   describe_link "$profiles_dir/system"
-  for file in "$state_dir"/profile.%*; do
-    path=${file##*/profile.}
-    if is_plain_file "$file"; then describe_link "${path//\%//}"; fi
+  for dir in "${note_dirs[@]}"; do
+    for file in "$dir"/profile.%*; do
+      path=${file##*/profile.}
+      if is_plain_file "$file"; then describe_link "${path//\%//}"; fi
+    done
   done
   read_system_version
   facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$system_version'"'
@@ -110,7 +112,7 @@ locate_profile() {
 
 # Adds path $1 to `links`, unless this account cannot see whether it exists.
 describe_link() {
-  local target='' system='' label='' line json
+  local target='' system='' label='' note json
   to_text "$1"
   json='"'$text'":'
   [[ $links != *"$json"* ]] || return 0
@@ -126,11 +128,10 @@ describe_link() {
   elif [[ ! -x ${1%/*} ]]; then
     return 0
   fi
-  find_note "$1"
-  if ! { is_plain_file "$journal" && read_first_line "$note_file" && is_text "$line"; }; then line=; fi
+  read_note "$1" "$target"
   to_text "$target" && json+='{"target":"'$text'"'
   to_text "$system" && json+=',"system":"'$text'"'
-  to_text "$label" && json+=',"label":"'$text'","note":"'$line'"}'
+  to_text "$label" && json+=',"label":"'$text'","note":"'$note'"}'
   links+=${links:+,}$json
 }
 

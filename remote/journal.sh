@@ -1,4 +1,4 @@
-# The host's journal, and beside it the note on each profile that spares a deploy reading it.
+# The host's journal.
 
 journal=$state_dir/journal.jsonl
 old_journal=$state_dir/journal.1.jsonl
@@ -112,18 +112,3 @@ print_journal() {
 }
 
 print_lines() { if [[ $1 == all ]]; then cat "$2"; else tail -n "$1" "$2"; fi; }
-
-# Sets `note_file` for the profile at path $1.
-find_note() { note_file=$state_dir/profile.${1//\//%}; }
-
-# $1 is a profile's path, a tab, and the note.
-write_note() {
-  local draft=$state_dir/draft.$$$RANDOM
-  open_state_dir || return
-  find_note "${1%%$'\t'*}"
-  [[ ! -L $note_file && ! -d $note_file ]] || rm -rf "$note_file"
-  if ! { attempt write_file "$draft" "${1#*$'\t'}" && attempt mv -f "$draft" "$note_file"; }; then
-    rm -f "$draft"
-    return 1
-  fi
-}

@@ -40,7 +40,7 @@ read_request() {
 
 answer() {
   local action=$ask_op may_tidy=1 outcome='' cannot_lock='' facts=null machine=''
-  local journal_error='' is_journal_ready='' recent_entries='' written=() unwritten=()
+  local journal_error='' note_error='' is_journal_ready='' recent_entries='' written=() unwritten=()
   local keep_error='' flush=''
   is_cancelled && return
   cancel_requests
@@ -82,6 +82,7 @@ print_reply() {
   reply+=',"cannot_lock":"'$cannot_lock'","journal_error":"'$journal_error'","facts":'$facts
   freeze_to_json
   reply+=',"freeze":'$json',"found_freeze":'$found_freeze',"keep_error":"'$keep_error'"'
+  reply+=',"note_error":"'$note_error'"'
   read_first_line "$ended_file"
   if is_text "${line%%$'\t'*}" && is_text "${line#*$'\t'}" && [[ -n $line ]]; then
     reply+=',"ended":{"calls":"'${line%%$'\t'*}'","holder":"'${line#*$'\t'}'"}'

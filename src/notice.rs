@@ -30,6 +30,11 @@ pub enum Notice<'a> {
         node: &'a str,
         why: &'a str,
     },
+    /// The revision that was deployed may not outlast a reboot.
+    NotNoted {
+        node: &'a str,
+        why: &'a str,
+    },
     NotStored {
         why: &'a std::io::Error,
     },

@@ -63,11 +63,10 @@ pub fn never_run<'a>(nodes: &[&'a Node]) -> Vec<(&'a Node, Unverified)> {
 
 /// A node that `holder` has verified here at some time, among `names`, or among all if none.
 pub fn once_verified(holder: &str, names: &[String]) -> Option<Node> {
-    let Entry { stamp, .. } =
-        journal::read_local().into_iter().find(|Entry { stamp, event, .. }| {
-            let is_named = names.is_empty() || names.contains(&stamp.node);
-            matches!(event, Event::Verified { .. }) && stamp.holder == holder && is_named
-        })?;
+    let Entry { stamp, .. } = journal::read_local().find(|Entry { stamp, event, .. }| {
+        let is_named = names.is_empty() || names.contains(&stamp.node);
+        matches!(event, Event::Verified { .. }) && stamp.holder == holder && is_named
+    })?;
     let destination = Destination::from_address(&stamp.host, None, Vec::new());
     Some(Node { name: stamp.node, ..Node::at(destination) })
 }

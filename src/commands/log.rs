@@ -1,70 +1,137 @@
 //! `log`: the hosts' journals and this machine's, as one history.
 
+use std::cell::RefCell;
+use std::io;
 use std::time::SystemTime;
+
+use tokio::sync::Semaphore;
 
 use crate::deploy::Context;
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{Flake, Fleet, Node, Unresolved};
-use crate::helper::Op;
-use crate::journal::{self, Stamp};
+use crate::helper::{Op, Spool};
+use crate::journal::{self, Entry, Episode, Episodes, Merger, Stamp};
 use crate::lease::{Host, Leases, Survey};
 use crate::ui;
+use crate::ui::history::Printer;
 
 /// Asked for on top of `-n`, since a line may be torn or repeated.
 const SPARE_LINES: usize = 100;
+/// A line of the history can stand for several entries.
+const ENTRIES_PER_LINE: usize = 8;
+/// Each journal waits in a temporary file until it has been gone through.
+const MOST_AT_ONCE: usize = 8;
 
-pub struct Journals {
+pub struct Journals<T> {
     pub leases: Leases,
     pub unresolved: Vec<Unresolved>,
-    /// For each host, its journal or why that was not read.
-    pub texts: Vec<Result<String, String>>,
+    /// For each host, what was made of its journal, or why that was not read.
+    pub results: Vec<Result<T, String>>,
 }
 
 pub async fn log(context: &Context, since: Option<SystemTime>, lines: Option<usize>) -> Ending {
     let tail =
-        lines.and_then(|lines| lines.checked_add(SPARE_LINES)).filter(|lines| *lines < 1 << 30);
-    let journals = read_journals(context, tail).await?;
+        lines.map(|lines| lines.saturating_mul(ENTRIES_PER_LINE).saturating_add(SPARE_LINES));
+    let since = since.map_or(0, journal::to_ms);
+    let history = RefCell::new((Merger::default(), Printer::default()));
+    let add = |entry: Entry| {
+        let (merger, printer) = &mut *history.borrow_mut();
+        if entry.ms < since {
+            return Ok(());
+        }
+        printer.make_room_for(&entry);
+        merger.add(entry)
+    };
+    let add_line = |line: &str| match Entry::is_plainly_before(line, since) {
+        true => Ok(()),
+        false => Entry::parse(line).map_or(Ok(()), add),
+    };
+    let tail = tail.filter(|lines| *lines < 1 << 30);
+    let journals = read_journals(context, tail, |journal| journal.each_line(add_line)).await?;
+    let added =
+        journal::read_local().filter(|entry| journals.cover(&entry.stamp)).try_for_each(add);
 
-    let remote = journals.texts.iter().flatten().flat_map(|text| journal::parse(text));
-    let local = journal::read_local().into_iter().filter(|entry| journals.cover(&entry.stamp));
-    let mut entries = journal::merge(remote.chain(local));
-    entries.retain(|entry| since.is_none_or(|since| entry.ms >= journal::to_ms(since)));
-    let shown = &entries[lines.map_or(0, |lines| entries.len().saturating_sub(lines))..];
-    match context.settings.json {
-        true => ui::journal::print_json(shown),
-        false => ui::journal::print_history(shown),
+    let (mut merger, mut printer) = history.into_inner();
+    let printed =
+        added.and_then(|()| print(&mut merger, &mut printer, lines, context.settings.json));
+    if let Err(why) = printed {
+        ui::say(format!("error: the journals cannot be merged in a temporary file: {why}"));
+        return Ok(Exit::UNAVAILABLE);
     }
     Ok(journals.exit())
 }
 
-/// The last `tail` lines of each host's journal, or all, with what the host runs. Warns of gaps.
-pub async fn read_journals(context: &Context, tail: Option<usize>) -> Result<Journals, Stop> {
+/// Prints the `last` lines, or all. They are counted in a pass of their own, so that none is held.
+fn print(
+    merger: &mut Merger,
+    printer: &mut Printer,
+    last: Option<usize>,
+    json: bool,
+) -> io::Result<()> {
+    let mut count: usize = 0;
+    if last.is_some() {
+        each_episode(merger, json, |_| count += 1)?;
+    }
+    let mut to_skip = count.saturating_sub(last.unwrap_or(0));
+    each_episode(merger, json, |episode| match to_skip {
+        0 if json => printer.json(&episode.first),
+        0 => printer.episode(&episode),
+        _ => to_skip -= 1,
+    })
+}
+
+/// With `singly`, each entry is an episode of its own.
+fn each_episode(
+    merger: &mut Merger,
+    singly: bool,
+    mut visit: impl FnMut(Episode),
+) -> io::Result<()> {
+    let mut episodes = Episodes::default();
+    merger.each(|entry| match singly {
+        true => visit(Episode { first: entry, sequels: Vec::new() }),
+        false => episodes.push(entry).into_iter().for_each(&mut visit),
+    })?;
+    episodes.finish().for_each(visit);
+    Ok(())
+}
+
+/// Hands `digest` the last `tail` lines of each host's journal, or all, and learns what the host
+/// runs. Warns of gaps.
+pub async fn read_journals<T>(
+    context: &Context,
+    tail: Option<usize>,
+    digest: impl Fn(&Spool) -> io::Result<T>,
+) -> Result<Journals<T>, Stop> {
     let Fleet { nodes, unresolved } = context.fleet().await?;
     let mut leases =
         context.survey(nodes, Survey { is_read_only: true, ..Survey::default() }).await?;
+    let readers = Semaphore::new(MOST_AT_ONCE);
     let read = async |host: &mut Host| {
         host.answer.as_ref().map_err(ToString::to_string)?;
+        let _reading = readers.acquire().await;
         let answer = host.ask(host.request_with_facts(Op::ReadJournal { lines: tail })).await;
         let reply = answer.map_err(|why| why.to_string())?;
-        reply.journal_error.map_or(Ok(reply.journal), Err)
+        reply
+            .journal_error
+            .map_or_else(|| digest(&reply.journal).map_err(|why| why.to_string()), Err)
     };
-    let texts = leases.each(Some("reading journals"), |_| true, read).await;
+    let results = leases.each(Some("reading journals"), |_| true, read).await;
     ui::leases::troubles(&unresolved, &[], "");
-    for (host, text) in leases.hosts.iter().zip(&texts) {
+    for (host, result) in leases.hosts.iter().zip(&results) {
         if host.is_skipped() {
             ui::skipped::skipping([host]);
-        } else if let Err(why) = text {
+        } else if let Err(why) = result {
             ui::warn(format!("'{}' journal not read: {why}", host.name()));
         }
     }
-    Ok(Journals { leases, unresolved, texts })
+    Ok(Journals { leases, unresolved, results })
 }
 
-impl Journals {
+impl<T> Journals<T> {
     pub fn exit(&self) -> Exit {
-        let mut texts = self.leases.hosts.iter().zip(&self.texts);
+        let mut results = self.leases.hosts.iter().zip(&self.results);
         let is_whole = self.unresolved.is_empty()
-            && texts.all(|(host, text)| text.is_ok() || host.is_skipped())
+            && results.all(|(host, result)| result.is_ok() || host.is_skipped())
             && !self.leases.are_all_skipped();
         if is_whole { Exit::OK } else { Exit::UNAVAILABLE }
     }

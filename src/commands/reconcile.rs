@@ -6,7 +6,8 @@ use super::log::read_journals;
 use crate::cli::CommandLine;
 use crate::deploy::Context;
 use crate::exit::{Ending, Exit};
-use crate::journal::{self, Entry, Event, Mismatch, Snapshot};
+use crate::helper::{Records, Spool};
+use crate::journal::{self, Entry, Event, Expectation, Mismatch, Provenance, Snapshot};
 use crate::lease::{Host, Liveness, is_running_here};
 use crate::ui;
 use crate::ui::report::Report;
@@ -19,29 +20,31 @@ struct Fields {
 }
 
 pub async fn reconcile(context: &Context, command_line: &CommandLine, accept: bool) -> Ending {
-    let mut journals = read_journals(context, None).await?;
-    let (local, settings) = (journal::read_local(), &context.settings);
+    let mut journals = read_journals(context, None, follow).await?;
+    follow_local(journals.results.iter_mut().flatten().collect());
+    let settings = &context.settings;
     let mut report = Report::default();
     report.add_unresolved(&journals.unresolved, Fields::default);
     let (mut exits, mut agreeing, mut blank) = (vec![journals.exit()], Vec::new(), Vec::new());
 
-    for (host, text) in journals.leases.hosts.iter_mut().zip(journals.texts) {
-        let entries: Vec<_> = match text {
-            Ok(text) => journal::parse(&text).collect(),
+    for (host, result) in journals.leases.hosts.iter_mut().zip(journals.results) {
+        let expected = match result {
+            Ok(expected) => expected,
             Err(why) => {
                 report.add_host(host, Some(why), Fields::default());
                 continue;
             }
         };
         let actual = host.facts.as_ref().map(Snapshot::of).unwrap_or_default();
-        let findings = journal::reconcile(&entries, &local, &actual, |call| is_live(call, host));
+        let has_deploys = expected.has_deploys();
+        let findings = expected.mismatches(&actual, |call| is_live(call, host));
         if !settings.json {
             findings.iter().for_each(|finding| ui::print(format!("'{}' {finding}", host.name())));
         }
 
         let mut accepted = false;
         if findings.is_empty() {
-            let names = if entries.iter().any(is_deploy) { &mut agreeing } else { &mut blank };
+            let names = if has_deploys { &mut agreeing } else { &mut blank };
             names.push(host.name());
         } else if accept && !settings.dry_run {
             accepted = append_correction(host, actual, &findings).await;
@@ -63,8 +66,22 @@ pub async fn reconcile(context: &Context, command_line: &CommandLine, accept: bo
     Ok(Exit::worst(exits))
 }
 
-fn is_deploy(entry: &Entry) -> bool {
-    matches!(entry.event, Event::DeployStarted(_) | Event::DeployFinished(_))
+fn follow(journal: &Spool) -> std::io::Result<Expectation> {
+    let mut expected = Expectation::default();
+    journal.each_line(|line| {
+        Entry::parse(line).inspect(|entry| expected.follow(entry));
+        Ok(())
+    })?;
+    Ok(expected)
+}
+
+fn follow_local(mut all: Vec<&mut Expectation>) {
+    all.retain(|expected| expected.has_open_deploys());
+    if !all.is_empty() {
+        for entry in journal::read_local() {
+            all.iter_mut().for_each(|expected| expected.follow_local(&entry));
+        }
+    }
 }
 
 /// A run on another machine shows only in the heartbeats of its lease.
@@ -75,7 +92,9 @@ fn is_live(call: &str, host: &Host) -> bool {
 
 async fn append_correction(host: &mut Host, state: Snapshot, findings: &[Mismatch]) -> bool {
     let findings = findings.iter().map(Mismatch::to_string).collect();
-    let answer = host.record(host.entries(&[Event::Reconciled { state, findings }])).await;
+    let notes = host.facts.as_ref().map(Provenance::accept_all).unwrap_or_default();
+    let records = Records { notes, ..host.entries(&[Event::Reconciled { state, findings }]) };
+    let answer = host.record(records).await;
     let is_written = answer.is_ok_and(|reply| reply.journal_error.is_none());
     if is_written {
         ui::say(format!("'{}' is accepted as it is", host.name()));

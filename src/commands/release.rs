@@ -20,7 +20,9 @@ pub async fn release(context: &Context, command_line: &CommandLine) -> Ending {
     }
     if !settings.dry_run {
         context.unless_stopped(leases.release(force, |host| host.answer.is_ok())).await?;
-        ui::leases::released(&leases.hosts.iter().collect::<Vec<_>>());
+        let hosts: Vec<_> = leases.hosts.iter().collect();
+        ui::leases::released(&hosts);
+        context.unless_stopped(context.tell_what_is_left(&hosts)).await?;
     }
     ui::leases::troubles(&unresolved, &leases.hosts, "");
     ui::report::outcomes(&leases, &unresolved, Host::outcome, settings);

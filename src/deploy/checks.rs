@@ -7,6 +7,7 @@ use crate::checks::{Findings, Override, Refusal};
 use crate::cli::Settings;
 use crate::exit::Stop;
 use crate::fleet::{Detail, Node, ProfileDetails};
+use crate::journal::Note;
 use crate::model::Facts;
 use crate::source::{Revision, Revisions};
 
@@ -89,7 +90,7 @@ impl Engine<'_> {
         // Whoever is blocked hears so before any system is evaluated.
         let may_evaluate = is_evaluated || !is_blocked;
         let hosts = leases.hosts.iter().map(|host| {
-            let facts = host.facts.clone();
+            let facts = host.facts.clone().map(with_settled_notes);
             let facts = if may_evaluate { facts } else { facts.map(without_labels) };
             (host.nodes().cloned().collect(), facts)
         });
@@ -131,5 +132,11 @@ impl Engine<'_> {
 /// Comparing a label takes an evaluation of the system.
 fn without_labels(mut facts: Facts) -> Facts {
     facts.links.values_mut().for_each(|link| link.label.clear());
+    facts
+}
+
+/// This deploy's own mark in a note is no reason to check again.
+fn with_settled_notes(mut facts: Facts) -> Facts {
+    facts.links.values_mut().for_each(|link| link.note = Note::settled(link));
     facts
 }

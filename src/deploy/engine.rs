@@ -106,7 +106,10 @@ impl<'a> Engine<'a> {
     /// `acquire`: takes every lease, or none.
     pub async fn reserve(&mut self) -> Result<(), Stop> {
         match self.acquire().await {
-            Ok(()) => Ok(()),
+            Ok(()) => {
+                self.tell_what_was_left(&self.leases.pick(|host| host.own_lease().is_some())).await;
+                Ok(())
+            }
             Err(halt) => self.abandon(halt).await.map(drop),
         }
     }

@@ -10,6 +10,8 @@ mod downgrade;
 mod engine;
 mod health;
 pub mod hook;
+mod left_behind;
+mod notes;
 mod passes;
 mod record;
 pub mod remembered;

@@ -6,12 +6,13 @@ use super::activations::Activations;
 use super::checks::{Checks, overrides};
 use super::engine::{Engine, Job};
 use super::supervise::End;
-use super::{Context, HostResult, Update};
+use super::{Context, HostResult, Update, notes};
 use crate::checks::{Findings, Override};
 use crate::exit::Exit;
 use crate::fleet::Unresolved;
 use crate::helper::{Op, Records};
-use crate::journal::{DeployedProfile, Event, Finish, Note, Snapshot, Start};
+use crate::inventory::Inventory;
+use crate::journal::{Activation, DeployedProfile, Event, Finish, Snapshot, Start};
 use crate::lease::{Hold, Host, HostSet, Run, RunEnd, Stage};
 use crate::model::{Facts, Outcome, Phase};
 use crate::notice::Notice;
@@ -23,11 +24,13 @@ impl Engine<'_> {
     /// Journals the start on each host that lacks it, but not on one that is yet to be stolen.
     pub(super) async fn record_start(&mut self) {
         let is_due = |host: &Host| !matches!(host.hold, Hold::Wanted) && !self.has_started(host);
-        let due: Vec<_> = self.leases.hosts.iter().filter(|host| is_due(host)).collect();
+        let picked = self.leases.pick(is_due);
+        let due: Vec<_> = self.leases.among(&picked).collect();
         let nodes: Vec<_> = due.iter().flat_map(|host| host.nodes()).collect();
         let is_first = self.started.is_empty();
         self.checks.read_workspace(&nodes).await;
         self.context.report(Update::Passed(&self.checks.findings));
+        self.tell_what_was_left(&picked).await;
 
         let starts: std::collections::HashMap<_, _> =
             due.iter().map(|host| (host.destination().clone(), self.start_records(host))).collect();
@@ -75,7 +78,10 @@ impl Engine<'_> {
             started: self.leases.pick(|host| self.has_started(host)),
             going_back: &going_back,
             judged: self.to_judge(hosts, end),
-            is_deploy: self.is_deploy(),
+            activation: match self.job {
+                Job::Deploy { activation, .. } => Some(activation),
+                _ => None,
+            },
             end,
         };
         let is_due = |host: &Host| {
@@ -129,6 +135,8 @@ impl Engine<'_> {
                 .into_iter()
                 .map(|flag| override_event(flag, Some(host), &self.checks.findings)),
         );
+        let changes = Inventory::noted(host).drift();
+        events.extend((!changes.is_empty()).then_some(Event::Drift { changes }));
         let revision = host.nodes().next().and_then(|node| self.checks.revision_of(node));
         let (activation, command) = match &self.job {
             Job::Deploy { activation, .. } => (*activation, None),
@@ -139,14 +147,14 @@ impl Engine<'_> {
             activation,
             command,
             revision: revision.map(|revision| revision.commit.clone()),
+            subject: revision
+                .and_then(|revision| revision.subject.as_ref())
+                .map(|it| format!("{it:.200}")),
             dirty: revision.map(|revision| revision.dirty),
             profiles: profiles(host, host.facts.as_ref()),
             state: host.facts.as_ref().map(Snapshot::of),
         }));
-        Records {
-            notes: host.facts.as_ref().map(first_notes).unwrap_or_default(),
-            ..host.entries(&events)
-        }
+        Records { notes: notes::before(host, &self.checks), ..host.entries(&events) }
     }
 }
 
@@ -161,7 +169,8 @@ struct Closing<'a> {
     going_back: &'a HostSet,
     /// The hosts whose health is checked next.
     judged: HostSet,
-    is_deploy: bool,
+    /// `None` for a command under `run`.
+    activation: Option<Activation>,
     end: &'a End,
 }
 
@@ -174,6 +183,7 @@ impl Closing<'_> {
         let facts = facts.ok();
         let finish = Event::DeployFinished(Finish {
             exit: self.end.exit().code(),
+            result: serde_json::json!(result).as_str().map(String::from),
             profiles: profiles(host, facts.as_ref()),
             state: facts.as_ref().map(Snapshot::of),
         });
@@ -188,9 +198,9 @@ impl Closing<'_> {
             goes_on: host.stage == Stage::Validating,
             may_undo: self.going_back.contains(host),
         };
-        let notes = match self.is_deploy {
-            true => notes(host, before.as_ref(), &facts, self.checks, result),
-            false => Vec::new(),
+        let notes = match self.activation {
+            Some(how) => notes::after_deploy(host, before.as_ref(), self.checks, how, result),
+            None => notes::after_command(host, before.as_ref()),
         };
         let records = Records { notes, ..host.entries(&events) };
         if self.judged.contains(host) {
@@ -242,37 +252,6 @@ fn phase_after(host: &Host, result: HostResult) -> Phase {
         HostResult::Unchanged => earlier.map_or(Phase::Reserved, |lease| lease.phase.clone()),
         _ => Phase::Failed,
     }
-}
-
-/// A profile with a note is looked at even by a caller who has no flake, should this deploy die.
-fn first_notes(facts: &Facts) -> Vec<(String, String)> {
-    let links = facts.paths.values().filter_map(|path| facts.links.get_key_value(path));
-    let unnoted = links.filter(|(_, link)| link.note.is_empty());
-    unnoted.map(|(path, link)| (path.clone(), Note::updated(link, None))).collect()
-}
-
-/// Each profile's path and its new note.
-fn notes(
-    host: &Host,
-    before: Option<&Facts>,
-    now: &Facts,
-    checks: &Checks,
-    result: HostResult,
-) -> Vec<(String, String)> {
-    let notes = host.nodes().flat_map(|node| node.with_profiles()).filter_map(|(node, profile)| {
-        let (path, link) = now.links.get_key_value(now.paths.get(&profile.place)?)?;
-        // A failure may not be rolled back: what is new here is still this deploy's.
-        let has_moved = before
-            .and_then(|facts| facts.links.get(path))
-            .is_some_and(|old| old.target != link.target);
-        let is_ours = match result {
-            HostResult::Deployed => true,
-            HostResult::Unchanged => false,
-            _ => has_moved && Note::revision_of(link).is_none(),
-        };
-        Some((path.clone(), Note::updated(link, checks.revision_of(node).filter(|_| is_ours))))
-    });
-    notes.collect()
 }
 
 fn profiles(host: &Host, facts: Option<&Facts>) -> Vec<DeployedProfile> {

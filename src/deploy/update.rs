@@ -7,6 +7,8 @@ use super::{HostResult, NoTargets};
 use crate::checks::health::Fault;
 use crate::checks::{Findings, Refusal};
 use crate::fleet::{Node, Unresolved};
+use crate::inventory::Inventory;
+use crate::journal::Change;
 use crate::lease::{Blocker, Host, Leases, Loss};
 
 pub enum Update<'a> {
@@ -35,6 +37,15 @@ pub enum Update<'a> {
     /// What the checks found, in a deploy that goes ahead.
     Passed(&'a Findings),
     Taken(&'a [&'a Host]),
+    Drift {
+        host: &'a Host,
+        changes: &'a [Change],
+        is_replaced: bool,
+    },
+    /// Hosts that were just taken, each with what its last holder left there.
+    WasLeftOn(&'a [&'a Host], &'a [Inventory]),
+    /// Hosts that were just released, each with what it runs.
+    IsLeftOn(&'a [&'a Host], &'a [Inventory]),
     /// A lease that a force will take once there is something to activate.
     WillSteal(&'a Host),
     Bypassing(&'a Leases),

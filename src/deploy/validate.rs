@@ -5,9 +5,10 @@ use super::engine::Engine;
 use super::health::{After, requires_health};
 use super::record::with_loss;
 use super::supervise::End;
-use super::{HostResult, Update, hook};
+use super::{HostResult, Update, hook, notes};
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
+use crate::helper::Records;
 use crate::journal::Event;
 use crate::lease::{Host, HostSet, RunEnd, Stage};
 use crate::model::{Force, Phase};
@@ -152,7 +153,9 @@ impl Engine<'_> {
             let end =
                 RunEnd { phase, interrupted: false, baseline: None, goes_on, may_undo: false };
             let events = Vec::from_iter(passed.map(|passed| Event::Validated { passed }));
-            if host.finish(&run, end, host.entries(&events)).await.is_none() {
+            let notes = passed.map(|passed| notes::after_validation(host, passed));
+            let records = Records { notes: notes.unwrap_or_default(), ..host.entries(&events) };
+            if host.finish(&run, end, records).await.is_none() {
                 let _ = host.record(host.entries(&with_loss(host, Vec::new()))).await;
             }
         };
@@ -171,6 +174,8 @@ impl Engine<'_> {
             .leases
             .pick(|host| host.own_lease().is_some_and(|own| !unproven.contains(&own.id)));
         self.leases.release(&Force::No, |host| proven.contains(host)).await;
-        self.context.report(Update::Released(&self.leases.among(&proven).collect::<Vec<_>>()));
+        let released: Vec<_> = self.leases.among(&proven).collect();
+        self.context.report(Update::Released(&released));
+        self.context.tell_what_is_left(&released).await;
     }
 }

@@ -5,12 +5,14 @@ mod reply;
 mod request;
 mod script;
 mod session;
+mod spool;
 mod sudo;
 mod units;
 
 pub use client::Client;
 pub use reply::{Ended, Reply, Waiter};
 pub use request::{Announcement, Caller, Intent, Op, Passing, Records, Request, RequestId};
+pub use spool::Spool;
 pub use units::UnitsAnswer;
 
 pub type Answer = Result<Reply, crate::ssh::Unreachable>;

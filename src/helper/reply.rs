@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Spool;
 use super::UnitsAnswer;
 use crate::model::{Facts, Lease, Outcome, unless_empty};
 
@@ -22,6 +23,9 @@ pub struct Reply {
     pub cannot_lock: Option<String>,
     #[serde(deserialize_with = "unless_empty")]
     pub journal_error: Option<String>,
+    /// Why a note that was sent may not outlast a reboot.
+    #[serde(deserialize_with = "unless_empty")]
+    pub note_error: Option<String>,
     /// The same for all logins to one machine.
     #[serde(deserialize_with = "unless_empty")]
     pub machine: Option<String>,
@@ -32,7 +36,7 @@ pub struct Reply {
     pub written: Vec<Value>,
     /// The journal's lines, if asked for, among whatever else the login printed.
     #[serde(skip)]
-    pub journal: String,
+    pub journal: Spool,
     /// If asked for.
     #[serde(skip)]
     pub units: Option<UnitsAnswer>,

@@ -24,6 +24,7 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
         include_str!("../../remote/queue.sh"),
         include_str!("../../remote/pass.sh"),
         include_str!("../../remote/journal.sh"),
+        include_str!("../../remote/notes.sh"),
         include_str!("../../remote/facts.sh"),
         include_str!("../../remote/units.sh"),
         include_str!("../../remote/serve.sh"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::script::script;
-use super::{Answer, Op, Reply, Request, RequestId, units};
+use super::{Answer, Op, Reply, Request, RequestId, Spool, units};
 use crate::clock;
 use crate::ssh::{Cause, Shell, Unreachable};
 
@@ -14,6 +14,9 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(7);
 const LONGEST_ANSWER: Duration = Duration::from_secs(120);
 const MOST_OUTPUT: usize = 1 << 20;
 const MOST_LISTING: usize = 128 << 20;
+const MOST_JOURNAL: usize = 2 << 30;
+/// Of a journal, this much is read before it is moved to the spool.
+const CHUNK: usize = 64 << 10;
 
 pub struct Session {
     shell: Shell,
@@ -42,22 +45,39 @@ impl Session {
     async fn read_reply(&mut self, id: RequestId, request: &Request) -> Answer {
         let reads_journal = matches!(request.op, Op::ReadJournal { .. });
         let marker = format!("reply-{id} ");
-        let limit = if reads_journal || request.units { MOST_LISTING } else { MOST_OUTPUT };
+        let limit = match (reads_journal, request.units) {
+            (_, true) => MOST_LISTING,
+            (true, _) => MOST_JOURNAL,
+            _ => MOST_OUTPUT,
+        };
         let (mut output, mut line_start) = (Vec::new(), 0);
-        while output.len() <= limit {
+        let (journal, mut spooled) = (Spool::default(), 0);
+        let spool = |bytes: &[u8]| {
+            let no_room = |error| format!("this machine has no room for the journal: {error}");
+            journal.append(bytes).map_err(|error| Cause::NoReply.because(no_room(error)))
+        };
+        while spooled + output.len() <= limit {
             let seen = output.len();
             self.read_more(&mut output).await?;
-            for end in (seen..output.len()).filter(|&index| output[index] == b'\n') {
+            for end in memchr::memchr_iter(b'\n', &output[seen..]).map(|index| seen + index) {
                 if let Some(json) = output[line_start..end].strip_prefix(marker.as_bytes()) {
                     let reply: Reply = serde_json::from_str(&String::from_utf8_lossy(json))
                         .map_err(|error| Cause::NoReply.because(format!("garbled: {error}")))?;
-                    let printed = || String::from_utf8_lossy(&output[..line_start]);
-                    let journal = if reads_journal { printed().into() } else { String::new() };
-                    let units = request.units.then(|| units::parse(&printed(), id));
+                    let printed = &output[..line_start];
+                    spool(if reads_journal { printed } else { &[] })?;
+                    let units =
+                        request.units.then(|| units::parse(&String::from_utf8_lossy(printed), id));
                     self.startup_time = Duration::ZERO;
                     return Ok(Reply { journal, units, ..reply });
                 }
                 line_start = end + 1;
+            }
+            if reads_journal && !request.units && output.len() > CHUNK {
+                // The unfinished line may be the reply, unless it is too long for one.
+                let is_too_long = output.len() - line_start > MOST_OUTPUT;
+                let done = if is_too_long { output.len() } else { line_start };
+                spool(output.drain(..done).as_slice())?;
+                (spooled, line_start) = (spooled + done, 0);
             }
         }
         Err(Cause::NoReply.because("the host prints without end"))

@@ -7,7 +7,7 @@ use standings::Standings;
 use crate::fleet::Node;
 use crate::journal::{Change, Deployed, Provenance};
 use crate::lease::Host;
-use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::model::{Facts, SYSTEM_PROFILE};
 use crate::notice::Tell;
 use crate::source::{Revision, Standing};
 
@@ -39,17 +39,26 @@ pub struct Running {
 impl Inventory {
     /// One for each of `hosts`, from the facts that they last gave.
     pub async fn of_each<'a>(hosts: impl IntoIterator<Item = &'a Host>, tell: Tell) -> Vec<Self> {
-        let (mut standings, mut all) = (Standings::new(tell), Vec::new());
-        for host in hosts {
-            let mut inventory = Self::noted(host);
-            for profile in &mut inventory.profiles {
-                if let Some(revision) = &profile.deployed.revision {
-                    profile.standing = standings.of(&profile.node, revision).await;
-                }
-            }
-            all.push(inventory);
-        }
+        let mut all: Vec<_> = hosts.into_iter().map(Self::noted).collect();
+        Self::add_standings(&mut all, tell).await;
         all
+    }
+
+    pub async fn add_standings(all: &mut [Self], tell: Tell) {
+        let mut standings = Standings::new(tell);
+        for profile in all.iter_mut().flat_map(|inventory| &mut inventory.profiles) {
+            if let Some(revision) = &profile.deployed.revision {
+                profile.standing = standings.of(&profile.node, revision).await;
+            }
+        }
+    }
+
+    /// What has changed outside the guard, in any profile.
+    pub fn drift(&self) -> Vec<Change> {
+        let changes = self.profiles.iter().flat_map(|profile| profile.drift.iter().flatten());
+        let mut changes: Vec<_> = changes.cloned().collect();
+        changes.dedup_by(|one, other| one.path == other.path);
+        changes
     }
 
     /// As far as the host itself can tell: no profile has its standing.
@@ -96,6 +105,12 @@ impl Running {
         self.deployed.revision.as_ref()?.subject.as_deref().or(self.standing.subject.as_deref())
     }
 
+    /// Such as "d67a3ef Use postgres 18".
+    pub fn commit_line(&self) -> Option<String> {
+        let subject = self.subject().map(|subject| format!(" {subject}")).unwrap_or_default();
+        Some(format!("{:.7}{subject}", self.deployed.revision.as_ref()?.commit))
+    }
+
     pub fn has_drifted(&self) -> bool {
         self.drift.as_ref().is_some_and(|changes| !changes.is_empty())
     }
@@ -103,13 +118,12 @@ impl Running {
 
 /// Each profile's name and path. With no flake to name them, they are those that the host has.
 fn profiles_of<'a>(node: &'a Node, facts: &'a Facts) -> Vec<(&'a str, &'a str)> {
-    if node.flake.is_some() {
+    if !node.profiles.is_empty() {
         let paths = node.profiles.iter().filter_map(|profile| {
             Some((profile.name.as_str(), facts.paths.get(&profile.place)?.as_str()))
         });
         return paths.collect();
     }
-    let links = facts.links.iter();
-    let present = links.filter(|(path, link)| *path != RUNNING_SYSTEM && !link.target.is_empty());
-    present.map(|(path, _)| (path.rsplit('/').next().unwrap_or(path), path.as_str())).collect()
+    let present = facts.profiles().filter(|(_, link)| !link.target.is_empty());
+    present.map(|(path, _)| (path.rsplit('/').next().unwrap_or(path), path)).collect()
 }

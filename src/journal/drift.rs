@@ -48,13 +48,38 @@ impl Provenance {
         };
         Self { deployed, drift: Some(drift), awaits_boot }
     }
+
+    /// A note by which the profile at `path`, as it is now, is no drift. `by` becomes its deploy,
+    /// unless the note knows better.
+    pub fn accept(path: &str, facts: &Facts, by: &Deployed) -> Option<String> {
+        let link = facts.links.get(path)?;
+        let also = Vec::from_iter(other_system(path, link, facts).map(String::from));
+        let is_boot = Self::of(path, facts).awaits_boot;
+        let deployed = Note::entry_of(link).unwrap_or(by.clone());
+        Some(Note::with_entry(link, &Deployed { also, is_boot, ..deployed }))
+    }
+
+    /// The path and the new note of each profile that has drifted.
+    pub fn accept_all(facts: &Facts) -> Vec<(String, String)> {
+        let has_drifted =
+            |path: &&str| Self::of(path, facts).drift.is_some_and(|it| !it.is_empty());
+        let accept =
+            |path: &str| Some((path.into(), Self::accept(path, facts, &Deployed::default())?));
+        facts.profiles().map(|(path, _)| path).filter(has_drifted).filter_map(accept).collect()
+    }
+
+    /// Whether `change` is deploy-rs undoing an activation that had failed.
+    pub fn is_late_rollback(change: &Change, facts: &Facts) -> bool {
+        let path = if change.path == RUNNING_SYSTEM { SYSTEM_PROFILE } else { &change.path };
+        let last = facts.links.get(path).and_then(|link| Note::of(link).last_deploy());
+        last.is_some_and(|last| last.failed && last.also.contains(&change.to))
+    }
 }
 
 /// The running system, if `link` is the system profile and no profile holds what runs.
 fn other_system<'a>(path: &str, link: &Link, facts: &'a Facts) -> Option<&'a str> {
     let running = facts.running_system().filter(|_| path == SYSTEM_PROFILE)?;
-    let mut profiles = facts.links.iter().filter(|(path, _)| *path != RUNNING_SYSTEM);
-    let is_held = profiles.any(|(_, profile)| profile.system == running);
+    let is_held = facts.profiles().any(|(_, profile)| profile.system == running);
     (!is_held && link.target != running).then_some(running)
 }
 

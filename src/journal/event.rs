@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
+use super::{Change, Snapshot};
 use crate::model::LeaseId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +26,10 @@ pub enum Event {
     },
     Lost {
         to: String,
+    },
+    /// What had changed outside the guard, as a deploy found it.
+    Drift {
+        changes: Vec<Change>,
     },
     DeployStarted(Start),
     DeployFinished(Finish),
@@ -70,6 +74,7 @@ pub struct Start {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
     pub revision: Option<String>,
+    pub subject: Option<String>,
     pub dirty: Option<bool>,
     pub profiles: Vec<DeployedProfile>,
     pub state: Option<Snapshot>,
@@ -79,6 +84,8 @@ pub struct Start {
 #[serde(default)]
 pub struct Finish {
     pub exit: i32,
+    /// What became of this host, as in a deploy's JSON. `exit` is that of the whole deploy.
+    pub result: Option<String>,
     pub profiles: Vec<DeployedProfile>,
     /// Unknown if the host could not be reached afterwards.
     pub state: Option<Snapshot>,

@@ -1,14 +1,14 @@
 //! This machine's journal: a copy of all that it wrote to hosts, and of all that it could not.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufReader, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::{Entry, parse, to_ms};
+use super::{Entry, lines, to_ms};
 use crate::{json, state};
 
 const CURRENT: &str = "journal.jsonl";
@@ -54,10 +54,10 @@ fn append(folder: &Path, mut text: String) -> io::Result<()> {
     file.write_all(text.as_bytes())
 }
 
-pub fn read_local() -> Vec<Entry> {
-    let read = |name| {
-        let bytes = fs::read(state::path(name)).unwrap_or_default();
-        parse(&String::from_utf8_lossy(&bytes)).collect::<Vec<_>>()
-    };
-    [ROTATED, CURRENT].into_iter().flat_map(read).collect()
+/// Oldest first.
+pub fn read_local() -> impl Iterator<Item = Entry> {
+    let files =
+        [ROTATED, CURRENT].into_iter().filter_map(|name| File::open(state::path(name)).ok());
+    let lines = files.flat_map(|file| lines(BufReader::new(file)).map_while(Result::ok));
+    lines.filter_map(|line| Entry::parse(&line))
 }

@@ -1,26 +1,32 @@
 //! What is recorded, on hosts and on this machine, and what can be concluded from it.
 
 mod drift;
+mod episodes;
 mod event;
 mod local;
+mod merge;
 mod note;
 mod reconcile;
 mod snapshot;
 
-use std::collections::HashSet;
+use std::io::{self, BufRead, Read};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use drift::Provenance;
+pub use episodes::{Episode, Episodes};
 pub use event::{Activation, DeployedProfile, Event, Finish, Start};
 pub use local::{append_locally, read_local};
+pub use merge::Merger;
 pub use note::{Deployed, Note, Validation};
-pub use reconcile::{Mismatch, reconcile};
+pub use reconcile::{Expectation, Mismatch};
 pub use snapshot::{Change, Snapshot};
 
 use crate::state::FORMAT_VERSION;
+
+const LONGEST_LINE: u64 = 4 << 20;
 
 /// Who and where.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -71,6 +77,27 @@ impl Stamp {
 }
 
 impl Entry {
+    /// A line that is torn, or is no entry at all, costs only itself.
+    pub fn parse(line: &str) -> Option<Self> {
+        let fields: Value = serde_json::from_str(line).ok()?;
+        let time = to_ms(humantime::parse_rfc3339(fields["time"].as_str()?).ok()?);
+        fields["event"].as_str()?;
+        Some(Self {
+            ms: fields["ms"].as_u64().filter(|ms| ms / 1000 == time / 1000).unwrap_or(time),
+            stamp: Stamp::deserialize(&fields).ok()?,
+            event: Event::deserialize(&fields).unwrap_or(Event::Unknown),
+            line: line.to_owned(),
+        })
+    }
+
+    /// Tells without parsing `line` that it is from before the second of `ms`. A host puts the
+    /// time first; where it is not, this is false.
+    pub fn is_plainly_before(line: &str, ms: u64) -> bool {
+        let time = line.strip_prefix(r#"{"time":""#).and_then(|rest| rest.split_once('"'));
+        let time = time.and_then(|(time, _)| humantime::parse_rfc3339(time).ok());
+        time.is_some_and(|time| to_ms(time) / 1000 < ms / 1000)
+    }
+
     /// In UTC, to the second.
     pub fn time(&self) -> String {
         let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(self.ms));
@@ -90,34 +117,22 @@ pub fn entry(stamp: &Stamp, event: &Event) -> Value {
     serde_json::json!(Untimed { stamp, event })
 }
 
-/// A line that is torn, or is no entry at all, costs only itself.
-pub fn parse(text: &str) -> impl DoubleEndedIterator<Item = Entry> {
-    text.lines().filter_map(|line| {
-        let fields: Value = serde_json::from_str(line).ok()?;
-        let time = humantime::parse_rfc3339(fields["time"].as_str()?).ok()?;
-        fields["event"].as_str()?;
-        Some(Entry {
-            ms: fields["ms"]
-                .as_u64()
-                .filter(|ms| ms / 1000 == to_ms(time) / 1000)
-                .unwrap_or(to_ms(time)),
-            stamp: Stamp::deserialize(&fields).ok()?,
-            event: Event::deserialize(&fields).unwrap_or(Event::Unknown),
-            line: line.to_owned(),
-        })
-    })
+/// Visits each line that could be an entry, without holding more than one.
+pub fn each_line(
+    reader: impl BufRead,
+    mut visit: impl FnMut(&str) -> io::Result<()>,
+) -> io::Result<()> {
+    lines(reader).try_for_each(|line| visit(&line?))
 }
 
-/// Oldest first, and each event once.
-pub fn merge(entries: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
-    let mut seen = HashSet::new();
-    let mut merged: Vec<Entry> = entries.into_iter().collect();
-    merged.retain(|entry| {
-        let id = if entry.stamp.id.is_empty() { &entry.line } else { &entry.stamp.id };
-        seen.insert((id.clone(), std::mem::discriminant(&entry.event)))
-    });
-    merged.sort_by_key(|entry| entry.ms);
-    merged
+/// A line that is too long for any entry comes in pieces, none of which parses.
+fn lines(mut reader: impl BufRead) -> impl Iterator<Item = io::Result<String>> {
+    std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let length = reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line);
+        let text = || String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
+        length.map(|length| (length > 0).then(text)).transpose()
+    })
 }
 
 pub fn to_ms(time: SystemTime) -> u64 {

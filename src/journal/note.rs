@@ -22,6 +22,8 @@ const LAST_TIME: u64 = 253_402_300_799_000;
 pub struct Note {
     /// Newest first.
     deployed: Vec<Value>,
+    /// A deploy that has started, and whose end is not recorded.
+    next: Option<Value>,
     #[serde(flatten)]
     other: Map<String, Value>,
 }
@@ -52,6 +54,7 @@ pub(super) struct LastDeploy {
     pub system: String,
     #[serde(rename = "boot")]
     pub is_boot: bool,
+    pub failed: bool,
     pub also: Vec<String>,
 }
 
@@ -79,6 +82,24 @@ impl Deployed {
         }
     }
 
+    fn write(&self, entry: &mut Value) {
+        // With no revision, the one already known for this store path still holds.
+        if let Some(Revision { commit, dirty, subject, tree }) = &self.revision {
+            let subject = subject.as_ref().map(|text| format!("{text:.MAX_SUBJECT_CHARS$}"));
+            set(entry, "revision", json!(commit));
+            set(entry, "dirty", json!(dirty));
+            set(entry, "subject", json!(subject));
+            set(entry, "tree", json!(tree));
+        }
+        set(entry, "holder", json!(self.holder));
+        set(entry, "node", json!(self.node));
+        set(entry, "time", json!(self.time));
+        set(entry, "validation", json!(self.validation));
+        set(entry, "failed", json!(self.has_failed.then_some(true)));
+        set(entry, "boot", json!(self.is_boot.then_some(true)));
+        set(entry, "also", json!(Some(&self.also).filter(|also| !also.is_empty())));
+    }
+
     pub fn failed_validation(&self) -> bool {
         self.validation == Some(Validation::Failed)
     }
@@ -91,17 +112,20 @@ impl Note {
         Some(Deployed::read(&note.deployed[note.position(link)?]))
     }
 
-    /// The revision of what `link` points to now, if the guard deployed that.
-    pub fn revision_of(link: &Link) -> Option<Revision> {
-        Self::entry_of(link)?.revision
+    /// The note for `link`, with no deploy under way.
+    pub fn settled(link: &Link) -> String {
+        Self::of(link).encode()
     }
 
-    /// The note for `link`, with its target known to come from `revision`, if there is one.
-    pub fn updated(link: &Link, revision: Option<&Revision>) -> String {
-        match revision.cloned() {
-            None => Self::of(link).encode(),
-            revision => Self::with_entry(link, &Deployed { revision, ..Deployed::default() }),
+    /// The note for `link`, with `deployed` about to put `target` there.
+    pub fn with_next(link: &Link, target: &str, deployed: &Deployed) -> String {
+        let mut note = Self::of(link);
+        if target != link.target {
+            let mut entry = new_entry(target);
+            deployed.write(&mut entry);
+            note.other.insert("next".to_owned(), entry);
         }
+        note.encode()
     }
 
     /// The note for `link`, with `deployed` as the entry for its target.
@@ -110,34 +134,15 @@ impl Note {
         if link.target.is_empty() {
             return note.encode();
         }
-        // Release 0.1 cannot read a note in which an entry has no `revision`, but ignores "".
-        let mut entry = match note.position(link) {
-            Some(index) => note.deployed.remove(index),
-            None => json!({ "target": link.target, "revision": "" }),
-        };
-        // With no revision, the one already known for this store path still holds.
-        if let Some(Revision { commit, dirty, subject, tree }) = &deployed.revision {
-            let subject = subject.as_ref().map(|text| format!("{text:.MAX_SUBJECT_CHARS$}"));
-            set(&mut entry, "revision", json!(commit));
-            set(&mut entry, "dirty", json!(dirty));
-            set(&mut entry, "subject", json!(subject));
-            set(&mut entry, "tree", json!(tree));
-        }
-        set(&mut entry, "holder", json!(deployed.holder));
-        set(&mut entry, "node", json!(deployed.node));
-        set(&mut entry, "time", json!(deployed.time));
-        set(&mut entry, "validation", json!(deployed.validation));
-        set(&mut entry, "failed", json!(deployed.has_failed.then_some(true)));
-        set(&mut entry, "boot", json!(deployed.is_boot.then_some(true)));
-        set(&mut entry, "also", json!(Some(&deployed.also).filter(|also| !also.is_empty())));
+        let known = note.position(link).map(|index| note.deployed.remove(index));
+        let mut entry = known.unwrap_or_else(|| new_entry(&link.target));
+        deployed.write(&mut entry);
         set(&mut entry, "system", json!(Some(&link.system).filter(|system| !system.is_empty())));
         note.deployed.insert(0, entry);
-        note.deployed.truncate(GENERATIONS);
         note.encode()
     }
 
     /// The note for `link`, with the validation of its target set. `None` if that has no entry.
-    #[cfg_attr(not(test), expect(dead_code, reason = "validation does not record its result yet"))]
     pub fn with_validation(link: &Link, validation: Validation) -> Option<String> {
         let mut note = Self::of(link);
         let index = note.position(link)?;
@@ -171,8 +176,14 @@ impl Note {
         self.deployed.iter().find(|entry| entry["system"] == system).map(Deployed::read)
     }
 
+    /// A deploy that has started counts as the last one if its target is there, and else as none.
     pub(super) fn of(link: &Link) -> Self {
-        serde_json::from_str(&link.note).unwrap_or_default()
+        let mut note: Self = serde_json::from_str(&link.note).unwrap_or_default();
+        if let Some(next) = note.next.take().filter(|next| next["target"] == link.target) {
+            note.deployed.retain(|entry| entry["target"] != link.target);
+            note.deployed.insert(0, next);
+        }
+        note
     }
 
     fn position(&self, link: &Link) -> Option<usize> {
@@ -181,6 +192,7 @@ impl Note {
 
     /// Drops the oldest entries if the note would be too long for the helper.
     fn encode(mut self) -> String {
+        self.deployed.truncate(GENERATIONS);
         self.other.entry("version").or_insert(json!(FORMAT_VERSION));
         loop {
             self.other.insert("deployed".to_owned(), json!(self.deployed));
@@ -191,6 +203,11 @@ impl Note {
             self.deployed.pop();
         }
     }
+}
+
+/// Release 0.1 cannot read a note in which an entry has no `revision`, but ignores "".
+fn new_entry(target: &str) -> Value {
+    json!({ "target": target, "revision": "" })
 }
 
 /// A null removes the key.
@@ -256,7 +273,7 @@ mod tests {
             { "target": "/a", "revision": "abcdef0", "validation": "skipped", "new": 2 },
             { "target": "/b", "revision": "abcdef1", "new": 3 },
         ]});
-        assert!(Note::revision_of(&link("/a", &later.to_string())).is_some());
+        assert!(Note::entry_of(&link("/a", &later.to_string())).is_some());
 
         let note = Note::with_entry(&link("/b", &later.to_string()), &Deployed::default());
 
@@ -270,6 +287,15 @@ mod tests {
         let note = Note::with_entry(&link("/a", ""), &Deployed::default());
         assert!(note.contains(r#""revision":"""#), "{note}");
         assert_eq!(Note::entry_of(&link("/a", &note)), Some(Deployed::default()));
+    }
+
+    #[test]
+    fn a_deploy_whose_end_was_never_recorded_counts_only_if_its_target_is_there() {
+        let before = Note::with_entry(&link("/a", ""), &deployed("old"));
+        let note = Note::with_next(&link("/a", &before), "/b", &deployed("new"));
+
+        assert_eq!(Note::entry_of(&link("/b", &note)), Some(deployed("new")));
+        assert_eq!(Note::settled(&link("/a", &note)), before);
     }
 
     #[test]

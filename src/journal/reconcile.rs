@@ -43,53 +43,65 @@ impl fmt::Display for Mismatch {
     }
 }
 
+/// More deploys than this that never finished would be no further news.
+const MOST_OPEN: usize = 100;
+
+/// What a host's journal, followed entry by entry, leads one to expect.
 #[derive(Default)]
-struct Expectation<'a> {
+pub struct Expectation {
     /// What each path may point to. A failure adds to that: its rollback may come later.
     targets: BTreeMap<String, BTreeSet<String>>,
     boot: String,
     /// What the host may run after its next reboot.
     bootable: BTreeSet<String>,
-    open: Vec<(&'a Entry, &'a Start)>,
+    open: Vec<(Entry, Start)>,
+    has_deploys: bool,
 }
 
-/// `journal` is the host's. `local` may hold the end of a deploy that could not reach it afterwards.
-pub fn reconcile<'a>(
-    journal: &'a [Entry],
-    local: &'a [Entry],
-    actual: &Snapshot,
-    is_live: impl Fn(&str) -> bool,
-) -> Vec<Mismatch> {
-    let mut expected = Expectation::default();
-    for entry in journal {
-        expected.follow(entry);
+impl Expectation {
+    pub fn has_deploys(&self) -> bool {
+        self.has_deploys
     }
-    for entry in local.iter().filter(|entry| matches!(entry.event, Event::DeployFinished(_))) {
-        if expected.open.iter().any(|(started, _)| is_same_deploy(started, entry)) {
-            expected.follow(entry);
-        }
-    }
-    expected.notice_boot(&actual.boot);
 
-    let mut findings = Vec::new();
-    for (started, start) in expected.open {
-        // What an open deploy may have changed is no drift as well.
-        let touches = |path: &str| start.may_change(path) || path == RUNNING_SYSTEM;
-        expected.targets.retain(|path, _| !touches(path));
-        if !is_live(&started.stamp.call) {
-            let mut now = actual.targets.clone();
-            now.retain(|path, target| touches(path) && !target.is_empty());
-            findings.push(Mismatch::unfinished(started, start, &now));
-        }
+    pub fn has_open_deploys(&self) -> bool {
+        !self.open.is_empty()
     }
-    for (path, recorded) in expected.targets {
-        if let Some(target) = actual.targets.get(&path).filter(|target| !recorded.contains(*target))
-            && !(path == RUNNING_SYSTEM && target.is_empty())
+
+    /// This machine's journal may hold the end of a deploy that could not reach the host afterwards.
+    pub fn follow_local(&mut self, entry: &Entry) {
+        if let Event::DeployFinished(finish) = &entry.event
+            && self.open.iter().any(|(started, _)| is_same_deploy(started, entry))
         {
-            findings.push(Mismatch::drift(&path, &recorded, target));
+            self.finish(entry, finish);
         }
     }
-    findings
+
+    pub fn mismatches(
+        mut self,
+        actual: &Snapshot,
+        is_live: impl Fn(&str) -> bool,
+    ) -> Vec<Mismatch> {
+        self.notice_boot(&actual.boot);
+        let mut findings = Vec::new();
+        for (started, start) in &self.open {
+            // What an open deploy may have changed is no drift as well.
+            let touches = |path: &str| start.may_change(path) || path == RUNNING_SYSTEM;
+            self.targets.retain(|path, _| !touches(path));
+            if !is_live(&started.stamp.call) {
+                let mut now = actual.targets.clone();
+                now.retain(|path, target| touches(path) && !target.is_empty());
+                findings.push(Mismatch::unfinished(started, start, &now));
+            }
+        }
+        for (path, recorded) in self.targets {
+            if let Some(target) = actual.targets.get(&path).filter(|it| !recorded.contains(*it))
+                && !(path == RUNNING_SYSTEM && target.is_empty())
+            {
+                findings.push(Mismatch::drift(&path, &recorded, target));
+            }
+        }
+        findings
+    }
 }
 
 fn is_same_deploy(started: &Entry, other: &Entry) -> bool {
@@ -117,8 +129,10 @@ impl Start {
     }
 }
 
-impl<'a> Expectation<'a> {
-    fn follow(&mut self, entry: &'a Entry) {
+impl Expectation {
+    pub fn follow(&mut self, entry: &Entry) {
+        self.has_deploys |=
+            matches!(entry.event, Event::DeployStarted(_) | Event::DeployFinished(_));
         match &entry.event {
             Event::DeployStarted(start) => {
                 if let Some(before) = &start.state {
@@ -126,7 +140,8 @@ impl<'a> Expectation<'a> {
                 }
                 // A request that was repeated may have been written twice.
                 self.open.retain(|(started, _)| started.stamp.id != entry.stamp.id);
-                self.open.push((entry, start));
+                self.open.push((entry.clone(), start.clone()));
+                self.open.drain(..self.open.len().saturating_sub(MOST_OPEN));
             }
             Event::DeployFinished(finish) => self.finish(entry, finish),
             Event::Reconciled { state, .. } => {
@@ -164,7 +179,7 @@ impl<'a> Expectation<'a> {
         // The start is missing where the host was only reached during the deploy.
         let unknown = Start { profiles: finish.profiles.clone(), ..Start::default() };
         let place = self.open.iter().position(|(started, _)| is_same_deploy(started, entry));
-        let start = place.map_or(&unknown, |place| self.open.remove(place).1);
+        let start = place.map_or(unknown, |place| self.open.remove(place).1);
         let has_succeeded = finish.exit == 0;
         if has_succeeded {
             // Doing a deploy again settles it.

@@ -2,7 +2,7 @@
 
 use super::{Host, records};
 use crate::helper::Op;
-use crate::journal::{self, Entry, Event};
+use crate::journal::{Entry, Event};
 use crate::model::Lease;
 
 /// How far back to look for who took a lease.
@@ -27,8 +27,8 @@ impl Host {
             return None;
         }
         let read = self.request(Op::ReadJournal { lines: Some(JOURNAL_LINES) });
-        let journal = self.ask(read).await.map(|reply| reply.journal).unwrap_or_default();
-        let entry = journal::parse(&journal).rev().find(|entry| match &entry.event {
+        let entries = self.ask(read).await.ok().and_then(|reply| reply.journal.entries().ok());
+        let entry = entries.into_iter().flatten().rfind(|entry| match &entry.event {
             Event::Forced(loser) | Event::Expired(loser) => loser.previous_lease == remembered,
             _ => false,
         });

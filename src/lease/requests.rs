@@ -120,6 +120,7 @@ impl Host {
             Ok(reply) => {
                 self.keep_records(&request.op, reply);
                 self.gather_facts(reply).await;
+                self.keep_notes(&request.records, reply);
             }
             Err(failure) if !request.records.entries.is_empty() => {
                 let why = &failure.to_string();
@@ -174,6 +175,17 @@ impl Host {
             facts.extend(other.facts.unwrap_or_default());
         }
         self.facts = Some(facts);
+    }
+
+    /// A host gathers its facts before it writes, so they lack the notes of the same request.
+    fn keep_notes(&mut self, records: &Records, reply: &Reply) {
+        if let Some(why) = &reply.note_error {
+            (self.call.tell)(Notice::NotNoted { node: &self.name(), why });
+        }
+        for (path, note) in &records.notes {
+            let link = self.facts.as_mut().and_then(|facts| facts.links.get_mut(path));
+            link.into_iter().for_each(|link| link.note.clone_from(note));
+        }
     }
 
     fn keep_records(&mut self, op: &Op, reply: &Reply) {

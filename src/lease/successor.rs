@@ -2,7 +2,7 @@
 
 use super::{Call, Host};
 use crate::helper::Op;
-use crate::journal::{self, Entry, Event};
+use crate::journal::{Entry, Event};
 use crate::model::Lease;
 
 const JOURNAL_LINES: usize = 2000;
@@ -17,7 +17,7 @@ impl Host {
             self.ended.as_ref() != Some(ended) && !self.call.is_related_to(&ended.calls)
         });
         // Only the journal tells of releases that keep no `ended`, and of the time before a reboot.
-        let entries: Vec<_> = journal::parse(&reply.journal).collect();
+        let Ok(entries) = reply.journal.entries() else { return false };
         let journalled = successor(&entries, gone, &self.call).map(|entry| &entry.stamp.holder);
         let successor = present.or(journalled.cloned()).or(ended.map(|ended| ended.holder));
         successor.map(|holder| self.lose(holder)).is_none()

@@ -34,6 +34,12 @@ pub struct Link {
 }
 
 impl Facts {
+    /// Every link but the running system, with its path.
+    pub fn profiles(&self) -> impl Iterator<Item = (&str, &Link)> {
+        let links = self.links.iter().map(|(path, link)| (path.as_str(), link));
+        links.filter(|(path, _)| *path != RUNNING_SYSTEM)
+    }
+
     /// The store path of the running system. A specialisation counts as the system that has it.
     pub fn running_system(&self) -> Option<&str> {
         let running = self.links.get(RUNNING_SYSTEM).map(|link| link.system.as_str());

@@ -7,7 +7,7 @@ use super::text::{counted, roughly, ttl};
 use super::{say, suggest, warn, warn_block};
 use crate::cli::{CommandLine, is_subcommand};
 use crate::fleet::Unresolved;
-use crate::journal::{Event, Snapshot, now_ms};
+use crate::journal::{Event, Provenance, Snapshot, now_ms};
 use crate::lease::{Host, Loss};
 use crate::model::{Lease, Outcome, Owner};
 
@@ -40,7 +40,8 @@ pub fn released(hosts: &[&Host]) {
     for host in hosts.iter().filter(|host| host.outcome() == Outcome::Released) {
         let lease = host.reply().and_then(|reply| reply.found.as_ref());
         let Some((lease, facts)) = lease.zip(host.facts.as_ref()) else { continue };
-        let changes = Snapshot::of(facts).changes_since(&lease.baseline);
+        let mut changes = Snapshot::of(facts).changes_since(&lease.baseline);
+        changes.retain(|change| !Provenance::is_late_rollback(change, facts));
         if !changes.is_empty() {
             let name = host.name();
             warn_block(

@@ -3,6 +3,8 @@
 pub mod banner;
 pub mod checks;
 mod health;
+pub mod history;
+mod inventory;
 pub mod journal;
 pub mod leases;
 pub mod report;
@@ -46,6 +48,9 @@ pub fn tell(notice: Notice) {
                 "'{node}' journal not written, so it is kept on this machine only: {why}"
             ));
         }
+        Notice::NotNoted { node, why } => warn(format!(
+            "'{node}' may forget its revision at a reboot, and with it the downgrade check: {why}"
+        )),
         Notice::NotStored { why } => {
             warn(format!("this machine's records cannot be written: {why}"))
         }

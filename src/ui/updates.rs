@@ -1,6 +1,6 @@
 //! The engine's updates, in words.
 
-use super::{banner, checks, clear_status, health, leases, say, skipped, warn};
+use super::{banner, checks, clear_status, health, inventory, leases, say, skipped, warn};
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
 use crate::lease::Host;
@@ -33,6 +33,11 @@ pub fn show(update: Update, command_line: &CommandLine) {
             leases::outcomes(hosts);
             leases::interrupted_predecessors(hosts);
         }
+        Update::Drift { host, changes, is_replaced } => {
+            inventory::drift(host, changes, is_replaced)
+        }
+        Update::WasLeftOn(hosts, inventories) => inventory::was_left_on(hosts, inventories),
+        Update::IsLeftOn(hosts, inventories) => inventory::is_left_on(hosts, inventories),
         Update::WillSteal(host) => {
             leases::mention(host, "it is stolen once there is something to activate");
         }

@@ -90,12 +90,8 @@ fn lease(host: &Host) -> Cell {
 }
 
 fn runs(profile: &Running) -> String {
-    match (&profile.deployed.revision, profile.subject()) {
-        (Some(revision), Some(subject)) => format!("{:.7} {subject}", revision.commit),
-        (Some(revision), None) => format!("{:.7}", revision.commit),
-        (None, _) if profile.target.is_empty() => "nothing".to_owned(),
-        (None, _) => "?".to_owned(),
-    }
+    let unknown = if profile.target.is_empty() { "nothing" } else { "?" };
+    profile.commit_line().unwrap_or(unknown.to_owned())
 }
 
 /// In its largest unit only.

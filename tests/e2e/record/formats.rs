@@ -43,18 +43,16 @@ fn a_journal_opens_on_a_host_and_on_this_machine() {
 
     histories.dedup();
     insta::assert_snapshot!(histories.concat(), @r"
-    2026-07-10 08:00:00Z  web  ann acquired the lease: new cache
-    2026-07-10 08:00:01Z  web  ann started a --boot deploy from 0123456789ab-dirty: new cache
+    2026-07-10 08:00:01Z  web  ann FAILED to deploy 0123456-dirty with --boot in 3s (exit 130; the host is left changed): new cache
     2026-07-10 08:00:02Z  web  ben FORCED the lease of ann
     2026-07-10 08:00:03Z  web  ann LOST the lease to ben
-    2026-07-10 08:00:04Z  web  ann FAILED with exit 130, system is bbbbbbb-system
     2026-07-10 08:00:05Z  web  cat took over the expired lease of ben
     2026-07-10 08:00:06Z  web  cat released the lease, unused
     2026-07-10 08:00:07Z  web  cat verified: FAILED
     2026-07-10 08:00:08Z  web  cat BYPASSED the lease of dan
     2026-07-10 08:00:09Z  web  cat OVERRODE a check with --force-unverified: its latest verification failed
     2026-07-10 08:00:10Z  web  dan went on UNGUARDED: connection refused
-    2026-07-10 08:00:11Z  web  dan started `nixos-rebuild`
+    2026-07-10 08:00:11Z  web  dan started to run `nixos-rebuild`, with no end on record
     2026-07-10 08:00:12Z  web  dan validated: passed
     2026-07-10 08:00:13Z  web  dan released the lease
     2026-07-10 08:00:14Z  web  dan reconciled: accepted unfinished: a run

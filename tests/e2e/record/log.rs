@@ -11,23 +11,20 @@ fn the_log_tells_who_did_what() {
     green.guard("verify").exits(3);
     green.guard("-s --force-lock --force-unverified --release-if true").succeeds();
     blue.guard("run . --no-lock -- false").exits(1);
+    blue.guard("acquire .").succeeds();
+    blue.guard("release --lock-reason 'all is well'").succeeds();
 
-    insta::assert_snapshot!(redact(&green.guard("log").succeeds().stdout), @r"
-    [time]  web  root@laptop:blue acquired the lease: new cache
-    [time]  web  root@laptop:blue started a deploy from [commit]: new cache
-    [time]  web  root@laptop:blue finished, system is [hash]-activatable-system-blue
+    insta::assert_snapshot!(redact(&green.guard("log").succeeds().stdout), @r#"
+    [time]  web  root@laptop:blue deployed [commit] "Deploy web" in [age]: new cache
     [time]  web  root@laptop:green verified: FAILED
     [time]  web  root@laptop:green FORCED the lease of root@laptop:blue
-    [time]  web  root@laptop:green acquired the lease
     [time]  web  root@laptop:green OVERRODE a check with --force-unverified: its latest verification failed
-    [time]  web  root@laptop:green started a deploy from [commit]-dirty
-    [time]  web  root@laptop:green finished, system is [hash]-activatable-system-green
-    [time]  web  root@laptop:green validated: passed
-    [time]  web  root@laptop:green released the lease
+    [time]  web  root@laptop:green deployed [commit]-dirty "Deploy web" in [age], validation passed, released
     [time]  web  root@laptop:blue BYPASSED the lease
-    [time]  web  root@laptop:blue started `false` from [commit]
-    [time]  web  root@laptop:blue FAILED with exit 1, system is [hash]-activatable-system-green
-    ");
+    [time]  web  root@laptop:blue FAILED to run `false` from [commit] "Deploy web" in [age] (exit 1; the host is as before)
+    [time]  web  root@laptop:blue acquired the lease
+    [time]  web  root@laptop:blue released the lease: all is well
+    "#);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The journal, verification and reconciliation.
 
 mod crash;
+mod drift;
 mod formats;
 mod journal;
 mod log;
@@ -86,6 +87,6 @@ fn findings(workspace: &Workspace) -> Vec<String> {
 pub fn redact(text: &str) -> String {
     let text = crate::bed::redact(text);
     let hash = regex::Regex::new(r"is \w{7}-").unwrap().replace_all(&text, "is [hash]-");
-    let commit = regex::Regex::new(r"\b[0-9a-f]{12}\b|\b[0-9a-f]{7}( [A-Z])").unwrap();
+    let commit = regex::Regex::new(r#"\b[0-9a-f]{12}\b|\b[0-9a-f]{7}( "?[A-Z]|-dirty)"#).unwrap();
     commit.replace_all(&hash, "[commit]$1").into()
 }

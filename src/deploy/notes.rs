@@ -1,0 +1,146 @@
+//! What a deploy writes in its profiles' notes: before it, after it, and after its validation.
+
+use super::HostResult;
+use super::checks::Checks;
+use crate::fleet::{Node, Profile};
+use crate::journal::{Activation, Deployed, Note, Provenance, Validation, now_ms};
+use crate::lease::Host;
+use crate::model::{Facts, Link, SYSTEM_PROFILE};
+
+/// Each is a profile's path and its new note.
+type Notes = Vec<(String, String)>;
+
+/// How many store paths one deploy may leave in place of its own.
+const MOST_ALTERNATIVES: usize = 6;
+
+/// Names what is about to be deployed, so that it is known as the guard's should this call die.
+pub(super) fn before(host: &Host, checks: &Checks) -> Notes {
+    let notes = selected(host).map(|(node, profile, path, link)| {
+        let note = match closure_of(profile) {
+            Some(closure) => Note::with_next(link, closure, &deploy_by(host, node, checks)),
+            None => Note::settled(link),
+        };
+        (path, link, note)
+    });
+    changed(notes)
+}
+
+/// `host` has the facts from after the deploy.
+pub(super) fn after_deploy(
+    host: &Host,
+    before: Option<&Facts>,
+    checks: &Checks,
+    activation: Activation,
+    result: HostResult,
+) -> Notes {
+    let Some(now) = &host.facts else { return Notes::new() };
+    let notes = selected(host).map(|(node, profile, path, link)| {
+        let old = before.and_then(|facts| facts.links.get(path));
+        let is_new = match closure_of(profile) {
+            Some(closure) => closure == link.target,
+            None => Note::entry_of(link).is_none(),
+        };
+        let is_left = is_new && old.is_some_and(|old| old.target != link.target);
+        let note = match result {
+            HostResult::Unchanged => Note::settled(link),
+            _ if result == HostResult::Deployed || is_left => {
+                let deployed = Deployed {
+                    has_failed: result == HostResult::Failed,
+                    is_boot: activation == Activation::Boot,
+                    also: alternatives(path, before, now, activation, result),
+                    ..deploy_by(host, node, checks)
+                };
+                Note::with_entry(link, &deployed)
+            }
+            _ => adopted(path, before, now, &Deployed::default()).unwrap_or(Note::settled(link)),
+        };
+        (path, link, note)
+    });
+    changed(notes)
+}
+
+/// What a command under `run` has changed is no drift. Its revision is not known.
+pub(super) fn after_command(host: &Host, before: Option<&Facts>) -> Notes {
+    let Some(now) = &host.facts else { return Notes::new() };
+    let by = Deployed {
+        holder: Some(host.holder.name.clone()),
+        time: Some(now_ms()),
+        ..Deployed::default()
+    };
+    let note = |(path, _): (&str, _)| Some((path.to_owned(), adopted(path, before, now, &by)?));
+    now.profiles().filter_map(note).collect()
+}
+
+pub(super) fn after_validation(host: &Host, passed: bool) -> Notes {
+    let validation = if passed { Validation::Passed } else { Validation::Failed };
+    changed(selected(host).filter_map(|(_, _, path, link)| {
+        Some((path, link, Note::with_validation(link, validation)?))
+    }))
+}
+
+/// A note that takes the profile as it is, if it changed during this call and its note does not
+/// account for that. A guard that this call started has written its own.
+fn adopted(path: &str, before: Option<&Facts>, now: &Facts, by: &Deployed) -> Option<String> {
+    let state = |facts: &Facts| {
+        let running = facts.running_system().filter(|_| path == SYSTEM_PROFILE).map(String::from);
+        (facts.links.get(path).map(|link| link.target.clone()).unwrap_or_default(), running)
+    };
+    let is_explained = Provenance::of(path, now).drift.is_some_and(|drift| drift.is_empty());
+    (state(before?) != state(now) && !is_explained).then(|| Provenance::accept(path, now, by))?
+}
+
+/// What else may be running, or be put back in the profile, with nobody else to blame.
+fn alternatives(
+    path: &str,
+    before: Option<&Facts>,
+    now: &Facts,
+    activation: Activation,
+    result: HostResult,
+) -> Vec<String> {
+    let running =
+        |facts: &Facts| facts.running_system().filter(|_| path == SYSTEM_PROFILE).map(String::from);
+    let old = before.and_then(|facts| facts.links.get(path));
+    let mut also = Vec::from_iter(running(now));
+    if result != HostResult::Deployed {
+        // deploy-rs may yet roll back.
+        also.extend(old.into_iter().flat_map(|old| [old.target.clone(), old.system.clone()]));
+    } else if activation == Activation::Test {
+        // The next boot starts what it would have started before, which may be several tests ago.
+        also.extend(old.and_then(Note::entry_of).into_iter().flat_map(|old| old.also));
+        also.extend(old.map(|old| old.system.clone()).into_iter().chain(before.and_then(running)));
+    }
+    also.retain(|other| *other != now.links[path].system);
+    also.dedup();
+    also.truncate(MOST_ALTERNATIVES);
+    also
+}
+
+fn deploy_by(host: &Host, node: &Node, checks: &Checks) -> Deployed {
+    Deployed {
+        revision: checks.revision_of(node).cloned(),
+        holder: Some(host.holder.name.clone()),
+        node: Some(node.name.clone()),
+        time: Some(now_ms()),
+        ..Deployed::default()
+    }
+}
+
+/// The store path of a content-addressed derivation is a placeholder until it is built.
+fn closure_of(profile: &Profile) -> Option<&str> {
+    let path = &profile.closure.as_ref()?.path;
+    path.rfind('/').is_some_and(|slash| slash > 0).then_some(path)
+}
+
+/// The profiles of this call that the host has described, each with its path.
+fn selected(host: &Host) -> impl Iterator<Item = (&Node, &Profile, &str, &Link)> {
+    host.nodes().flat_map(Node::with_profiles).filter_map(|(node, profile)| {
+        let facts = host.facts.as_ref()?;
+        let (path, link) = facts.links.get_key_value(facts.paths.get(&profile.place)?)?;
+        Some((node, profile, path.as_str(), link))
+    })
+}
+
+fn changed<'a>(notes: impl Iterator<Item = (&'a str, &'a Link, String)>) -> Notes {
+    let changed = notes.filter(|(_, link, note)| link.note != *note);
+    changed.map(|(path, _, note)| (path.to_owned(), note)).collect()
+}

@@ -1,0 +1,183 @@
+//! `log`: a line for each deploy, and one for each event that is no part of a deploy.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::print_raw;
+use super::text::{printable, roughly, width_of};
+use crate::journal::{Activation, Entry, Episode, Event, Finish, Start};
+
+const WIDEST_PLACE: usize = 24;
+const BATCH_BYTES: usize = 64 << 10;
+
+/// Prints in batches, and the rest when it is dropped.
+#[derive(Default)]
+pub struct Printer {
+    place_width: usize,
+    batch: String,
+}
+
+impl Printer {
+    /// Widens the node column for `entry`, before anything is printed.
+    pub fn make_room_for(&mut self, entry: &Entry) {
+        self.place_width = self.place_width.max(width_of(&place(entry)).min(WIDEST_PLACE));
+    }
+
+    pub fn json(&mut self, entry: &Entry) {
+        if let Ok(stored) = serde_json::from_str::<Value>(&entry.line) {
+            self.print(&crate::json::line(&stored));
+        }
+    }
+
+    pub fn episode(&mut self, Episode { first, sequels }: &Episode) {
+        let story = match &first.event {
+            Event::DeployStarted(start) => deploy(first, start, sequels),
+            _ => event(first),
+        };
+        let (place, story) = (place(first), printable(&format!("{} {story}", first.stamp.holder)));
+        let padding = " ".repeat(self.place_width.saturating_sub(width_of(&place)));
+        self.print(&format!("{}  {place}{padding}  {story}", first.time()));
+    }
+
+    fn print(&mut self, line: &str) {
+        self.batch.extend([line, "\n"]);
+        if self.batch.len() > BATCH_BYTES {
+            print_raw(&std::mem::take(&mut self.batch));
+        }
+    }
+}
+
+impl Drop for Printer {
+    fn drop(&mut self) {
+        print_raw(&self.batch);
+    }
+}
+
+fn place(entry: &Entry) -> String {
+    printable(if entry.stamp.node.is_empty() { &entry.stamp.host } else { &entry.stamp.node })
+}
+
+fn because(entry: &Entry) -> String {
+    entry.stamp.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
+}
+
+/// Such as `deployed 9c01b2e "Add the resolver" in 89s, validation passed, released`.
+fn deploy(first: &Entry, start: &Start, sequels: &[Entry]) -> String {
+    let (verb, done) =
+        if start.command.is_some() { ("run", "ran") } else { ("deploy", "deployed") };
+    let what = subject(start);
+    let end = sequels.iter().find_map(|entry| match &entry.event {
+        Event::DeployFinished(finish) => Some((entry.ms.saturating_sub(first.ms), finish)),
+        _ => None,
+    });
+    let headline = match end {
+        None => format!("started to {verb}{what}, with no end on record"),
+        Some((ms, finish)) => {
+            let (time, exit) = (roughly(Duration::from_millis(ms)), finish.exit);
+            match (finish.result.as_deref(), exit) {
+                (Some("unchanged"), _) => format!("did not {verb}{what}: exit {exit} in {time}"),
+                (Some("deployed"), _) | (_, 0) => format!("{done}{what} in {time}"),
+                _ => {
+                    format!("FAILED to {verb}{what} in {time} (exit {exit}{})", left(start, finish))
+                }
+            }
+        }
+    };
+    let parts: Vec<_> = [headline].into_iter().chain(sequels.iter().filter_map(sequel)).collect();
+    parts.join(", ") + &because(first)
+}
+
+/// What a later event of the same call adds to its deploy's line.
+fn sequel(entry: &Entry) -> Option<String> {
+    Some(match &entry.event {
+        Event::DeployFinished(_) => return None,
+        Event::Validated { passed } => format!("validation {}", verdict(*passed)),
+        Event::Released { .. } => "released".to_owned(),
+        _ => event(entry),
+    })
+}
+
+/// What was deployed or run, after a space.
+fn subject(start: &Start) -> String {
+    let mut text = start.command.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
+    if let Some(revision) = &start.revision {
+        let from = if start.command.is_some() { " from" } else { "" };
+        let dirty = if start.dirty == Some(true) { "-dirty" } else { "" };
+        text += &format!("{from} {revision:.7}{dirty}");
+    }
+    text.extend(start.subject.iter().map(|subject| format!(" \"{subject}\"")));
+    text + match start.activation {
+        Activation::Boot => " with --boot",
+        Activation::Test => " with --test",
+        _ => "",
+    }
+}
+
+/// What a failure left on the host, where that is known.
+fn left(start: &Start, finish: &Finish) -> &'static str {
+    match start.state.as_ref().zip(finish.state.as_ref()) {
+        Some((before, after)) if before.targets == after.targets => "; the host is as before",
+        Some(_) => "; the host is left changed",
+        None => "",
+    }
+}
+
+fn verdict(passed: bool) -> &'static str {
+    if passed { "passed" } else { "FAILED" }
+}
+
+/// An event that has a line to itself.
+fn event(entry: &Entry) -> String {
+    let because = because(entry);
+    match &entry.event {
+        Event::Acquired => format!("acquired the lease{because}"),
+        Event::Released { undone: false } => format!("released the lease{because}"),
+        Event::Released { undone: true } => "released the lease, unused".to_owned(),
+        Event::Forced(loser) => format!("FORCED the lease of {}{because}", loser.previous_holder),
+        Event::Expired(loser) => {
+            format!("took over the expired lease of {}", loser.previous_holder)
+        }
+        Event::Bypassed { previous_holder: Some(holder) } => {
+            format!("BYPASSED the lease of {holder}{because}")
+        }
+        Event::Bypassed { .. } => format!("BYPASSED the lease{because}"),
+        Event::Unguarded { cause } => format!("went on UNGUARDED: {cause}"),
+        Event::Lost { to } => format!("LOST the lease to {to}"),
+        Event::Drift { changes } => {
+            let changes: Vec<_> = changes.iter().map(ToString::to_string).collect();
+            format!("found DRIFT: {}", changes.join("; "))
+        }
+        Event::DeployStarted(start) => deploy(entry, start, &[]),
+        Event::DeployFinished(finish) => finished(finish),
+        Event::Verified { passed } => format!("verified: {}", verdict(*passed)),
+        Event::Validated { passed } => format!("validated: {}", verdict(*passed)),
+        Event::Unhealthy { problems, .. } => format!("left it UNHEALTHY: {}", problems.join("; ")),
+        Event::Override { flag, detail: Some(detail) } => {
+            format!("OVERRODE a check with {flag}: {detail}")
+        }
+        Event::Override { flag, .. } => format!("gave {flag}, though no check objected"),
+        Event::Reconciled { findings, .. } => {
+            format!("reconciled: accepted {}", findings.join("; "))
+        }
+        Event::Unknown => {
+            let stored: Value = serde_json::from_str(&entry.line).unwrap_or_default();
+            stored["event"].as_str().unwrap_or_default().to_owned()
+        }
+    }
+}
+
+/// The end of a deploy whose start is not in the history.
+fn finished(finish: &Finish) -> String {
+    let targets = finish.profiles.iter().filter_map(|profile| {
+        let name = profile.target.as_ref()?.trim_start_matches("/nix/store/");
+        let (hash, rest) = name.split_once('-').unwrap_or((name, ""));
+        Some(format!(", {} is {hash:.7}-{rest}", profile.name))
+    });
+    let how = if finish.exit == 0 {
+        "finished".to_owned()
+    } else {
+        format!("FAILED with exit {}", finish.exit)
+    };
+    [how].into_iter().chain(targets).collect()
+}

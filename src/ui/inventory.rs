@@ -1,0 +1,63 @@
+//! What to tell of the work on a host, when its lease changes hands.
+
+use std::time::Duration;
+
+use super::leases::alike;
+use super::text::roughly;
+use super::warn_block;
+use crate::inventory::{Inventory, Running};
+use crate::journal::{Change, now_ms};
+use crate::lease::Host;
+
+pub fn drift(host: &Host, changes: &[Change], is_replaced: bool) {
+    let consequence = if is_replaced { "; this deploy replaces that, and records it" } else { "" };
+    warn_block(
+        format!("'{}' was changed outside the guard{consequence}", host.name()),
+        changes.iter().map(ToString::to_string),
+    );
+}
+
+/// For whoever has taken `hosts`. `inventories` has one for each.
+pub fn was_left_on(hosts: &[&Host], inventories: &[Inventory]) {
+    tell(hosts, inventories, |profile| {
+        let by = profile.deployed.holder.as_ref().map(|holder| format!(" by '{holder}'"));
+        let age = |time| roughly(Duration::from_millis(now_ms().saturating_sub(time)));
+        let when = profile.deployed.time.map(|time| format!(" {} ago", age(time)));
+        let (by, when) = (by.unwrap_or_default(), when.unwrap_or_default());
+        Some(format!("was left{by}{when} on {}", unsettled_work(profile)?))
+    });
+}
+
+/// For whoever has released `hosts`.
+pub fn is_left_on(hosts: &[&Host], inventories: &[Inventory]) {
+    tell(hosts, inventories, |profile| Some(format!("is left on {}", unsettled_work(profile)?)));
+}
+
+fn tell(hosts: &[&Host], inventories: &[Inventory], news: impl Fn(&Running) -> Option<String>) {
+    alike(hosts, |host| {
+        let index = hosts.iter().position(|other| std::ptr::eq(*other, host))?;
+        let mut profiles: Vec<_> = inventories[index].profiles.iter().collect();
+        // Profiles that were deployed together have one story.
+        profiles.dedup_by_key(|profile| unsettled_work(profile));
+        let all: Vec<_> = profiles.into_iter().filter_map(&news).collect();
+        (!all.is_empty()).then(|| all.join("; and "))
+    });
+}
+
+/// Such as "unmerged work that failed validation: d67a3ef Use postgres 18". `None` if all is well.
+fn unsettled_work(profile: &Running) -> Option<String> {
+    let (deployed, revision) = (&profile.deployed, profile.deployed.revision.as_ref());
+    let kind = match (profile.standing.merged, revision.is_some_and(|it| it.dirty)) {
+        (Some(false), true) => "unmerged and uncommitted ",
+        (Some(false), false) => "unmerged ",
+        (_, true) => "uncommitted ",
+        _ => "",
+    };
+    let failure = match (deployed.has_failed, deployed.failed_validation()) {
+        (true, _) => " that failed to activate",
+        (_, true) => " that failed validation",
+        _ => "",
+    };
+    let what = profile.commit_line().map(|line| format!(": {line}")).unwrap_or_default();
+    (!kind.is_empty() || !failure.is_empty()).then(|| format!("{kind}work{failure}{what}"))
+}
