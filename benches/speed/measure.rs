@@ -1,11 +1,15 @@
 //! Timing things in turn, so that whatever else the machine does falls on all of them alike.
 
+use std::fs;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::bed::{Call, Host, Workspace};
 
+/// What every system here has, so that each check has something to do.
+pub const SYSTEM: &str =
+    r#"name = "any"; label = "26.05.20260710.abcdef0"; services = [ "web" "db" ];"#;
 const LOGINS_AT_ONCE: usize = 32;
 
 /// The median time of each contender. One round goes first, untimed, to warm the caches.
@@ -37,6 +41,28 @@ pub fn time_exiting(code: i32, call: Call) -> Duration {
     time
 }
 
+pub fn on_free_hosts(workspace: &Workspace, args: &str) -> Duration {
+    let taken = time(workspace.guard(args));
+    time(workspace.guard("release"));
+    taken
+}
+
+/// The time taken, and the guard's own peak memory in MB.
+pub fn time_and_memory(call: Call) -> (Duration, u64) {
+    let start = Instant::now();
+    let mut guard = call.command().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut kilobytes = 0;
+    while guard.try_wait().unwrap().is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", guard.id())).unwrap_or_default();
+        let peak =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+        kilobytes = peak.map_or(kilobytes, |peak| peak.parse().unwrap());
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    assert!(guard.wait().unwrap().success(), "{call}");
+    (start.elapsed(), kilobytes / 1024)
+}
+
 /// One `nix eval` of the nodes, and one login to each address that runs an empty `bash -s`.
 pub fn floor(workspace: &Workspace, addresses: &[&str]) -> Duration {
     let start = Instant::now();
@@ -66,17 +92,25 @@ pub fn each_at_once<T: Send>(
 
 /// A committed flake with nodes `n0`, `n1` and so on.
 pub fn workspace_for(addresses: &[&str]) -> Workspace {
+    let workspace = Workspace::new("speed");
+    set_nodes(&workspace, addresses);
+    workspace
+}
+
+/// Commits those nodes, with a system that no earlier commit had.
+pub fn set_nodes(workspace: &Workspace, addresses: &[&str]) {
+    static GENERATION: AtomicUsize = AtomicUsize::new(0);
+    let generation = GENERATION.fetch_add(1, Ordering::Relaxed);
     let nodes = addresses.iter().enumerate().map(|(index, address)| {
         format!(
             r#"nodes.n{index} = {{
-              hostname = "{address}"; profiles.system.path = system {{ generation = "a"; }};
+              hostname = "{address}";
+              profiles.system.path = system {{ generation = "{generation}"; {SYSTEM} }};
             }};"#
         )
     });
-    let workspace = Workspace::new("speed");
     workspace.set_deploy(format!(r#"sshUser = "root"; {}"#, nodes.collect::<String>()));
-    workspace.commit("Add the nodes");
-    workspace
+    workspace.commit("Change the nodes");
 }
 
 pub fn addresses(hosts: &[Host]) -> Vec<&str> {
@@ -85,5 +119,5 @@ pub fn addresses(hosts: &[Host]) -> Vec<&str> {
 
 pub fn report(work: &str, guard: Duration, floor: Duration) {
     let ratio = guard.as_secs_f64() / floor.as_secs_f64();
-    println!("{work:46} {guard:>9.1?}  floor {floor:>9.1?}  {ratio:.2} x");
+    println!("{work:50} {guard:>9.1?}  against {floor:>9.1?}  {ratio:.2} x");
 }

@@ -1,0 +1,54 @@
+//! Many hosts at once.
+
+use std::time::Duration;
+
+use crate::bed::{GUARD, Host, SilentHost, Workspace};
+use crate::measure::*;
+
+pub fn hundred() {
+    let hosts = each_at_once(4, 100, |_| Host::start());
+    let workspace = workspace_for(&addresses(&hosts));
+    let [floor, acquire, status] = in_turn(
+        5,
+        [
+            &|| floor(&workspace, &addresses(&hosts)),
+            &|| on_free_hosts(&workspace, "acquire ."),
+            &|| time(workspace.guard("status .")),
+        ],
+    );
+    report("acquire, 100 hosts", acquire, floor);
+    report("status, 100 hosts", status, floor);
+}
+
+pub fn thousand() {
+    let hosts = each_at_once(4, 1000, |_| Host::start());
+    let workspace = workspace_for(&addresses(&hosts));
+    let floor = floor(&workspace, &addresses(&hosts));
+    for command in ["acquire", "status"] {
+        let (taken, megabytes) = under_file_limit(&workspace, &format!("{command} ."));
+        report(&format!("{command}, 1,000 hosts, 1,024 files, {megabytes} MB"), taken, floor);
+    }
+}
+
+fn under_file_limit(workspace: &Workspace, args: &str) -> (Duration, u64) {
+    time_and_memory(workspace.call("prlimit").args(format!("--nofile=1024 {GUARD} {args}")))
+}
+
+pub fn rolling() {
+    let hosts = each_at_once(4, 10, |_| Host::builder().systemd().start());
+    let workspace = workspace_for(&addresses(&hosts));
+    let deploy = |args| {
+        // A host that has passed with the same system would not be validated again.
+        set_nodes(&workspace, &addresses(&hosts));
+        on_free_hosts(&workspace, args)
+    };
+    let [plain, rolling] = in_turn(5, [&|| deploy("-s ."), &|| deploy("-s . --rolling --soak 0")]);
+    report("--rolling --soak 0, 10 hosts, against none", rolling, plain);
+}
+
+pub fn silent() {
+    let hosts: Vec<_> = (0..50).map(|_| SilentHost::start()).collect();
+    let workspace = workspace_for(&hosts.iter().map(SilentHost::address).collect::<Vec<_>>());
+    let [taken] = in_turn(3, [&|| time_exiting(69, workspace.guard("acquire ."))]);
+    println!("{:46} {taken:>9.2?}  timeout 8s", "acquire, 50 silent hosts");
+}
