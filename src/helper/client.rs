@@ -36,6 +36,7 @@ impl Client {
     pub async fn ask(&mut self, request: &Request, unanswered: &mut Vec<RequestId>) -> Answer {
         let pool = self.pool.clone();
         let _active = pool.active.acquire().await;
+        self.permit = self.permit.take().or_else(|| pool.kept.clone().try_acquire_owned().ok());
         let mut answer = match self.session {
             Some(_) => self.ask_once(request, unanswered).await,
             None => pool.throttle(Box::pin(self.ask_once(request, unanswered))).await,
@@ -47,9 +48,7 @@ impl Client {
             answer = Box::pin(self.ask_once(request, unanswered)).await;
         }
         self.is_answering = answer.is_ok();
-        if self.permit.is_none() && answer.is_ok() {
-            self.permit = pool.kept.clone().try_acquire_owned().ok();
-        }
+        self.permit.take_if(|_| answer.is_err());
         if self.permit.is_none() {
             self.session = None;
         }
@@ -60,7 +59,7 @@ impl Client {
         let session = match &mut self.session {
             Some(session) => session,
             none => {
-                let shell = self.connection.open_shell(&self.pool).await?;
+                let shell = self.connection.open_shell(&self.pool, self.permit.is_some()).await?;
                 let startup_time = self.connection.startup_time();
                 none.insert(Session::new(shell, self.sudo.as_deref(), startup_time))
             }

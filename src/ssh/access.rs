@@ -62,7 +62,7 @@ impl Access {
         };
         let socket = match (login, stream) {
             (Entry::Unattended(process) | Entry::Attended(process), Some(stream)) => {
-                return Shell::of_login(stream, process).map_err(|error| dropped(error.into()));
+                return Ok(Shell::of_login(stream, process));
             }
             (master, _) => self.master.insert(master).socket(),
         };
@@ -124,6 +124,8 @@ impl Access {
         }
         let (penalty, first_hop) = (Penalty::of(&self.ssh), pool.first_hop(self.ssh.first_hop()));
         let _mutex = penalty.wait_for_room(&first_hop.penalty_mutex).await;
+        // Nobody should have to answer twice.
+        self.ssh.prefer_master().await;
         if let Some(process) = attended::log_in(pool, &self.ssh).await? {
             return Ok(Entry::Attended(process));
         }

@@ -21,7 +21,8 @@ impl Connection {
         Self { destination, folder, access: None }
     }
 
-    pub async fn open_shell(&mut self, pool: &Pool) -> Result<Shell, Unreachable> {
+    /// `is_kept` says that the shell will stay open, so that no other is likely to be needed.
+    pub async fn open_shell(&mut self, pool: &Pool, is_kept: bool) -> Result<Shell, Unreachable> {
         let Destination::Ssh(login) = &self.destination else {
             let mut bash = Command::new("bash");
             bash.arg("-s");
@@ -31,6 +32,9 @@ impl Connection {
             Some(access) => access,
             none => none.insert(Access::new(login, self.folder.clone(), pool).await?),
         };
+        if !is_kept {
+            access.ssh.prefer_master().await;
+        }
         access.open_shell(pool).await
     }
 

@@ -1,14 +1,16 @@
 //! The ssh process of one login. An idle master costs the guard no file descriptor.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+use tokio::time::{sleep, timeout};
 
 use super::program::Mode;
 use super::reaper;
@@ -39,11 +41,11 @@ impl Process {
             ssh.stdin(Stdio::null()).stdout(Stdio::null());
             None
         } else {
-            let (mut stream, theirs) = UnixStream::pair()?;
+            let (mut stream, theirs) = std::os::unix::net::UnixStream::pair()?;
             stream.write_all(GREETING)?;
             stream.set_nonblocking(true)?;
             ssh.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
-            Some(DirectShell { stream, tail: Vec::new() })
+            Some(DirectShell { stream: UnixStream::from_std(stream)?, tail: Vec::new() })
         };
         Ok(Self { path, child: ssh.spawn()?, direct })
     }
@@ -57,8 +59,8 @@ impl Process {
         self.direct.take().map(|shell| shell.stream)
     }
 
-    pub fn is_ready(&mut self) -> bool {
-        match &mut self.direct {
+    pub fn is_ready(&self) -> bool {
+        match &self.direct {
             Some(shell) => shell.has_replied(),
             None => self.path.exists(),
         }
@@ -82,21 +84,28 @@ impl Process {
         while self.exit().is_none() && !self.is_ready() {
             // A socket can only be polled for. Polling less often with time keeps that cheap.
             let (shortest, longest) = (Duration::from_millis(1), Duration::from_millis(50));
-            tokio::time::sleep((started.elapsed() / 50).clamp(shortest, longest)).await;
+            let pause = (started.elapsed() / 50).clamp(shortest, longest);
+            let is_open = match &mut self.direct {
+                Some(shell) => timeout(longest, shell.read_more()).await.unwrap_or(true),
+                None => false,
+            };
+            if !is_open {
+                sleep(pause).await;
+            }
         }
     }
 }
 
 impl DirectShell {
-    fn has_replied(&mut self) -> bool {
-        let is_reply = |bytes: &[u8]| bytes == GREETING_REPLY;
-        let has_reply = |tail: &[u8]| tail.windows(GREETING_REPLY.len()).any(is_reply);
-        if !has_reply(&self.tail) {
-            self.tail.drain(..self.tail.len().saturating_sub(GREETING_REPLY.len()));
-            // This keeps what it has read when it fails for want of more.
-            let _ = (&self.stream).take(1 << 16).read_to_end(&mut self.tail);
-        }
-        has_reply(&self.tail)
+    fn has_replied(&self) -> bool {
+        memchr::memmem::find(&self.tail, GREETING_REPLY).is_some()
+    }
+
+    /// Returns false once the stream has ended.
+    async fn read_more(&mut self) -> bool {
+        self.tail.drain(..self.tail.len().saturating_sub(GREETING_REPLY.len()));
+        self.tail.reserve(4096);
+        self.stream.read_buf(&mut self.tail).await.is_ok_and(|length| length > 0)
     }
 }
 

@@ -19,12 +19,12 @@ const AS_MASTER: [&str; 2] = ["ControlMaster=yes", "ControlPersist=no"];
 const UNDONE: [(&str, &str); 2] =
     [("forkafterauthentication", "ForkAfterAuthentication=no"), ("stdinnull", "StdinNull=no")];
 
-/// How ssh is run, best first.
+/// How ssh is run. Each falls back on the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// One login that runs no command, and serves any number of shells through a control socket.
     Master,
-    /// One login for each shell, as deploy-rs makes them.
+    /// One login for each shell, as deploy-rs makes them. The cheapest, where one shell will do.
     Direct,
     /// The same with no options of the guard's, for an `ssh` that is not OpenSSH.
     Bare,
@@ -39,6 +39,7 @@ pub struct Ssh {
     /// As it is for deploy-rs's logins. Empty if `ssh -G` failed.
     config: Config,
     mode: Cell<Mode>,
+    has_tried_master: Cell<bool>,
     pub timeout: Duration,
 }
 
@@ -50,15 +51,21 @@ impl Ssh {
     ) -> Self {
         let folder = folder.filter(|folder| folder.is_dir());
         let (config, mode) = (Config::new(), Cell::new(Mode::Direct));
-        let mut ssh = Self { login, folder, config, mode, timeout: DEFAULT_TIMEOUT };
+        let has_tried_master = Cell::new(false);
+        let mut ssh =
+            Self { login, folder, config, mode, has_tried_master, timeout: DEFAULT_TIMEOUT };
         ssh.config = ssh.read_config(&[], &ssh.login.options, SHELL).await;
-        if ssh.can_multiplex().await {
-            ssh.mode.set(Mode::Master);
-        }
         let theirs = ssh.setting("connecttimeout").and_then(|seconds| seconds.parse().ok());
         let theirs = theirs.filter(|&seconds| seconds > 0).map(Duration::from_secs);
         ssh.timeout = timeout.or(theirs).unwrap_or(DEFAULT_TIMEOUT);
         ssh
+    }
+
+    /// For a login that will have to serve several shells.
+    pub async fn prefer_master(&self) {
+        if !self.has_tried_master.replace(true) && self.can_multiplex().await {
+            self.mode.set(Mode::Master);
+        }
     }
 
     async fn read_config(&self, ours: &[&str], theirs: &[String], last: &str) -> Config {

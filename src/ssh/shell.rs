@@ -30,8 +30,8 @@ impl Shell {
     }
 
     /// The shell that a direct login runs, whose stdin and stdout are `stream`.
-    pub(super) fn of_login(stream: StdUnixStream, login: Process) -> io::Result<Self> {
-        Ok(Self { stream: UnixStream::from_std(stream)?, _process: Box::new(login) })
+    pub(super) fn of_login(stream: UnixStream, login: Process) -> Self {
+        Self { stream, _process: Box::new(login) }
     }
 
     /// `bash` must end in `bash -s`.

@@ -53,11 +53,20 @@ impl Watch<'_> {
                 return Err(Cause::SshFailed.because("ssh opened no control socket"));
             }
         }
-        let Some(exit) = process.exit() else {
-            let stalled = || Unreachable::from_stalled_ssh(&self.printed());
-            return process.is_ready().then_some(process).ok_or_else(stalled);
-        };
+        let exit = process.exit();
+        if exit.is_none() && process.is_ready() {
+            return Ok(process);
+        }
         let printed = self.printed();
+        // From then on it is the host that prints, and its words must not be taken for ssh's.
+        let has_shell = self.ssh.mode() != Mode::Master
+            && stderr::is_authenticated(&printed, self.ssh.hostname());
+        let exit = match exit {
+            Some(_) if has_shell => return Err(Unreachable::from_session(&printed)),
+            Some(exit) => exit,
+            None if has_shell => return Err(Cause::NoReply.because("the shell did not start")),
+            None => return Err(Unreachable::from_stalled_ssh(&printed)),
+        };
         if stderr::is_waiting_for_askpass(&printed) {
             // The dialog would stay open with nobody to read its answer, and hold up the next.
             process.end_group();
