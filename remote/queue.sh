@@ -1,22 +1,33 @@
 # Who is waiting. Each waiter keeps a file fresh; the guards work out the order.
+#
+# A second file, its holder's place, outlasts it and blocks nobody. See src/lease/place.rs.
 
-# Sets `queue` (JSON) and `waiters` (their calls), and removes stale files.
+place_ms=120000
+
+# Sets `queue` and `places` (JSON) and `waiters` (their calls), and removes stale files.
 read_queue() {
-  local file line call seen life ticket
-  queue='' waiters=''
+  local file ticket
+  queue='' places='' waiters=''
   for file in "$run_dir"/waiter.*; do
-    call=${file##*/waiter.}
-    if [[ -L $run_dir || $call == *[!0-9a-z]* ]] || ! read_first_line "$file"; then continue; fi
-    seen=${line%% *} line=${line#* }
-    life=${line%% *} ticket=${line#* }
-    if is_number "$seen" && is_number "$life" && is_text "$ticket" &&
-      ((seen - now < life && now - seen < life)); then
-      queue+=${queue:+,}'{"call":"'$call'","ticket":"'$ticket'"}'
-      waiters+=" $call"
-    elif [[ -n $may_tidy ]]; then
-      rm -f "$file" 2>/dev/null
-    fi
+    read_ticket "$file" || continue
+    queue+=${queue:+,}'{"call":"'${file##*.}'","ticket":"'$ticket'"}'
+    waiters+=" ${file##*.}"
   done
+  for file in "$run_dir"/place.*; do
+    if read_ticket "$file"; then places+=${places:+,}'"'$ticket'"'; fi
+  done
+}
+
+# Sets `ticket` from file $1. Fails unless it is sound and fresh.
+read_ticket() {
+  local line seen life name=${1##*/}
+  [[ ! -L $run_dir && ${name#*.} != *[!0-9a-z]* ]] && read_first_line "$1" || return
+  seen=${line%% *} line=${line#* }
+  life=${line%% *} ticket=${line#* }
+  is_number "$seen" && is_number "$life" && is_text "$ticket" &&
+    ((seen - now < life && now - seen < life)) && return
+  [[ -z $may_tidy ]] || rm -f "$1" 2>/dev/null
+  return 1
 }
 
 is_someone_ahead() {
@@ -30,15 +41,25 @@ is_someone_ahead() {
 }
 
 join_queue() {
-  local file=$run_dir/waiter.$ask_call
   may_write "$run_dir" || return 0
-  if ! is_plain_file "$file" || [[ ! -w $file ]]; then
-    open_directory "$run_dir" || return 0
-    rm -f "$file"
-  fi
   read_clock
+  write_ticket "$run_dir/waiter.$ask_call" "$ask_ticket_ms"
+  write_ticket "$run_dir/place.$ask_place" "$place_ms"
+}
+
+# Writes file $1, to count for $2 milliseconds.
+write_ticket() {
+  if ! is_plain_file "$1" || [[ ! -w $1 ]]; then
+    open_directory "$run_dir" || return 0
+    rm -f "$1"
+  fi
   # Overwritten in place: a reader never finds it empty, and a poll starts no process.
-  printf '%s %s %s\n' "$now" "$ask_ticket_ms" "$ask_ticket" 1<>"$file"
+  printf '%s %s %s\n' "$now" "$2" "$ask_ticket" 1<>"$1"
 } 2>/dev/null
 
-leave_queue() { [[ -L $run_dir ]] || rm -f "$run_dir/waiter.$ask_call" 2>/dev/null; }
+leave_queue() { [[ -L $run_dir ]] || rm -f "$run_dir/waiter.$1" 2>/dev/null; }
+
+# Whoever has had their turn goes to the back.
+give_up_place() {
+  [[ ! -f $run_dir/place.$ask_place ]] || rm -f "$run_dir/place.$ask_place" 2>/dev/null
+}

@@ -2,12 +2,17 @@
 # that line nothing is done, and a line that strays into a shell is a comment.
 
 serve() {
-  local answered=''
+  local answered='' waiter=''
   read_boot_id
   while read_request; do
     answer
+    # A session for one request is no sign of life: a very large fleet cannot keep them all open.
+    waiter=
+    [[ $ask_op != enqueue || -z $answered ]] || waiter=$ask_call
     note_answered
   done
+  # It was killed. Its ticket would hold the others up for some seconds yet.
+  [[ -z $waiter ]] || leave_queue "$waiter"
 }
 
 read_request() {
@@ -21,6 +26,7 @@ read_request() {
   ask_now='' ask_keep='' ask_passes_freeze='' ask_length=''
   ask_closures='' ask_bypasses=''
   ask_units='' ask_unit_names=()
+  ask_place='' ask_to='' ask_to_workspace='' ask_to_reason=''
   ask_cancels=() ask_profiles=() ask_entries=() ask_notes=()
   while IFS= read -r line; do
     key=${line%%=*}
@@ -49,9 +55,10 @@ answer() {
     look) action=$ask_intent may_tidy=$ask_tidy ;;
     read_journal) may_tidy='' ;;
     enqueue) action=take && join_queue ;;
-    dequeue) leave_queue ;;
+    dequeue) leave_queue "$ask_call" ;;
   esac
   apply
+  [[ $ask_op:$state:$owner != take:held:this-call ]] || give_up_place
   update_pass
   finish_upkeep
   [[ -z $ask_facts ]] || gather_facts
@@ -80,6 +87,7 @@ print_reply() {
   [[ -n $outcome ]] || reply+=null
   reply+=',"lease":'$json',"found":'$found',"queue":['$queue'],"machine":"'$machine'"'
   reply+=',"cannot_lock":"'$cannot_lock'","journal_error":"'$journal_error'","facts":'$facts
+  reply+=',"places":['$places'],"now_ms":'$now
   freeze_to_json
   reply+=',"freeze":'$json',"found_freeze":'$found_freeze',"keep_error":"'$keep_error'"'
   reply+=',"note_error":"'$note_error'"'

@@ -83,10 +83,13 @@ decide_heartbeat() {
 }
 
 decide_release() {
-  if [[ $ask_op == release && $lease_id != "$ask_lease" ]]; then
+  if was_handed_over; then
+    outcome=RELEASED
+  elif [[ $ask_op == release && $lease_id != "$ask_lease" ]]; then
     refuse
   elif [[ $owner == this-* || $owner == child ]]; then
     outcome=RELEASED change=end_lease
+    [[ -z $ask_to ]] || change=hand_over
   elif [[ $state != free ]] && is_forced; then
     outcome=FORCED change=end_lease
   else

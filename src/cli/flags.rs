@@ -59,6 +59,9 @@ pub const FLAGS: &[Flag] = &[
     .only(&[Deploy])
     .ignored_elsewhere()
     .key("releaseUnchanged"),
+    Flag::new(LEASE, "to", "Hand your lease over to HOLDER, with no gap. Recorded")
+        .value("HOLDER")
+        .only(&[Release]),
     Flag::new(LEASE, "forget", "Drop this machine's records of your leases, and touch no host")
         .only(&[Release]),
     Flag::new(VALIDATION, "release-if", "Then run COMMAND, and release if it passes")

@@ -65,7 +65,9 @@ pub enum Task {
         command: Vec<OsString>,
     },
     Acquire,
-    Release,
+    Release {
+        to: Option<String>,
+    },
     Forget,
     Renew,
     Status,
@@ -216,6 +218,13 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
         }
         Verb::Run => Task::Run { command: command.to_vec() },
         Verb::Acquire => Task::Acquire,
+        Verb::Release if given.has("to") => {
+            ensure!(
+                !given.has("forget") && !given.has("force-lock"),
+                "--to hands over a lease of your own, so it takes no --forget or --force-lock"
+            );
+            Task::Release { to: given.value("to", values::holder)? }
+        }
         Verb::Release if given.has("forget") => {
             ensure!(
                 !given.has("force-lock"),
@@ -223,7 +232,7 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
             );
             Task::Forget
         }
-        Verb::Release => Task::Release,
+        Verb::Release => Task::Release { to: None },
         Verb::Renew => Task::Renew,
         Verb::Status => Task::Status,
         Verb::Log => Task::Log {

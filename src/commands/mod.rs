@@ -31,7 +31,7 @@ pub async fn dispatch(invocation: Invocation) -> Ending {
         Task::Unparsed => deploy::unparsed(context, command_line).await,
         Task::Run { command } => deploy::run(context, &command).await,
         Task::Acquire => acquire::acquire(context, command_line).await,
-        Task::Release => release::release(context, command_line).await,
+        Task::Release { to } => release::release(context, command_line, to.as_deref()).await,
         Task::Forget => release::forget(context).await,
         Task::Renew => renew::renew(context).await,
         Task::Status => status::status(context).await,

@@ -1,14 +1,16 @@
-//! `release` and `--release-lock`: give leases back, break them, or forget them.
+//! `release` and `--release-lock`: give leases back, hand them over, break them, or forget them.
+
+use anyhow::anyhow;
 
 use crate::cli::CommandLine;
 use crate::deploy::{Context, remembered};
-use crate::exit::{Ending, Exit};
+use crate::exit::{Ending, Exit, Stop};
 use crate::helper::Intent;
 use crate::lease::{Host, Leases, records};
 use crate::model::{Force, Outcome};
 use crate::ui;
 
-pub async fn release(context: &Context, command_line: &CommandLine) -> Ending {
+pub async fn release(context: &Context, command_line: &CommandLine, to: Option<&str>) -> Ending {
     let (settings, force) = (&context.settings, &context.settings.terms.force);
     let (mut leases, unresolved, are_records_whole) =
         remembered::survey(context, Intent::Release).await?;
@@ -16,23 +18,37 @@ pub async fn release(context: &Context, command_line: &CommandLine) -> Ending {
         let holder = context.holder(None).name;
         ui::say(format!("'{holder}' has no lease from this machine; nothing to release"));
         ui::report::outcomes(&leases, &[], |_| Outcome::NotHeld, settings);
-        return Ok(Exit::OK);
+        return Ok(if to.is_some() && !settings.dry_run { Exit::HELD } else { Exit::OK });
+    }
+    let is_reached = |host: &Host| host.answer.is_ok();
+    if let Some(to) = to
+        && leases.hosts.iter().any(|host| is_reached(host) && host.is_own(&host.recipient(to)))
+    {
+        return Err(Stop::Usage(anyhow!("--to: '{to}' is you")));
     }
     if !settings.dry_run {
-        context.unless_stopped(leases.release(force, |host| host.answer.is_ok())).await?;
+        match to {
+            Some(to) => context.unless_stopped(leases.hand_over(to, is_reached)).await?,
+            None => context.unless_stopped(leases.release(force, is_reached)).await?,
+        }
         let hosts: Vec<_> = leases.hosts.iter().collect();
         ui::leases::released(&hosts);
+        ui::waiting::warn_of_absent_recipient(&leases.hosts);
         context.unless_stopped(context.tell_what_is_left(&hosts)).await?;
     }
     ui::leases::troubles(&unresolved, &leases.hosts, "");
     ui::report::outcomes(&leases, &unresolved, Host::outcome, settings);
     if settings.dry_run {
+        to.inspect(|to| ui::say(format!("each lease that is released would go to '{to}'")));
         return Ok(Exit::OK);
     }
     if context.selection.is_empty() {
         give_up_on_silent_hosts(&leases, force, command_line);
     }
-    let exit = leases.exit(&unresolved, &[Outcome::NotYours, Outcome::Held]);
+    let mut denials = vec![Outcome::NotYours, Outcome::Held];
+    // The recipient has not got that host.
+    denials.extend(to.map(|_| Outcome::NotHeld));
+    let exit = leases.exit(&unresolved, &denials);
     Ok(Exit::worst([exit, if are_records_whole { Exit::OK } else { Exit::UNAVAILABLE }]))
 }
 

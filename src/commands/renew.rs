@@ -16,6 +16,7 @@ pub async fn renew(context: &Context) -> Ending {
         let renewals = leases.each(Some("renewing"), |host| host.answer.is_ok(), renew);
         context.unless_stopped(renewals).await?;
         ui::leases::outcomes(&leases.hosts.iter().collect::<Vec<_>>());
+        ui::waiting::tell_holder(&leases.hosts);
     }
     ui::leases::troubles(&unresolved, &leases.hosts, "");
     ui::report::outcomes(&leases, &unresolved, Host::outcome, settings);

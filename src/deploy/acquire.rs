@@ -65,6 +65,7 @@ impl Engine<'_> {
         }
         self.leases.leave_queue().await;
         self.announce(&announced);
+        self.tell_of_changed_sources().await;
         Ok(())
     }
 
@@ -94,6 +95,7 @@ impl Engine<'_> {
         let context = self.context;
         let deadline = *self.deadline.get_or_insert(Instant::now() + context.settings.wait);
         self.held_call.iter_mut().for_each(|call| call.stop_if_killed());
+        self.note_sources().await;
         let show = |blockers: &[&Blocker]| context.report(Update::Waiting { blockers, deadline });
         let waited = context.unless_stopped(self.leases.wait(deadline, show)).await;
         context.report(Update::WaitOver);

@@ -18,6 +18,7 @@ use crate::helper::Intent;
 use crate::journal::Activation;
 use crate::lease::{Host, Leases, Run, RunLock, Stage, Survey};
 use crate::model::Outcome;
+use crate::source::Content;
 
 /// How long a call that may wait gives a silent host: another's activation may be restarting sshd.
 const RESTART_TIME: Duration = Duration::from_secs(7);
@@ -71,6 +72,8 @@ pub struct Engine<'a> {
     /// When `--lock-wait` runs out, counted from the first wait.
     pub(super) deadline: Option<Instant>,
     pub(super) is_wait_over: bool,
+    /// The sources as they were when the wait began.
+    pub(super) sources: Option<Vec<Content>>,
 }
 
 impl<'a> Engine<'a> {
@@ -95,6 +98,7 @@ impl<'a> Engine<'a> {
             started: HashSet::new(),
             deadline: None,
             is_wait_over: false,
+            sources: None,
             context,
             job,
         };
@@ -105,6 +109,10 @@ impl<'a> Engine<'a> {
 
     /// `acquire`: takes every lease, or none.
     pub async fn reserve(&mut self) -> Result<(), Stop> {
+        let call = &self.context.call;
+        // If it is killed in the queue, the next call on this machine knows that at once.
+        let may_wait = !self.context.settings.wait.is_zero();
+        let _live = may_wait.then(|| call.check_stored(RunLock::take(&call.id)));
         match self.acquire().await {
             Ok(()) => {
                 self.tell_what_was_left(&self.leases.pick(|host| host.own_lease().is_some())).await;

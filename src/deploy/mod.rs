@@ -15,6 +15,7 @@ mod notes;
 mod passes;
 mod record;
 pub mod remembered;
+mod source_watch;
 mod supervise;
 mod targets;
 mod update;

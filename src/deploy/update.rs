@@ -10,6 +10,7 @@ use crate::fleet::{Node, Unresolved};
 use crate::inventory::Inventory;
 use crate::journal::Change;
 use crate::lease::{Blocker, Host, Leases, Loss};
+use crate::source::Content;
 
 pub enum Update<'a> {
     UnknownSetting(&'a str),
@@ -32,6 +33,12 @@ pub enum Update<'a> {
     },
     WaitOver,
     FlakeChanged,
+    SourceChanged {
+        before: &'a Content,
+        now: &'a Content,
+    },
+    /// A change during the wait would not be noticed.
+    SourceUnwatched(&'a anyhow::Error),
     Blocked(&'a Leases),
     Refused(&'a [&'a (Node, Refusal)]),
     /// What the checks found, in a deploy that goes ahead.

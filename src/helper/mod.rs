@@ -10,8 +10,10 @@ mod sudo;
 mod units;
 
 pub use client::Client;
-pub use reply::{Ended, Reply, Waiter};
-pub use request::{Announcement, Caller, Intent, Op, Passing, Records, Request, RequestId};
+pub use reply::{Ended, Queue, Reply, Waiter};
+pub use request::{
+    Announcement, Caller, Intent, Op, Passing, Recipient, Records, Request, RequestId,
+};
 pub use spool::Spool;
 pub use units::UnitsAnswer;
 

@@ -17,7 +17,8 @@ pub struct Reply {
     pub lease: Option<Lease>,
     /// The lease that was last released or broken since the host booted.
     pub ended: Option<Ended>,
-    pub queue: Vec<Waiter>,
+    #[serde(flatten)]
+    pub queue: Queue,
     /// Why the lease cannot be written.
     #[serde(deserialize_with = "unless_empty")]
     pub cannot_lock: Option<String>,
@@ -47,6 +48,16 @@ pub struct Ended {
     /// The call that had it and that call's parents, between spaces.
     pub calls: String,
     pub holder: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Queue {
+    #[serde(rename = "queue")]
+    pub waiters: Vec<Waiter>,
+    /// The last ticket of each holder who is waiting, or was a moment ago.
+    pub places: Vec<String>,
+    /// The host's clock.
+    pub now_ms: u64,
 }
 
 #[derive(Clone, Debug, Deserialize)]

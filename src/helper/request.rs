@@ -39,9 +39,12 @@ pub enum Op {
         may_undo: bool,
     },
     Renew,
+    /// With a recipient, the lease becomes theirs in the same step.
     Release {
         lease: LeaseId,
         force: Force,
+        #[serde(flatten)]
+        recipient: Option<Recipient>,
     },
     /// Puts back what this call's `Take` replaced.
     Undo,
@@ -66,6 +69,14 @@ pub enum Intent {
     Release,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct Recipient {
+    pub to: String,
+    pub to_workspace: Option<String>,
+    /// What they gave as their reason for waiting.
+    pub to_reason: Option<String>,
+}
+
 /// The waiters that need not be served first.
 #[derive(Clone, Debug)]
 pub enum Passing {
@@ -82,6 +93,8 @@ pub struct Caller {
     pub dead: Option<String>,
     pub holder: String,
     pub workspace: Option<String>,
+    /// Names the file that keeps this holder's place in the queue.
+    pub place: String,
     pub reason: Option<String>,
     pub ttl: String,
     /// Whether the TTL replaces that of a lease that is already this holder's.

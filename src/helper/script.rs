@@ -20,6 +20,7 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
         include_str!("../../remote/watcher.sh"),
         include_str!("../../remote/table.sh"),
         include_str!("../../remote/change.sh"),
+        include_str!("../../remote/hand_over.sh"),
         include_str!("../../remote/apply.sh"),
         include_str!("../../remote/queue.sh"),
         include_str!("../../remote/pass.sh"),

@@ -1,4 +1,4 @@
-//! The events. The helper writes the first four itself, in the same step as the change.
+//! The events. The helper writes the first five itself, in the same step as the change.
 
 use std::fmt;
 
@@ -17,6 +17,9 @@ pub enum Event {
     },
     Forced(Loser),
     Expired(Loser),
+    HandedOver {
+        to: String,
+    },
     /// `--no-lock`, with the holder whose lease was ignored.
     Bypassed {
         previous_holder: Option<String>,

@@ -6,7 +6,7 @@ use super::units::Reading;
 use super::{Call, Pass, Stage, records};
 use crate::clock::Stopwatch;
 use crate::fleet::{Destination, Node};
-use crate::helper::{Answer, Client, Ended, Intent, Op, Reply, RequestId, UnitsAnswer};
+use crate::helper::{Answer, Client, Ended, Intent, Op, Queue, Reply, RequestId, UnitsAnswer};
 use crate::model::{Facts, Holder, Lease, LeaseId, Outcome, Owner};
 use crate::notice::Notice;
 use crate::ssh::Cause;
@@ -29,6 +29,10 @@ pub struct Host {
     pub was_reached: bool,
 
     pub(super) call: Rc<Call>,
+    /// As it was last seen.
+    pub(super) queue: Queue,
+    /// When this holder began to wait here, by the host's clock.
+    pub(super) waiting_since_ms: Option<u64>,
     pub(super) logins: Vec<Login>,
     /// The index of the login that requests go through.
     pub(super) preferred: usize,
@@ -114,6 +118,8 @@ impl Host {
             reading: Reading::default(),
             was_reached: false,
             call,
+            queue: Queue::default(),
+            waiting_since_ms: None,
             logins: vec![login],
             preferred: 0,
             machine: None,
@@ -222,6 +228,7 @@ impl Host {
                 self.found.clone_from(&reply.found);
             }
             self.lease.clone_from(&reply.lease);
+            self.queue.clone_from(&reply.queue);
             self.machine = reply.machine.clone().or(self.machine.take());
             self.was_reached = true;
             self.last_reply = Stopwatch::start();

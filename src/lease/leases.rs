@@ -106,6 +106,7 @@ impl Leases {
             self.survey(survey, |host| host.answer.is_ok() || is_changed(host)).await;
             self.hosts = machines::merge(std::mem::take(&mut self.hosts));
             self.position.note_own_leases(&self.hosts);
+            self.position.return_to_place(&self.hosts);
         }
     }
 
@@ -182,9 +183,19 @@ impl Leases {
 
     /// Releases, or by force breaks, the leases that were last seen on the hosts that `which` picks.
     pub async fn release(&mut self, force: &Force, which: impl Fn(&Host) -> bool) {
+        self.end(force, None, which).await;
+    }
+
+    /// Gives this holder's leases to the holder that `to` names.
+    pub async fn hand_over(&mut self, to: &str, which: impl Fn(&Host) -> bool) {
+        self.end(&Force::No, Some(to), which).await;
+    }
+
+    async fn end(&mut self, force: &Force, to: Option<&str>, which: impl Fn(&Host) -> bool) {
         let ended = self.each(Some("releasing"), which, async |host| {
             let lease = host.lease.as_ref().map(|lease| lease.id.clone()).unwrap_or_default();
-            let release = Op::Release { lease: lease.clone(), force: force.clone() };
+            let recipient = to.map(|to| host.recipient(to));
+            let release = Op::Release { lease: lease.clone(), force: force.clone(), recipient };
             let _ = host.ask(host.request_with_facts(release)).await;
             (host.outcome() == Outcome::Released).then(|| (host.holder.clone(), lease))
         });

@@ -1,6 +1,7 @@
 //! The leases of one call: which machines they are on, and whether the call holds them.
 
 mod call;
+mod hand_over;
 mod heartbeat;
 mod host;
 mod host_set;
@@ -9,12 +10,14 @@ mod liveness;
 mod loss;
 mod machines;
 mod pass;
+mod place;
 mod queue;
 pub mod records;
 mod requests;
 mod skipped;
 mod successor;
 mod units;
+mod waiters;
 
 pub use call::Call;
 pub use heartbeat::{Run, RunEnd, Stage};
@@ -24,4 +27,5 @@ pub use leases::{Leases, Survey};
 pub use liveness::{Liveness, RunLock, is_running_here};
 pub use loss::Loss;
 pub use pass::Pass;
-pub use queue::{Blocker, waiting_holders};
+pub use queue::Blocker;
+pub use waiters::{Waiting, waiting_holders};

@@ -9,11 +9,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::call::paced;
-use super::{Hold, Host, Leases, records};
+use super::waiters::Ticket;
+use super::{Hold, Host, Leases, place, records};
 use crate::helper::{Op, Passing, Waiter};
 use crate::json;
 use crate::model::{Holder, Lease, LeaseId, Outcome};
@@ -25,25 +25,16 @@ const POLL_WHEN_UNREACHABLE: Duration = Duration::from_secs(1);
 /// How long a waiter may miss its polls before it counts as dead.
 const TICKET_GRACE: Duration = Duration::from_secs(4);
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Ticket {
-    version: u32,
-    number: u64,
-    holder: String,
-    /// The leases that it is waiting for, itself or through those ahead of it.
-    behind: BTreeSet<LeaseId>,
-}
-
 /// Where this call stands among the waiters.
 #[derive(Clone)]
 pub(super) struct QueuePosition {
     call: String,
-    /// Drawn when it starts to wait. Until then it is behind everyone.
+    /// Drawn when it starts to wait, unless its holder still has a place. Without one it is last.
     number: Option<u64>,
     is_queued: bool,
+    has_waited: bool,
     /// A waiter for one of these cannot go before this holder is done, so it is passed.
-    own_leases: HashSet<LeaseId>,
+    own_leases: RefCell<HashSet<LeaseId>>,
 }
 
 /// What keeps this call off one host.
@@ -58,18 +49,29 @@ pub struct Blocker {
 
 impl QueuePosition {
     pub fn new(call: &str) -> Self {
-        Self { call: call.to_owned(), number: None, is_queued: false, own_leases: HashSet::new() }
+        Self {
+            call: call.to_owned(),
+            number: None,
+            is_queued: false,
+            has_waited: false,
+            own_leases: RefCell::default(),
+        }
     }
 
     pub fn note_own_leases(&mut self, hosts: &[Host]) {
         let holders: HashSet<_> = hosts.iter().map(|host| &host.holder).collect();
         let seen = hosts.iter().flat_map(|host| &host.found).filter(|lease| lease.is_mine());
         let all = holders.into_iter().flat_map(records::leases).chain(seen.map(|l| l.id.clone()));
-        self.own_leases = all.filter(LeaseId::is_known).collect();
+        self.own_leases.replace(all.filter(LeaseId::is_known).collect());
+    }
+
+    pub fn return_to_place(&mut self, hosts: &[Host]) {
+        self.number = self.number.or_else(|| place::old_number(hosts));
     }
 
     pub fn passing(&self, host: &Host) -> Passing {
-        let passed = queue_of(host).iter().filter(|waiter| !self.is_ahead(waiter));
+        let ahead: HashSet<_> = self.ahead(host).map(|waiter| &waiter.call).collect();
+        let passed = host.queue.waiters.iter().filter(|waiter| !ahead.contains(&waiter.call));
         Passing::Calls(passed.map(|waiter| waiter.call.clone()).collect())
     }
 
@@ -88,7 +90,7 @@ impl QueuePosition {
         let is_blocked =
             is_open && host.outcome() == Outcome::Held && (lease.is_some() || ahead > 0);
         is_blocked.then(|| {
-            let through_others = self.ahead(host).flat_map(|waiter| ticket_of(waiter).behind);
+            let through_others = self.ahead(host).flat_map(|waiter| Ticket::of(waiter).behind);
             let behind = through_others.chain(lease.map(|lease| lease.id.clone())).collect();
             let (name, waiter) = (host.name(), host.holder.clone());
             Blocker { name, waiter, lease: lease.cloned(), ahead, behind }
@@ -96,14 +98,14 @@ impl QueuePosition {
     }
 
     fn ahead<'a>(&self, host: &'a Host) -> impl Iterator<Item = &'a Waiter> {
-        queue_of(host).iter().filter(|waiter| self.is_ahead(waiter))
+        host.other_waiters().filter(|waiter| self.is_ahead(waiter))
     }
 
     fn is_ahead(&self, waiter: &Waiter) -> bool {
-        let ticket = ticket_of(waiter);
+        let ticket = Ticket::of(waiter);
         let came_first =
             self.number.is_none_or(|own| (ticket.number, &waiter.call) < (own, &self.call));
-        came_first && !ticket.behind.iter().any(|lease| self.own_leases.contains(lease))
+        came_first && !ticket.behind.iter().any(|lease| self.own_leases.borrow().contains(lease))
     }
 
     /// Shows the ticket on `host` again and again, and passes on what blocks it each time.
@@ -116,10 +118,16 @@ impl QueuePosition {
     ) {
         let slowest = paced(POLL_OTHERWISE, hosts, 100);
         loop {
+            if host.was_reached && host.waiting_since_ms.is_none() {
+                host.waiting_since_ms = Some(host.start_of_wait());
+            }
             let ticket = Ticket {
                 version: FORMAT_VERSION,
                 number: self.number.unwrap_or_default(),
                 holder: host.holder.name.clone(),
+                workspace: host.holder.workspace.clone(),
+                reason: host.call.terms.reason.clone(),
+                since_ms: host.waiting_since_ms,
                 behind: behind.borrow().iter().take(200).cloned().collect(),
             };
             let op = Op::Enqueue {
@@ -133,6 +141,9 @@ impl QueuePosition {
             if answer.is_ok() || self.blocker(host).is_none_or(|last| silence >= last.lasts()) {
                 host.fold(&op, &answer);
             }
+            // A lease may have been handed over to this holder.
+            let own = host.found.iter().filter(|lease| lease.is_mine() && lease.id.is_known());
+            self.own_leases.borrow_mut().extend(own.map(|lease| lease.id.clone()));
             let blocker = self.blocker(host);
             let pause = match &blocker {
                 _ if answer.is_err() => POLL_WHEN_UNREACHABLE.max(silence / 4),
@@ -171,14 +182,13 @@ impl Leases {
     }
 
     pub fn has_waited(&self) -> bool {
-        self.position.number.is_some()
+        self.position.has_waited
     }
 
     /// Queues until nothing blocks, or until `deadline`. `show` is told of every change.
     pub async fn wait(&mut self, deadline: Instant, show: impl Fn(&[&Blocker])) {
-        let numbers = self.hosts.iter().flat_map(queue_of).map(|waiter| ticket_of(waiter).number);
-        self.position.number.get_or_insert(numbers.max().unwrap_or(0).saturating_add(1));
-        self.position.is_queued = true;
+        self.position.number.get_or_insert_with(|| place::new_number(&self.hosts));
+        (self.position.is_queued, self.position.has_waited) = (true, true);
 
         let (position, hosts) = (&self.position, self.hosts.len());
         let blockers: Vec<_> = self.hosts.iter().map(|host| position.blocker(host)).collect();
@@ -213,20 +223,4 @@ impl Leases {
             let _ = tokio::time::timeout(TICKET_GRACE, leaving).await;
         }
     }
-}
-
-/// The other waiters, in the order in which they will be served.
-pub fn waiting_holders(host: &Host) -> Vec<String> {
-    let others = queue_of(host).iter().filter(|waiter| waiter.call != host.call.id);
-    let mut queue: Vec<_> = others.map(|waiter| (ticket_of(waiter), &waiter.call)).collect();
-    queue.sort_by_key(|(ticket, call)| (ticket.number, *call));
-    queue.into_iter().map(|(ticket, _)| ticket.holder).collect()
-}
-
-fn queue_of(host: &Host) -> &[Waiter] {
-    host.reply().map_or(&[], |reply| &reply.queue)
-}
-
-fn ticket_of(waiter: &Waiter) -> Ticket {
-    serde_json::from_str(&waiter.ticket).unwrap_or_default()
 }

@@ -9,6 +9,7 @@ use crate::journal::{self, Event};
 use crate::model::{Force, LeaseId, Outcome, Owner, Ttl};
 use crate::notice::Notice;
 use crate::ssh::Cause;
+use crate::state;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// Heartbeats are as slow as the lease says, and that may be anything.
@@ -223,6 +224,7 @@ impl Host {
             dead: self.dead_run.clone(),
             holder: self.holder.name.clone(),
             workspace: self.holder.workspace.clone(),
+            place: state::key([&self.holder.name].into_iter().chain(&self.holder.workspace)),
             reason: reason.clone(),
             ttl: ttl.unwrap_or(Ttl::DEFAULT).to_string(),
             ttl_given: terms.ttl.is_some(),

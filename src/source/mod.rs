@@ -2,6 +2,7 @@
 
 mod change;
 mod comparison;
+mod content;
 mod git;
 mod history;
 mod holder;
@@ -14,6 +15,7 @@ mod trunk;
 mod workspace;
 
 pub use comparison::Commit;
+pub use content::Content;
 use git::git_in;
 pub use history::{Gap, History, Loss};
 pub use holder::holder;

@@ -81,7 +81,7 @@ impl Revision {
     }
 
     /// The revision of `flake`, or with no flake, of the current workspace.
-    async fn of(flake: Option<&Flake>) -> Result<Option<Self>> {
+    pub(super) async fn of(flake: Option<&Flake>) -> Result<Option<Self>> {
         let workspace = Workspace::of(flake);
         if let Some(folder) = flake.filter(|flake| flake.is_working_copy()).and_then(Flake::folder)
         {

@@ -138,6 +138,7 @@ fn event(entry: &Entry) -> String {
         Event::Expired(loser) => {
             format!("took over the expired lease of {}", loser.previous_holder)
         }
+        Event::HandedOver { to } => format!("handed the lease over to {to}{because}"),
         Event::Bypassed { previous_holder: Some(holder) } => {
             format!("BYPASSED the lease of {holder}{because}")
         }

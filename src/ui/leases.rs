@@ -11,7 +11,7 @@ use crate::journal::{Event, Provenance, Snapshot, now_ms};
 use crate::lease::{Host, Loss};
 use crate::model::{Lease, Outcome, Owner};
 
-const MOST_SINGLY: usize = 3;
+pub(super) const MOST_SINGLY: usize = 3;
 
 /// Says `news` of each host that has any, and once for many where it is the same.
 pub fn alike(hosts: &[&Host], news: impl Fn(&Host) -> Option<String>) {
@@ -68,7 +68,10 @@ fn news(host: &Host) -> Option<String> {
         host.reply()?.lease.as_ref().filter(|lease| lease.is_mine() && outcome != Outcome::Held);
     let Some(lease) = own else {
         return Some(match outcome {
-            Outcome::Released => "lease released".to_owned(),
+            Outcome::Released => match host.handed_to() {
+                Some(lease) => format!("lease handed over to {}", describe_terms(lease)),
+                None => "lease released".to_owned(),
+            },
             Outcome::Forced => format!("lease BROKEN: it belonged to {theirs}"),
             Outcome::NotHeld => "is not leased".to_owned(),
             Outcome::NotYours if host.found.as_ref()?.needs_later_release => {
@@ -80,17 +83,25 @@ fn news(host: &Host) -> Option<String> {
             _ => return None,
         });
     };
-    let terms = format!("as '{}' (ttl {})", lease.holder, ttl(lease.ttl.seconds()));
+    let terms = format!("as {}", describe_terms(lease));
     Some(match outcome {
         _ if lease.owner == Owner::Parent => {
             "lease is held by the run that started this one".to_owned()
         }
         Outcome::Acquired => format!("lease taken {terms}"),
+        // Only a lease that was handed over names no call.
+        Outcome::Reacquired if host.found.as_ref().is_some_and(|found| found.call.is_empty()) => {
+            format!("lease was handed over to you; taken {terms}")
+        }
         Outcome::Reacquired | Outcome::Renewed => format!("lease renewed {terms}"),
         Outcome::Forced => format!("lease STOLEN from {theirs}, and taken {terms}"),
         Outcome::BrokeStale => format!("lease of {theirs} had expired; taken {terms}"),
         _ => return None,
     })
+}
+
+fn describe_terms(lease: &Lease) -> String {
+    format!("'{}' (ttl {})", lease.holder, ttl(lease.ttl.seconds()))
 }
 
 /// Names each host that could not be resolved, reached or locked, followed by `consequence`.
@@ -203,6 +214,7 @@ pub fn mention(host: &Host, consequence: &str) {
 /// Names the leases that this call keeps among `hosts`. `occasion` completes "release it ...".
 pub fn kept(hosts: &[&Host], command_line: &CommandLine, occasion: &str) {
     let kept: Vec<_> = hosts.iter().filter_map(|host| Some((host, host.own_lease()?))).collect();
+    super::waiting::tell_holder(kept.iter().map(|(host, _)| **host));
     let (what, it) = match &kept[..] {
         [] => return,
         [(host, _)] => (format!("'{}' lease", host.name()), "it"),

@@ -14,6 +14,7 @@ mod table;
 mod terminal;
 pub mod text;
 mod updates;
+pub mod waiting;
 
 use std::ffi::OsString;
 

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::banner::{holder_of, title};
 use super::status::LeaseFields;
+use super::waiting::WaiterFields;
 use super::{print, print_raw, say};
 use crate::cli::Settings;
 use crate::deploy::{Decision, Engine, HostResult};
@@ -52,6 +53,8 @@ struct OutcomeFields {
     holder: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     age_s: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    waiters: Vec<WaiterFields>,
 }
 
 #[derive(Clone, Serialize)]
@@ -153,13 +156,19 @@ impl Report<DeployFields> {
 }
 
 impl OutcomeFields {
-    const UNRESOLVED: Self = Self { outcome: Outcome::Unreachable, holder: None, age_s: None };
+    const UNRESOLVED: Self =
+        Self { outcome: Outcome::Unreachable, holder: None, age_s: None, waiters: Vec::new() };
 
     fn of(host: &Host, outcome: Outcome) -> Self {
         use Outcome::*;
         let (holder, age_s) = match (&host.hold, outcome, &host.found) {
             (Hold::Lost(holder), ..) => {
-                return Self { outcome: Held, holder: Some(holder.clone()), age_s: None };
+                return Self {
+                    outcome: Held,
+                    holder: Some(holder.clone()),
+                    age_s: None,
+                    waiters: Vec::new(),
+                };
             }
             (_, Held, _) if host.lease_in_force().is_none() => {
                 (waiting_holders(host).into_iter().next(), None)
@@ -167,9 +176,9 @@ impl OutcomeFields {
             (_, Held | NotYours | Forced | BrokeStale, Some(theirs)) => {
                 (Some(theirs.holder.clone()), Some(theirs.age_ms / 1000))
             }
-            _ => (None, None),
+            _ => (host.handed_to().map(|lease| lease.holder.clone()), None),
         };
-        Self { outcome, holder, age_s }
+        Self { outcome, holder, age_s, waiters: WaiterFields::of(host) }
     }
 }
 

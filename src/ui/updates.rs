@@ -1,6 +1,6 @@
 //! The engine's updates, in words.
 
-use super::{banner, checks, clear_status, health, inventory, leases, say, skipped, warn};
+use super::{banner, checks, clear_status, health, inventory, leases, say, skipped, waiting, warn};
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
 use crate::lease::Host;
@@ -26,6 +26,10 @@ pub fn show(update: Update, command_line: &CommandLine) {
         Update::Waiting { blockers, deadline } => banner::waiting(blockers, deadline),
         Update::WaitOver => clear_status(),
         Update::FlakeChanged => say("the flake changed during the wait"),
+        Update::SourceChanged { before, now } => waiting::source_changed(before, now),
+        Update::SourceUnwatched(why) => {
+            warn(format!("cannot tell whether the source changes during the wait: {why:#}"));
+        }
         Update::Blocked(leases) => banner::blocked(leases, command_line),
         Update::Refused(refusals) => checks::refused(refusals, command_line),
         Update::Passed(findings) => checks::passed(findings),

@@ -10,12 +10,15 @@ use crate::journal::Validation;
 use crate::lease::{Host, Liveness, waiting_holders};
 use crate::model::{Lease, Owner, Phase};
 use crate::ui::report::Report;
+use crate::ui::waiting::WaiterFields;
 
 /// The default is for a target whose host was not found.
 #[derive(Default, Serialize)]
 struct Fields {
     state: &'static str,
     waiting: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    waiters: Vec<WaiterFields>,
     lease: Option<LeaseFields>,
     reboot_pending: Option<bool>,
     /// Null if the host did not answer.
@@ -77,6 +80,7 @@ impl Fields {
         Self {
             state: state_of(host),
             waiting: waiting_holders(host),
+            waiters: WaiterFields::of(host),
             lease: host.found.as_ref().map(LeaseFields::of),
             reboot_pending: inventory.reboot_pending,
             unhealthy: host.answer.is_ok().then(|| inventory.unhealthy.clone()),

@@ -8,12 +8,13 @@ use super::notes;
 use crate::fleet::Node;
 use crate::inventory::{Inventory, Running};
 use crate::journal::now_ms;
-use crate::lease::{Host, waiting_holders};
+use crate::lease::Host;
 use crate::model::Owner;
 use crate::ui::banner::holder_of;
 use crate::ui::table::{self, Cell, Column, Overflow, Row};
 use crate::ui::terminal::{print_raw, stdout_width};
 use crate::ui::text::roughly;
+use crate::ui::waiting;
 
 const COLUMNS: [Column; 6] = [
     Column::new("NODE", 16, Overflow::Repeat),
@@ -103,9 +104,9 @@ fn age(time_ms: u64) -> String {
 /// Text of any length, for the lines under the row.
 fn details(host: &Host) -> Vec<(&'static str, String)> {
     let reason = host.found.as_ref().and_then(|lease| lease.reason.clone());
-    let waiting = Some(waiting_holders(host).join(", ")).filter(|waiting| !waiting.is_empty());
-    let all = [("reason", reason), ("waiting", waiting), ("problem", problem(host))];
-    all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    let waiting = waiting::lines(host).into_iter().map(|line| ("waiting", Some(line)));
+    let all = [("reason", reason)].into_iter().chain(waiting).chain([("problem", problem(host))]);
+    all.filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
 /// The host's own, or else that of each node whose login cannot take the lease.

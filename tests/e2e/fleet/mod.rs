@@ -7,3 +7,4 @@ mod queue;
 mod release_if;
 mod remembered;
 mod status;
+mod taking_turns;

@@ -29,7 +29,7 @@ fn the_table_shows_who_holds_what_and_who_waits() {
       problem: unreachable (ssh: connect to host [host1] port 22: Connection refused)
     db      ann, no limit  nothing            1 waiting
       reason: schema migration
-      waiting: ben
+      waiting: ben, for [age]
     free    free           nothing
     old     cal, expired   nothing
     web     you, --m left  nothing

@@ -1,0 +1,55 @@
+//! The place in the queue that a host keeps for a holder who has stopped waiting.
+//!
+//! It is a copy of the last ticket, in a file that is no part of the queue, so it holds nobody up.
+//! Newcomers draw their numbers above it, and its holder's next call starts from it.
+
+use super::Host;
+use super::waiters::{Ticket, arrival_ms};
+use crate::model::Lease;
+
+impl Host {
+    /// Not while another call of this holder's is using it.
+    fn own_place(&self) -> Option<Ticket> {
+        let is_in_use = self.other_waiters().any(|waiter| Ticket::of(waiter).is_of(&self.holder));
+        self.places().find(|ticket| !is_in_use && ticket.is_of(&self.holder))
+    }
+
+    fn places(&self) -> impl Iterator<Item = Ticket> {
+        self.queue.places.iter().map(|ticket| Ticket::parse(ticket))
+    }
+
+    /// When this holder began to wait here, which is now unless it has a place.
+    pub(super) fn start_of_wait(&self) -> u64 {
+        self.own_place().and_then(|place| place.since_ms).unwrap_or(self.queue.now_ms)
+    }
+}
+
+/// A number behind everyone on `hosts`, present or away.
+pub(super) fn new_number(hosts: &[Host]) -> u64 {
+    let tickets =
+        hosts.iter().flat_map(|host| host.other_waiters().map(Ticket::of).chain(host.places()));
+    tickets.map(|ticket| ticket.number).max().unwrap_or(0).saturating_add(1)
+}
+
+/// The number that this holder had. A place on one host is no reason to go first on another, so it
+/// needs one wherever anybody is waiting.
+pub(super) fn old_number(hosts: &[Host]) -> Option<u64> {
+    let mut places = Vec::new();
+    for host in hosts.iter().filter(|host| !host.found.as_ref().is_some_and(Lease::is_mine)) {
+        match host.own_place() {
+            Some(place) => places.push(place),
+            None if host.other_waiters().next().is_some() => return None,
+            None => {}
+        }
+    }
+    let place = places.into_iter().max_by_key(|place| place.number)?;
+    // The first release sees no places, so it may since have drawn this number or a lower one.
+    let waiters = hosts.iter().flat_map(Host::other_waiters);
+    let unaware = waiters.filter(|waiter| Ticket::of(waiter).since_ms.is_none());
+    let later = unaware.filter(|waiter| arrival_ms(waiter) > place.since_ms);
+    Some(
+        later
+            .map(|waiter| Ticket::of(waiter).number.saturating_sub(1))
+            .fold(place.number, u64::min),
+    )
+}

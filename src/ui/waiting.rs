@@ -1,0 +1,99 @@
+//! What the queue has to tell: who is waiting, what changed meanwhile, and who was handed a lease.
+
+use serde::Serialize;
+
+use super::text::roughly;
+use super::{leases, say_block, warn, warn_block};
+use crate::lease::{Host, Waiting};
+use crate::model::Holder;
+use crate::source::Content;
+
+#[derive(Clone, Serialize)]
+pub struct WaiterFields {
+    holder: String,
+    reason: Option<String>,
+    waiting_s: u64,
+}
+
+impl WaiterFields {
+    pub fn of(host: &Host) -> Vec<Self> {
+        let fields = |Waiting { holder, reason, waited }| Self {
+            holder: holder.name,
+            reason,
+            waiting_s: waited.as_secs(),
+        };
+        host.waiting().into_iter().map(fields).collect()
+    }
+}
+
+/// One line for each waiter, in order.
+pub fn lines(host: &Host) -> Vec<String> {
+    let waiting = host.waiting();
+    let holders: Vec<_> = waiting.iter().map(|it| &it.holder).chain([&host.holder]).collect();
+    let line = |waiting: &Waiting| {
+        let why = waiting.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!("{}, for {}{why}", name_among(&waiting.holder, &holders), roughly(waiting.waited))
+    };
+    waiting.iter().map(line).collect()
+}
+
+/// With its folder, if that is all that tells it from one of the `others`.
+fn name_among(holder: &Holder, others: &[&Holder]) -> String {
+    let has_namesake = others.iter().any(|other| other.name == holder.name && *other != holder);
+    match &holder.workspace {
+        Some(folder) if has_namesake => format!("{} (in {folder})", holder.name),
+        _ => holder.name.clone(),
+    }
+}
+
+/// Tells the holder who is waiting for those of `hosts` that are theirs.
+pub fn tell_holder<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
+    let is_own = |host: &&Host| host.lease.as_ref().is_some_and(|lease| lease.is_mine());
+    let mut queues: Vec<(Vec<Holder>, Vec<&Host>)> = Vec::new();
+    for host in hosts.into_iter().filter(is_own) {
+        let holders: Vec<_> = host.waiting().into_iter().map(|waiting| waiting.holder).collect();
+        match queues.iter_mut().find(|(same, _)| *same == holders) {
+            Some((_, hosts)) => hosts.push(host),
+            None => queues.push((holders, vec![host])),
+        }
+    }
+    for (_, hosts) in queues.iter().filter(|(holders, _)| !holders.is_empty()) {
+        let names = match hosts.len() {
+            count if count > leases::MOST_SINGLY => format!("{count} of your hosts"),
+            _ => Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", "),
+        };
+        say_block(format!("others are queued for {names}:"), lines(hosts[0]));
+    }
+}
+
+pub fn source_changed(before: &Content, now: &Content) {
+    let source = now.flake.as_ref().map(|flake| format!(" of '{}'", flake.reference));
+    let detail = before.revision.as_ref().zip(now.revision.as_ref()).map(|(before, now)| {
+        match before.commit == now.commit && now.dirty {
+            true => format!(
+                "it has other uncommitted changes than it had, on top of {:.12}",
+                now.commit
+            ),
+            false => format!("it was {before}, and is {now}"),
+        }
+    });
+    let source = source.unwrap_or_default();
+    warn_block(
+        format!("the source{source} changed during the wait; going on with it as it is now"),
+        detail,
+    );
+}
+
+/// A mistyped name would keep everyone off the host until the TTL.
+pub fn warn_of_absent_recipient(hosts: &[Host]) {
+    let absent = hosts.iter().find_map(|host| {
+        let name = &host.handed_to()?.holder;
+        host.waiting().iter().all(|waiting| waiting.holder.name != *name).then_some(name)
+    });
+    if let Some(name) = absent {
+        warn(format!(
+            "'{name}' is not in the queue; if that name is wrong, give it to --lock-holder and \
+             release again"
+        ));
+    }
+}
