@@ -48,3 +48,22 @@ fn a_nested_guard_announces_for_itself_and_the_profiles_user_can_read_that() {
     assert_eq!(host.generation_of(&profile), "nested");
     assert_no_pass_is_left(&host);
 }
+
+#[test]
+fn an_activation_that_cuts_the_network_is_rolled_back() {
+    let host = Host::start();
+    let workspace = gated("good", &host);
+    workspace.guard("-s").succeeds();
+    let cut = "/bed/scripts/sshd-service stop; /bed/scripts/sshd-service stall-connections";
+    let system = format!(r#"generation = "bad"; activation = "{cut}; touch /tmp/cut";"#);
+    let node = host.node_with(&system, "confirmTimeout = 1;");
+    set_gated(&workspace, &format!("nodes.web = {node};"));
+
+    let mut deploy = workspace.guard("-s").spawn();
+    eventually(|| host.exists("/tmp/cut"));
+    eventually(|| host.generation() == "good");
+
+    host.start_sshd();
+    host.drop_connections();
+    deploy.finish().exits(1).never_says("REFUSED");
+}
