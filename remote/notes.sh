@@ -29,9 +29,8 @@ write_note() {
     why=$error
     # An account that may not write there hears of it when a profile is found without its note:
     # once on most hosts, and after each boot on one that wipes its root.
-    if may_write "$durable_dir" || [[ -e $path && ! -e $state_dir/$name ]]; then
-      is_worth_telling=1
-    fi
+    if [[ -e $path && ! -e $state_dir/$name ]] && may_write "$state_dir"; then is_worth_telling=1; fi
+    if may_write "$durable_dir"; then is_worth_telling=1; fi
   fi
   if store_note "$state_dir" || [[ -z $why ]]; then
     [[ ! -e $run_dir/$name ]] || rm -f "$run_dir/$name" 2>/dev/null
