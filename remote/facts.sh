@@ -6,15 +6,16 @@ system_version='' versioned_system=''
 
 # Sets `facts`: the profiles asked for, the system, and every profile that has a note.
 gather_facts() {
-  local profile dir file links='' places='' parent='' has_new_kernel=null
+  local profile dir file links='' places='' activations='' parent='' has_new_kernel=null
   for profile in "${ask_profiles[@]}"; do
     locate_profile "$profile"
     describe_link "$path"
     to_text "$path"
+    seen+=("$path"$'\t\t')
     places+=${places:+,}'"'$profile'":"'$text'"'
   done
-  describe_link "$running_system"
   describe_link "$profiles_dir/system"
+  describe_link "$running_system"
   for dir in "${note_dirs[@]}"; do
     for file in "$dir"/profile.%*; do
       path=${file##*/profile.}
@@ -25,6 +26,8 @@ gather_facts() {
   facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$system_version'"'
   find_specialised_system
   compare_kernels
+  if may_precede_activation; then find_activations; fi
+  facts+=',"activations":['$activations']'
   facts+=',"specialisation_of":"'$parent'","has_new_kernel":'$has_new_kernel'}'
 }
 
@@ -119,11 +122,8 @@ describe_link() {
   if [[ $1 == /* ]] && cd -P "$1" 2>/dev/null; then
     target=$PWD
     unwrap_system
-    if [[ -f nixos-version ]]; then
-      { read -r -n 200 label <nixos-version; } 2>/dev/null
-    elif [[ -f darwin-version.json ]]; then
-      label=$(sed -n 's/.*"darwinLabel" *: *"\([^"]*\)".*/\1/p' darwin-version.json 2>/dev/null)
-    fi
+    read_label
+    seen+=("$1"$'\t'"$target"$'\t'"$system")
     cd / || return
   elif [[ ! -x ${1%/*} ]]; then
     return 0
@@ -133,6 +133,15 @@ describe_link() {
   to_text "$system" && json+=',"system":"'$text'"'
   to_text "$label" && json+=',"label":"'$text'","note":"'$note'"}'
   links+=${links:+,}$json
+}
+
+# Sets `label` if the current folder is a system that has one.
+read_label() {
+  if [[ -f nixos-version ]]; then
+    { read -r -n 200 label <nixos-version; } 2>/dev/null
+  elif [[ -f darwin-version.json ]]; then
+    label=$(sed -n 's/.*"darwinLabel" *: *"\([^"]*\)".*/\1/p' darwin-version.json 2>/dev/null)
+  fi
 }
 
 # A full file system shows in no permission, so `status` looks for it.

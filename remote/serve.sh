@@ -27,7 +27,7 @@ read_request() {
   ask_closures='' ask_bypasses=''
   ask_units='' ask_unit_names=()
   ask_place='' ask_to='' ask_to_workspace='' ask_to_reason=''
-  ask_cancels=() ask_profiles=() ask_entries=() ask_notes=()
+  ask_cancels=() ask_profiles=() ask_entries=() ask_notes=() ask_origins=()
   while IFS= read -r line; do
     key=${line%%=*}
     case $key in
@@ -36,6 +36,7 @@ read_request() {
       '#profile') ask_profiles+=("${line#*=}") ;;
       '#unit') ask_unit_names+=("${line#*=}") ;;
       '#entry') ask_entries+=("${line#*=}") ;;
+      '#origin') ask_origins+=("${line#*=}") ;;
       '#note') ask_notes+=("${line#*=}") ;;
       '#'*[!a-z_]* | [!#]* | '') return 1 ;;
       *) printf -v "ask_${key#'#'}" %s "${line#*=}" ;;
@@ -47,7 +48,7 @@ read_request() {
 answer() {
   local action=$ask_op may_tidy=1 outcome='' cannot_lock='' facts=null machine=''
   local journal_error='' note_error='' is_journal_ready='' recent_entries='' written=() unwritten=()
-  local keep_error='' flush=''
+  local seen=() keep_error='' flush=''
   is_cancelled && return
   cancel_requests
   start_reading_units
@@ -62,6 +63,7 @@ answer() {
   update_pass
   finish_upkeep
   [[ -z $ask_facts ]] || gather_facts
+  keep_origin
   [[ -z $ask_identify ]] || identify_machine
   [[ -z $ask_check_room || -n $cannot_lock ]] || check_room
   write_records

@@ -19,6 +19,7 @@ mod model;
 mod notice;
 #[cfg(test)]
 mod properties;
+mod rollback;
 mod source;
 mod ssh;
 mod state;

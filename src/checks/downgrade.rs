@@ -27,7 +27,7 @@ pub enum Verdict {
     Refuse(Downgrade),
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Downgrade {
     pub profile: String,
     pub host_has: String,
@@ -38,7 +38,7 @@ pub struct Downgrade {
     pub commits: Vec<Commit>,
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Reason {
     Older(Older),
     LacksMerged {
@@ -48,7 +48,7 @@ pub enum Reason {
     Ancestor(NoTrunk),
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct NoTrunk {
     /// The `guard.trunk` that was not found, if it is set.
     pub setting: Option<String>,

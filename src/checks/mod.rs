@@ -3,12 +3,14 @@
 pub mod downgrade;
 pub mod health;
 mod label;
+mod rollback;
 pub mod verification;
 pub mod wrong_machine;
 
 use std::fmt;
 
 use downgrade::{Downgrade, DroppedWork, Unchecked};
+pub use rollback::going_back;
 use verification::Unverified;
 use wrong_machine::WrongMachine;
 

@@ -27,7 +27,7 @@ pub const FLAGS: &[Flag] = &[
         .ignored_elsewhere(),
     Flag::new(LEASE, "lock-wait", "Queue for a held host, for at most D (default 15m)")
         .optional_value("D")
-        .only(&[Deploy, Run, Acquire])
+        .only(&[Deploy, Run, Acquire, Rollback])
         .variables(&["DEPLOY_GUARD_LOCK_WAIT"])
         .in_summary(),
     Flag::new(LEASE, "lock-reason", "Tell whoever is blocked why you hold the host")
@@ -38,7 +38,7 @@ pub const FLAGS: &[Flag] = &[
         .in_summary(),
     Flag::new(LEASE, "lock-ttl", "How long the lease lasts (default 60m), or `never`")
         .value("D")
-        .only(&[Deploy, Run, Acquire, Renew])
+        .only(&[Deploy, Run, Acquire, Renew, Rollback])
         .ignored_elsewhere()
         .key("ttl")
         .variables(&["DEPLOY_GUARD_LOCK_TTL", "LYTE_DEPLOY_LOCK_TTL"])
@@ -47,7 +47,7 @@ pub const FLAGS: &[Flag] = &[
         .value("NAME")
         .variables(&["DEPLOY_GUARD_HOLDER", "LYTE_DEPLOY_HOLDER"]),
     Flag::new(LEASE, "require-lock", "Stop if a host cannot be resolved, reached or locked")
-        .only(&[Deploy, Run, Acquire])
+        .only(&[Deploy, Run, Acquire, Rollback])
         .ignored_elsewhere()
         .key("requireLock"),
     Flag::new(LEASE, "release-lock", "Give the leases back, and deploy nothing").only(&[Deploy]),
@@ -76,22 +76,25 @@ pub const FLAGS: &[Flag] = &[
         .value("D")
         .only(&[Deploy, Run])
         .key("soak"),
+    Flag::new(VALIDATION, "rollback-on-fail", "If validation fails, go back to what ran before")
+        .only(&[Deploy, Run])
+        .key("rollbackOnFail"),
     Flag::new(
         OVERRIDES,
         "force-lock",
         "Steal the lease (only from HOLDER, if named); with a release, break it. Recorded",
     )
     .optional_value("HOLDER")
-    .only(&[Deploy, Run, Acquire, Release]),
+    .only(&[Deploy, Run, Acquire, Release, Rollback]),
     Flag::new(OVERRIDES, "no-lock", "Neither take nor obey a lease. Recorded")
-        .only(&[Deploy, Run])
+        .only(&[Deploy, Run, Rollback])
         .variables(&["DEPLOY_GUARD_NO_LOCK", "LYTE_DEPLOY_NO_LOCK"]),
     Flag::new(
         OVERRIDES,
         "allow-downgrade",
         "Deploy even if the host runs something newer. Recorded",
     )
-    .only(&[Deploy])
+    .only(&[Deploy, Run, Rollback])
     .ignored_elsewhere()
     .variables(&["DEPLOY_GUARD_ALLOW_DOWNGRADE", "LYTE_ALLOW_DOWNGRADE"]),
     Flag::new(OVERRIDES, "force-unverified", "Deploy even if `verify` has not passed. Recorded")

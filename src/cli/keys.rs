@@ -28,6 +28,7 @@ pub const KEYS: &[Key] = &[
     Key { name: "requireHealthy", set: |p, value| switch(value).map(|v| p.require_healthy = v) },
     Key { name: "soak", set: |p, value| scalar(value, values::duration).map(|v| p.soak = v) },
     Key { name: "ignoreUnits", set: |p, value| patterns(value).map(|v| p.ignore_units = v) },
+    Key { name: "rollbackOnFail", set: |p, value| switch(value).map(|v| p.rollback_on_fail = v) },
     Key { name: "verify", set: |p, value| command(value).map(|v| p.verify = v) },
     Key { name: "checkDowngrade", set: |p, value| switch(value).map(|v| p.check_downgrade = v) },
     Key { name: "trunk", set: |p, value| branch(value).map(|v| p.trunk = v) },

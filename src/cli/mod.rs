@@ -64,6 +64,7 @@ pub enum Task {
     Run {
         command: Vec<OsString>,
     },
+    Rollback,
     Acquire,
     Release {
         to: Option<String>,
@@ -217,6 +218,7 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
             Task::Deploy { activation, doubt: parsed.doubt }
         }
         Verb::Run => Task::Run { command: command.to_vec() },
+        Verb::Rollback => Task::Rollback,
         Verb::Acquire => Task::Acquire,
         Verb::Release if given.has("to") => {
             ensure!(

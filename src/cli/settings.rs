@@ -13,6 +13,8 @@ use super::{keys, values};
 use crate::fleet::GuardSettings;
 use crate::model::{Force, Policy, Terms};
 
+const ACTIVATION_WAIT: Duration = Duration::from_secs(60);
+
 /// What holds for the whole call. What can differ between nodes is in [`Policy`].
 #[derive(Debug, Default)]
 pub struct Settings {
@@ -21,6 +23,8 @@ pub struct Settings {
     pub no_lock: bool,
     /// How long to queue for a held host. Zero means not to wait.
     pub wait: Duration,
+    /// How long to wait for an earlier activation to end.
+    pub activation_wait: Duration,
     pub connect_timeout: Option<Duration>,
     pub allow_downgrade: bool,
     pub force_unverified: bool,
@@ -53,6 +57,7 @@ impl Settings {
             holder: given.value("lock-holder", values::holder)?,
             no_lock: given.is_on("no-lock")? && !asks_for_lease,
             wait: given.value("lock-wait", values::wait)?.unwrap_or_default(),
+            activation_wait: given.value("lock-wait", values::wait)?.unwrap_or(ACTIVATION_WAIT),
             connect_timeout: given.value("connect-timeout", values::timeout)?,
             allow_downgrade: given.is_on("allow-downgrade")?,
             force_unverified: given.is_on("force-unverified")?,

@@ -10,6 +10,7 @@ pub enum Verb {
     Release,
     Renew,
     Run,
+    Rollback,
     Status,
     Log,
     Verify,
@@ -43,6 +44,7 @@ pub const SUBCOMMANDS: &[Subcommand] = &[
     subcommand(Verb::Release, "release", "[SELECTION]", "Give leases back; with no selection, all that you took"),
     subcommand(Verb::Renew, "renew", "[SELECTION]", "Restart the clock of leases that are still yours"),
     subcommand(Verb::Run, "run", "SELECTION -- COMMAND...", "Take the leases and run any command in deploy-rs's place"),
+    subcommand(Verb::Rollback, "rollback", "SELECTION", "Go back to where your lease began, or undo the last deploy"),
     subcommand(Verb::Log, "log", "[SELECTION]", "Show the hosts' journals and this machine's, oldest first"),
     subcommand(Verb::Verify, "verify", "[SELECTION]", "Run each node's guard.verify command and record the result"),
     subcommand(Verb::Reconcile, "reconcile", "[SELECTION]", "Compare what each host really runs with its journal"),
@@ -51,7 +53,9 @@ pub const SUBCOMMANDS: &[Subcommand] = &[
 ];
 
 /// What other tools call the same things.
-const SYNONYMS: [(&str, &str); 5] = [
+const SYNONYMS: [(&str, &str); 7] = [
+    ("undo", "rollback"),
+    ("revert", "rollback"),
     ("lock", "acquire"),
     ("unlock", "release"),
     ("history", "log"),

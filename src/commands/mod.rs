@@ -7,6 +7,7 @@ mod pass_through;
 mod reconcile;
 mod release;
 mod renew;
+mod rollback;
 mod status;
 mod verify;
 
@@ -30,6 +31,7 @@ pub async fn dispatch(invocation: Invocation) -> Ending {
         }
         Task::Unparsed => deploy::unparsed(context, command_line).await,
         Task::Run { command } => deploy::run(context, &command).await,
+        Task::Rollback => rollback::rollback(context).await,
         Task::Acquire => acquire::acquire(context, command_line).await,
         Task::Release { to } => release::release(context, command_line, to.as_deref()).await,
         Task::Forget => release::forget(context).await,

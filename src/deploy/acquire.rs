@@ -17,7 +17,10 @@ const MOST_RACES: u32 = 5;
 impl Engine<'_> {
     /// What [`Engine::run`] would do first, for the dry run.
     pub async fn predict(&mut self) -> Result<Decision, Stop> {
-        let decision = self.decide().await?;
+        let decision = match self.decide().await? {
+            Decision::GoAhead if self.must_await_activation() => Decision::Wait,
+            decision => decision,
+        };
         match decision {
             Decision::Refuse => self.context.report(Update::Refused(&self.refusals())),
             _ => self.context.report(Update::Passed(&self.checks.findings)),
@@ -43,7 +46,12 @@ impl Engine<'_> {
             let has_lost_race = std::mem::take(&mut has_just_taken) && races < MOST_RACES;
             match decision {
                 _ if self.leases.has_lost() => return Err(Halt::Lost),
-                Decision::GoAhead if self.leases.untaken(may_force).is_empty() => break,
+                Decision::GoAhead if self.leases.untaken(may_force).is_empty() => {
+                    match self.must_await_activation() {
+                        true => self.await_activations().await?,
+                        false => break,
+                    }
+                }
                 Decision::GoAhead => {
                     self.leases.take(may_force).await;
                     has_just_taken = true;
@@ -66,7 +74,7 @@ impl Engine<'_> {
         self.leases.leave_queue().await;
         self.announce(&announced);
         self.tell_of_changed_sources().await;
-        Ok(())
+        Ok(self.foresee_rollbacks().await?)
     }
 
     async fn decide(&mut self) -> Result<Decision, Stop> {

@@ -1,5 +1,6 @@
 //! Runs the checks when they are due, and again when a host or the workspace has changed.
 
+use super::engine::Job;
 use super::engine::{Engine, Halt};
 use super::{Context, Decision, downgrade, wrong_machine};
 use crate::checks::verification::{self, Unverified};
@@ -80,6 +81,9 @@ impl Checks {
 impl Engine<'_> {
     /// Brings the findings up to date, as far as that is worth its cost at this point.
     pub(super) async fn check(&mut self) -> Result<(), Stop> {
+        if matches!(self.job, Job::Rollback) {
+            return self.check_rollback().await;
+        }
         let (context, leases) = (self.context, &self.leases);
         let is_evaluated = !self.evaluations.is_empty();
         let is_blocked = leases.hosts.iter().any(|host| leases.is_blocked(host));

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::activations::Activations;
 use super::checks::Checks;
+use super::rollback::Rollbacks;
 use super::{Context, Decision, HostResult, Update};
 use crate::checkpoint::{Checkpoints, HeldCall};
 use crate::checks::Refusal;
@@ -26,6 +27,8 @@ const RESTART_TIME: Duration = Duration::from_secs(7);
 pub enum Job {
     /// `acquire`.
     Reserve,
+    /// `rollback`.
+    Rollback,
     /// `run`.
     Command { program: String },
     Deploy {
@@ -63,6 +66,7 @@ pub struct Engine<'a> {
     pub(super) checks: Checks,
     pub(super) evaluations: Evaluations,
     pub(super) activations: Activations,
+    pub(super) rollbacks: Rollbacks,
     /// `None` where there is no deploy-rs to stop at them, and once it has ended.
     pub(super) checkpoints: Option<Checkpoints>,
     /// The call of `nix` or `ssh` that waits at a checkpoint.
@@ -93,6 +97,7 @@ impl<'a> Engine<'a> {
             checks: Checks::default(),
             evaluations: Evaluations::default(),
             activations: Activations::default(),
+            rollbacks: Rollbacks::default(),
             checkpoints: None,
             held_call: None,
             started: HashSet::new(),
@@ -138,6 +143,7 @@ impl<'a> Engine<'a> {
             None => end.into_ending(),
         };
         self.leases.run = None;
+        self.offer_rollback();
         self.report_kept();
         self.report_left_out();
         if self.leases.has_lost() { Ok(Exit::HELD) } else { ending }
@@ -212,7 +218,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Ends a call that has started nothing.
-    async fn abandon(&mut self, halt: Halt) -> Ending {
+    pub(super) async fn abandon(&mut self, halt: Halt) -> Ending {
         self.leases.run = None;
         self.leases.undo(|_| true).await;
         self.leases.leave_queue().await;
@@ -224,7 +230,7 @@ impl<'a> Engine<'a> {
         reply.is_some_and(|lease| lease.is_related())
     }
 
-    fn report_kept(&self) {
+    pub(super) fn report_kept(&self) {
         let kept = self.leases.hosts.iter().filter(|host| host.own_lease().is_some());
         let kept: Vec<_> = kept.map(|host| (host, self.result(host))).collect();
         self.context.report(Update::Kept(&kept));

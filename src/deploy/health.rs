@@ -31,6 +31,8 @@ pub(super) enum After {
     Activation,
     /// deploy-rs has failed, and may have rolled back.
     Failure,
+    /// The guard has rolled it back. There is nothing left to validate.
+    Rollback,
 }
 
 impl Engine<'_> {
@@ -113,7 +115,8 @@ impl<'a> Check<'a> {
         after: After,
         checks_system: bool,
     ) -> Self {
-        let is_required = requires_health(host) && after != After::Failure;
+        let is_required =
+            requires_health(host) && ![After::Failure, After::Rollback].contains(&after);
         let soak = host.nodes().map(|node| node.policy.soak).max().filter(|_| is_required);
         let patience = Patience {
             settle: if is_required { TIME_FOR_JOBS } else { GRACE },

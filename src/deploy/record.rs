@@ -114,10 +114,14 @@ impl Engine<'_> {
     }
 
     fn overrides(&self) -> Vec<Override> {
-        if self.is_deploy() { overrides(&self.context.settings) } else { Vec::new() }
+        let mut given = overrides(&self.context.settings);
+        let is_rollback = matches!(self.job, Job::Rollback);
+        given.retain(|flag| self.is_deploy() || (is_rollback && *flag == Override::AllowDowngrade));
+        given
     }
 
-    fn start_records(&self, host: &Host) -> Records {
+    /// The entries for each rule that this call passes on `host`.
+    pub(super) fn override_events(&self, host: &Host) -> Vec<Event> {
         let mut events = Vec::new();
         match &host.hold {
             Hold::Unguarded(cause) => events.push(Event::Unguarded { cause: cause.clone() }),
@@ -137,15 +141,22 @@ impl Engine<'_> {
         );
         let changes = Inventory::noted(host).drift();
         events.extend((!changes.is_empty()).then_some(Event::Drift { changes }));
+        events.extend(self.pass_activation(host));
+        events
+    }
+
+    fn start_records(&self, host: &Host) -> Records {
+        let mut events = self.override_events(host);
         let revision = host.nodes().next().and_then(|node| self.checks.revision_of(node));
         let (activation, command) = match &self.job {
             Job::Deploy { activation, .. } => (*activation, None),
             Job::Command { program } => (Default::default(), Some(program.clone())),
-            Job::Reserve => Default::default(),
+            Job::Reserve | Job::Rollback => Default::default(),
         };
         events.push(Event::DeployStarted(Start {
             activation,
             command,
+            rolls_back_to: None,
             revision: revision.map(|revision| revision.commit.clone()),
             subject: revision
                 .and_then(|revision| revision.subject.as_ref())

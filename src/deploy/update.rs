@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Health;
+use super::RollbackUpdate;
 use super::{HostResult, NoTargets};
 use crate::checks::health::Fault;
 use crate::checks::{Findings, Refusal};
@@ -103,6 +104,16 @@ pub enum Update<'a> {
     },
     NothingValidated,
     Released(&'a [&'a Host]),
+    AwaitingActivation {
+        hosts: &'a [&'a Host],
+        limit: Duration,
+    },
+    StillActivating(&'a [&'a Host]),
+    PassingActivation {
+        host: &'a Host,
+        flag: &'a str,
+    },
+    Rollback(RollbackUpdate<'a>),
     Kept(&'a [(&'a Host, HostResult)]),
 }
 

@@ -12,6 +12,7 @@ use crate::helper::Records;
 use crate::journal::Event;
 use crate::lease::{Host, HostSet, RunEnd, Stage};
 use crate::model::{Force, Phase};
+use crate::rollback::When;
 
 /// What validation has found out about some hosts.
 pub(super) struct Verdicts {
@@ -64,7 +65,9 @@ impl Engine<'_> {
             return None;
         }
         let verdicts = self.validate(hosts).await;
-        self.record_validation(&verdicts, |_| false).await;
+        let going_back = self.due_for_rollback(&verdicts).await;
+        self.record_validation(&verdicts, |host| going_back.contains(host)).await;
+        self.roll_back_call(&going_back, When::Now, Stage::Over).await;
         self.release_passed(&verdicts).await;
         Some(verdicts)
     }

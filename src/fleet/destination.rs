@@ -68,6 +68,10 @@ impl Destination {
             .map(|name| Path::new(STORE).join(name))
     }
 
+    pub fn is_login_as(&self, user: &str) -> bool {
+        matches!(self, Self::Ssh(login) if login.user.as_deref() == Some(user))
+    }
+
     pub fn host(&self) -> &str {
         match self {
             Self::Local => "local",

@@ -93,15 +93,23 @@ impl<'a> Merged<'a> {
         })
     }
 
+    fn sudo_setting(&self) -> &'a str {
+        self.first(|level| level.sudo.as_deref()).unwrap_or(DEFAULT_SUDO)
+    }
+
     /// The node's way to root, unless it is known to need a password. It is tried whoever the
     /// profile belongs to, because the lease is for the whole host.
     fn sudo(&self) -> Option<String> {
-        let sudo = self.first(|level| level.sudo.as_deref()).unwrap_or(DEFAULT_SUDO);
+        let sudo = self.sudo_setting();
         let asks = self.flags.interactive_sudo.or(self.first(|level| level.interactive_sudo));
-        // A pipe or a redirection is how a password is fed in: `cat secret | sudo -S -u`.
-        let needs_password = asks == Some(true) || sudo.replace("||", "").contains(['|', '<']);
+        let needs_password = asks == Some(true) || feeds_password(sudo);
         (self.ssh_user() != "root" && !needs_password).then(|| sudo.to_owned())
     }
+}
+
+/// A pipe or a redirection is how a password is fed in: `cat secret | sudo -S -u`.
+pub fn feeds_password(sudo: &str) -> bool {
+    sudo.replace("||", "").contains(['|', '<'])
 }
 
 impl Deploy {
@@ -120,7 +128,13 @@ impl Deploy {
                 let destination = merged.destination(&declared.hostname);
                 let default_place = format!("{}/{profile}", merged.user());
                 let place = level.profile_path.clone().unwrap_or(default_place);
-                let profile = Profile { name: profile.clone(), place, closure: level.closure() };
+                let profile = Profile {
+                    name: profile.clone(),
+                    place,
+                    user: merged.user().to_owned(),
+                    sudo: merged.sudo_setting().to_owned(),
+                    closure: level.closure(),
+                };
                 match logins.iter_mut().find(|node| node.destination == destination) {
                     Some(node) => {
                         // The setting that deploy-rs itself uses for root is the best bet.

@@ -22,10 +22,11 @@ pub use details::ProfileDetails;
 pub use evaluated::{ADD_DERIVATIONS, Evaluations};
 pub use explicit::ExplicitTarget;
 pub use flake::{Detail, Flake, store_root};
+pub use merge::feeds_password;
 pub use selection::Selection;
 pub use shared_evaluation::{SharedEvaluations, Sharing};
 
-use crate::model::Policy;
+use crate::model::{Policy, SYSTEM_PROFILE};
 
 /// The flake's `guard` sets with their attribute paths. Later ones override earlier ones.
 pub type GuardSettings = Vec<(String, Value)>;
@@ -50,6 +51,9 @@ pub struct Profile {
     pub name: String,
     /// Its path, or else `USER/NAME`, which only the host can turn into one.
     pub place: String,
+    pub user: String,
+    /// What deploy-rs runs to become `user`, such as `sudo -u`.
+    pub sudo: String,
     /// Known once deploy-rs has evaluated the profile.
     pub closure: Option<Closure>,
 }
@@ -79,6 +83,19 @@ pub struct Unresolved {
     /// The flake has no such node or profile.
     pub is_absent: bool,
     pub require_lock: bool,
+}
+
+impl Profile {
+    /// The one that a host with no flake is taken to have.
+    pub fn system() -> Self {
+        Self {
+            name: "system".to_owned(),
+            place: SYSTEM_PROFILE.to_owned(),
+            user: "root".to_owned(),
+            sudo: merge::DEFAULT_SUDO.to_owned(),
+            closure: None,
+        }
+    }
 }
 
 impl Fleet {

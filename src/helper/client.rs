@@ -8,7 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::session::Session;
 use super::{Answer, Request, RequestId};
 use crate::fleet::Destination;
-use crate::ssh::{Cause, Connection, Pool, Unreachable};
+use crate::ssh::{Cause, Connection, Pool, Shell, Unreachable};
 
 pub struct Client {
     connection: Connection,
@@ -55,6 +55,17 @@ impl Client {
         answer
     }
 
+    /// A shell beside the helper's, on the same login.
+    pub async fn open_shell(&mut self) -> Result<Shell, Unreachable> {
+        self.pool.throttle(self.connection.open_shell(&self.pool, false)).await
+    }
+
+    /// The next request logs in again, unless that would need a person.
+    pub fn log_out(&mut self) {
+        self.session = None;
+        self.connection.distrust();
+    }
+
     async fn ask_once(&mut self, request: &Request, unanswered: &mut Vec<RequestId>) -> Answer {
         let session = match &mut self.session {
             Some(session) => session,
@@ -71,10 +82,7 @@ impl Client {
             Ok(reply) if reply.cannot_lock.is_none() => unanswered.clear(),
             // An account that cannot write has cancelled nothing.
             Ok(_) => *unanswered = abandoned,
-            Err(_) => {
-                self.session = None;
-                self.connection.distrust();
-            }
+            Err(_) => self.log_out(),
         }
         answer
     }

@@ -1,20 +1,24 @@
 //! The bash helper in remote/, and the protocol that it speaks. docs/architecture.md describes it.
 
 mod client;
+mod one_off;
 mod reply;
 mod request;
 mod script;
 mod session;
 mod spool;
 mod sudo;
+mod task;
 mod units;
 
 pub use client::Client;
+pub use one_off::{OneOff, shell_word, shell_words};
 pub use reply::{Ended, Queue, Reply, Waiter};
 pub use request::{
     Announcement, Caller, Intent, Op, Passing, Recipient, Records, Request, RequestId,
 };
 pub use spool::Spool;
+pub use task::{Account, Ran, Task};
 pub use units::UnitsAnswer;
 
 pub type Answer = Result<Reply, crate::ssh::Unreachable>;

@@ -120,6 +120,9 @@ pub struct Records {
     /// A profile's path, and the note on it.
     #[serde(rename = "note")]
     pub notes: Vec<(String, String)>,
+    /// A profile's path, and what `rollback` is to put it back to under this lease.
+    #[serde(rename = "origin")]
+    pub origins: Vec<(String, String)>,
     /// Write them only if the operation finds its lease.
     pub if_held: bool,
 }

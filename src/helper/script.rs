@@ -27,6 +27,8 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
         include_str!("../../remote/journal.sh"),
         include_str!("../../remote/notes.sh"),
         include_str!("../../remote/facts.sh"),
+        include_str!("../../remote/activations.sh"),
+        include_str!("../../remote/origin.sh"),
         include_str!("../../remote/units.sh"),
         include_str!("../../remote/serve.sh"),
     ])

@@ -18,17 +18,17 @@ pub fn prelude(sudo: &str) -> String {
 
 /// What remote/become.sh is told. See `become_root` there.
 #[derive(Debug, PartialEq)]
-struct Plan<'a> {
+pub(super) struct Plan<'a> {
     /// The PAM service that decides.
-    program: &'a str,
+    pub program: &'a str,
     /// The setting with the flag that makes it fail rather than ask. Empty if none is known.
-    never_asking: String,
+    pub never_asking: String,
     /// When the setting is tried without that flag: `always`, `with-agent` or `never`.
-    as_written: &'a str,
+    pub as_written: &'a str,
 }
 
 impl<'a> Plan<'a> {
-    fn new(sudo: &'a str) -> Self {
+    pub fn new(sudo: &'a str) -> Self {
         let words = last_command(sudo);
         let known = words.iter().enumerate().find_map(|(index, &(word, end))| {
             let name = word.trim_matches(['"', '\'']).rsplit('/').next()?;

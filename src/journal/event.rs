@@ -1,5 +1,6 @@
 //! The events. The helper writes the first five itself, in the same step as the change.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,10 @@ pub enum Event {
     },
     DeployStarted(Start),
     DeployFinished(Finish),
+    /// Follows the end of a rollback that has worked.
+    RolledBack {
+        profiles: Vec<Undone>,
+    },
     Verified {
         passed: bool,
     },
@@ -76,6 +81,9 @@ pub struct Start {
     /// The program that `run` ran. Its arguments may hold secrets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// Set for a rollback: what each path is to point to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rolls_back_to: Option<BTreeMap<String, String>>,
     pub revision: Option<String>,
     pub subject: Option<String>,
     pub dirty: Option<bool>,
@@ -102,6 +110,15 @@ pub struct DeployedProfile {
     pub target: Option<String>,
 }
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Undone {
+    pub name: String,
+    pub path: String,
+    pub from: String,
+    pub to: String,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Activation {
@@ -118,6 +135,7 @@ pub enum Activation {
 impl fmt::Display for Start {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (&self.command, self.activation) {
+            _ if self.rolls_back_to.is_some() => f.write_str("a rollback")?,
             (Some(program), _) => write!(f, "`{program}`")?,
             (_, Activation::Boot) => f.write_str("a --boot deploy")?,
             (_, Activation::Test) => f.write_str("a --test deploy")?,

@@ -7,6 +7,7 @@ mod local;
 mod merge;
 mod note;
 mod reconcile;
+mod search;
 mod snapshot;
 
 use std::io::{self, BufRead, Read};
@@ -17,11 +18,12 @@ use serde_json::Value;
 
 pub use drift::Provenance;
 pub use episodes::{Episode, Episodes};
-pub use event::{Activation, DeployedProfile, Event, Finish, Start};
+pub use event::{Activation, DeployedProfile, Event, Finish, Start, Undone};
 pub use local::{append_locally, read_local};
 pub use merge::Merger;
 pub use note::{Deployed, Note, Validation};
 pub use reconcile::{Expectation, Mismatch};
+pub use search::{deploy_of, has_unfinished_rollback};
 pub use snapshot::{Change, Snapshot};
 
 use crate::state::FORMAT_VERSION;

@@ -119,7 +119,7 @@ impl Start {
         self.command.is_none() && self.profiles.iter().any(is_set)
     }
 
-    fn may_change(&self, path: &str) -> bool {
+    pub fn may_change(&self, path: &str) -> bool {
         self.command.is_some() || self.sets(path)
     }
 

@@ -16,6 +16,7 @@ pub mod records;
 mod requests;
 mod skipped;
 mod successor;
+mod tasks;
 mod units;
 mod waiters;
 

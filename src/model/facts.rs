@@ -1,6 +1,7 @@
 //! What a host really runs.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::Deserialize;
 
@@ -21,6 +22,14 @@ pub struct Facts {
     pub specialisation_of: Option<String>,
     /// Whether the system profile's kernel, initrd or modules are not those that were booted.
     pub has_new_kernel: Option<bool>,
+    /// The activations and rollbacks under way. Looked for only ahead of an activation.
+    pub activations: Vec<Process>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub program: String,
 }
 
 /// A profile, or the running system. Where it does not exist, all is empty.
@@ -34,6 +43,11 @@ pub struct Link {
 }
 
 impl Facts {
+    /// Empty where nothing is seen at `path`.
+    pub fn target(&self, path: &str) -> &str {
+        self.links.get(path).map_or("", |link| &link.target)
+    }
+
     /// Every link but the running system, with its path.
     pub fn profiles(&self) -> impl Iterator<Item = (&str, &Link)> {
         let links = self.links.iter().map(|(path, link)| (path.as_str(), link));
@@ -55,5 +69,11 @@ impl Facts {
                 *known = link;
             }
         }
+    }
+}
+
+impl fmt::Display for Process {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, process {}", self.program, self.pid)
     }
 }

@@ -116,6 +116,10 @@ impl Lease {
 }
 
 impl LeaseId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn is_known(&self) -> bool {
         !self.0.is_empty()
     }

@@ -18,6 +18,7 @@ pub struct Policy {
     pub require_healthy: bool,
     pub soak: Duration,
     pub ignore_units: Vec<Pattern>,
+    pub rollback_on_fail: bool,
     pub verify: Option<String>,
     pub check_downgrade: bool,
     /// The branch that counts as merged, if the flake names it.
@@ -27,7 +28,7 @@ pub struct Policy {
 impl Policy {
     /// Whether an unhealthy host fails validation.
     pub fn requires_health(&self) -> bool {
-        self.require_healthy
+        self.require_healthy || self.rollback_on_fail
     }
 }
 
@@ -42,6 +43,7 @@ impl Default for Policy {
             require_healthy: false,
             soak: Duration::from_secs(5),
             ignore_units: Vec::new(),
+            rollback_on_fail: false,
             verify: None,
             check_downgrade: true,
             trunk: None,

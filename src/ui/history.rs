@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::print_raw;
+use super::rollback::short;
 use super::text::{printable, roughly, width_of};
 use crate::journal::{Activation, Entry, Episode, Event, Finish, Start};
 
@@ -64,8 +65,11 @@ fn because(entry: &Entry) -> String {
 
 /// Such as `deployed 9c01b2e "Add the resolver" in 89s, validation passed, released`.
 fn deploy(first: &Entry, start: &Start, sequels: &[Entry]) -> String {
-    let (verb, done) =
-        if start.command.is_some() { ("run", "ran") } else { ("deploy", "deployed") };
+    let (verb, done) = match (&start.rolls_back_to, &start.command) {
+        (Some(_), _) => ("roll back", "ROLLED BACK"),
+        (_, Some(_)) => ("run", "ran"),
+        _ => ("deploy", "deployed"),
+    };
     let what = subject(start);
     let end = sequels.iter().find_map(|entry| match &entry.event {
         Event::DeployFinished(finish) => Some((entry.ms.saturating_sub(first.ms), finish)),
@@ -91,7 +95,7 @@ fn deploy(first: &Entry, start: &Start, sequels: &[Entry]) -> String {
 /// What a later event of the same call adds to its deploy's line.
 fn sequel(entry: &Entry) -> Option<String> {
     Some(match &entry.event {
-        Event::DeployFinished(_) => return None,
+        Event::DeployFinished(_) | Event::RolledBack { .. } => return None,
         Event::Validated { passed } => format!("validation {}", verdict(*passed)),
         Event::Released { .. } => "released".to_owned(),
         _ => event(entry),
@@ -100,6 +104,12 @@ fn sequel(entry: &Entry) -> Option<String> {
 
 /// What was deployed or run, after a space.
 fn subject(start: &Start) -> String {
+    if let Some(targets) = &start.rolls_back_to {
+        let each = start.profiles.iter().filter_map(|profile| {
+            Some(format!(" {} to {}", profile.name, short(targets.get(&profile.path)?)))
+        });
+        return each.collect::<Vec<_>>().join(",");
+    }
     let mut text = start.command.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
     if let Some(revision) = &start.revision {
         let from = if start.command.is_some() { " from" } else { "" };
@@ -151,6 +161,10 @@ fn event(entry: &Entry) -> String {
         }
         Event::DeployStarted(start) => deploy(entry, start, &[]),
         Event::DeployFinished(finish) => finished(finish),
+        Event::RolledBack { profiles } => {
+            let each = profiles.iter().map(|it| format!("{} to {}", it.name, short(&it.to)));
+            format!("ROLLED BACK {}{because}", each.collect::<Vec<_>>().join(", "))
+        }
         Event::Verified { passed } => format!("verified: {}", verdict(*passed)),
         Event::Validated { passed } => format!("validated: {}", verdict(*passed)),
         Event::Unhealthy { problems, .. } => format!("left it UNHEALTHY: {}", problems.join("; ")),
@@ -171,9 +185,7 @@ fn event(entry: &Entry) -> String {
 /// The end of a deploy whose start is not in the history.
 fn finished(finish: &Finish) -> String {
     let targets = finish.profiles.iter().filter_map(|profile| {
-        let name = profile.target.as_ref()?.trim_start_matches("/nix/store/");
-        let (hash, rest) = name.split_once('-').unwrap_or((name, ""));
-        Some(format!(", {} is {hash:.7}-{rest}", profile.name))
+        Some(format!(", {} is {}", profile.name, short(profile.target.as_ref()?)))
     });
     let how = if finish.exit == 0 {
         "finished".to_owned()

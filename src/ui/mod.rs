@@ -2,12 +2,14 @@
 
 pub mod banner;
 pub mod checks;
+mod earlier;
 mod health;
 pub mod history;
 mod inventory;
 pub mod journal;
 pub mod leases;
 pub mod report;
+pub mod rollback;
 pub mod skipped;
 pub mod status;
 mod table;

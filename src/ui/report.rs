@@ -244,7 +244,13 @@ pub fn dry_activation(leases: &Leases, exit: Exit, dry_run: bool) {
 }
 
 /// `--guard-dry-run` of a deploy or `run`.
-pub fn prediction(engine: &Engine, decision: Decision, command: &Command) {
+pub fn prediction(engine: &Engine, decided: Decision, command: &Command) {
+    decision(engine, decided);
+    print(format!("command: {}", super::text::command_of(command)));
+}
+
+/// What a dry run says of the leases.
+pub fn decision(engine: &Engine, decision: Decision) {
     engine.leases.hosts.iter().for_each(|host| print(would(host, engine.outcome(host))));
     let decision = match decision {
         Decision::Refuse => "refuse (77)",
@@ -255,7 +261,6 @@ pub fn prediction(engine: &Engine, decision: Decision, command: &Command) {
         Decision::GoAhead => "go ahead",
     };
     print(format!("decision: {decision}"));
-    print(format!("command: {}", super::text::command_of(command)));
 }
 
 /// The end of `release --forget`.

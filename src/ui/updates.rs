@@ -1,6 +1,9 @@
 //! The engine's updates, in words.
 
-use super::{banner, checks, clear_status, health, inventory, leases, say, skipped, waiting, warn};
+use super::{
+    banner, checks, clear_status, earlier, health, inventory, leases, rollback, say, skipped,
+    waiting, warn,
+};
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
 use crate::lease::Host;
@@ -103,6 +106,10 @@ pub fn show(update: Update, command_line: &CommandLine) {
             leases::released(hosts);
             leases::host_troubles(hosts.iter().copied(), "; its lease is left to expire");
         }
+        Update::AwaitingActivation { hosts, limit } => earlier::waiting(hosts, limit),
+        Update::StillActivating(hosts) => earlier::blocked(hosts, command_line),
+        Update::PassingActivation { host, flag } => earlier::passing(host, flag),
+        Update::Rollback(update) => rollback::show(update, command_line),
         Update::Kept(hosts) => kept(hosts, command_line),
     }
 }

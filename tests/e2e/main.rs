@@ -16,3 +16,4 @@ mod reach;
 mod recipes;
 mod record;
 mod releases;
+mod rollback;

@@ -1,0 +1,50 @@
+# The activations and rollbacks under way. Only a process counts, so no leftover file can block.
+
+# The first look of a deploy is spared the search, if its take is sure to follow.
+may_precede_activation() {
+  [[ $action == take || $action == heartbeat ]] &&
+    [[ $ask_op != look || -z $may_tidy || -n $cannot_lock || $owner == this-call || $outcome == FORCED ]]
+}
+
+# Sets `activations`, the inside of a JSON list.
+find_activations() {
+  local file word words pid names='activate|switch-to-configuration|deploy-guard-task'
+  if [[ -d $root/proc/sys ]]; then
+    # shellcheck disable=SC2013 # these names have no spaces
+    for file in $(cd "$root/proc" && grep -lE "$names" [0-9]*/cmdline </dev/null); do
+      pid=${file%/*} words=()
+      while IFS= read -r -d '' word; do words+=("$word"); done <"$root/proc/$file"
+      if is_activation "${words[@]}" && ! is_in_container "$pid"; then add_activation; fi
+    done
+  else
+    while read -r pid word; do
+      set -f
+      # shellcheck disable=SC2206 # ps has joined the words
+      words=($word)
+      set +f
+      if is_activation "${words[@]}"; then add_activation; fi
+    done < <(ps -axww -o pid= -o args= | grep -E "$names")
+  fi
+} 2>/dev/null
+
+# Whether a process with these arguments is one, and if so sets `program`.
+is_activation() {
+  # A script's interpreter comes first.
+  case ${1##*/} in sh | bash | perl) shift ;; esac
+  program=${1##*/}
+  program=${program#.}
+  program=${program%-wrapped}
+  case $program in
+    activate | activate-rs)
+      program=activate-rs
+      [[ " $* " == *' --profile-'* && " $* " != *' --dry-activate '* ]]
+      ;;
+    switch-to-configuration) [[ $2 == switch || $2 == boot || $2 == test ]] ;;
+    *) [[ $program == deploy-guard-task ]] ;;
+  esac
+}
+
+# A process in a PID namespace below ours has more than one id.
+is_in_container() { grep -q '^NSpid:.*[0-9][[:space:]][0-9]' "$root/proc/$1/status"; }
+
+add_activation() { activations+=${activations:+,}'{"pid":'$pid',"program":"'$program'"}'; }

@@ -1,0 +1,80 @@
+# What each profile pointed to when the lease was taken, for `rollback`.
+#
+# Each is a link in the lease's directory and an indirect root of Nix's garbage collector. So it
+# outlasts a renewal by any release, and whatever removes the lease also ends the root.
+
+keep_origin() {
+  local item prefix=$lease_dir/deploy-guard.$lease_id. links=() has_changed=''
+  [[ -w $lease_dir && $lease_id$ask_lease != *[!0-9.]* ]] || return 0
+  # A freeze keeps the directory.
+  [[ $outcome != RELEASED || $ask_op != release ]] || rm -f "$lease_dir/deploy-guard.$ask_lease".*
+  [[ $owner == this-call || $owner == parent ]] && [[ $state == held ]] || return 0
+  drop_other_origins
+  [[ -z $lease_keep ]] || has_origin_in "$lease_dir" || recall_origin
+  # A lease that came with no origin may have been deployed under since.
+  if [[ $lease_outcome != RE* ]] || has_origin_in "$lease_dir"; then add_seen_to_origin; fi
+  for item in "${ask_origins[@]}"; do set_origin "${item%%$'\t'*}" "${item#*$'\t'}"; done
+  ((${#links[@]} == 0)) || add_roots
+  [[ -z $lease_keep ]] || copy_origin
+} 2>/dev/null
+
+has_origin_in() { compgen -G "$1/deploy-guard.$lease_id.*" >/dev/null; }
+
+# `seen` has the PATH, TARGET and SYSTEM of each link that `gather_facts` has looked at.
+add_seen_to_origin() {
+  local item path target system=''
+  for item in "${seen[@]}"; do
+    path=${item%%$'\t'*} target=${item#*$'\t'}
+    [[ ! -e $prefix${path//\//%} && ! -L $prefix${path//\//%} ]] || continue
+    [[ $path != "$profiles_dir/system" ]] || system=${target#*$'\t'}
+    target=${target%%$'\t'*}
+    # The usual case needs no link of its own: the system profile is what runs.
+    [[ $path != "$running_system" || $target != "$system" ]] || target=
+    set_origin "$path" "$target"
+  done
+}
+
+# A lease that outlasts reboots has a copy of its origin, which is no root.
+copy_origin() {
+  [[ -w $durable_dir ]] && has_origin_in "$lease_dir" || return 0
+  [[ -n $has_changed ]] || ! has_origin_in "$durable_dir" || return 0
+  rm -f "$durable_dir"/deploy-guard.* && cp -P "$prefix"* "$durable_dir/"
+}
+
+recall_origin() {
+  local link
+  has_origin_in "$durable_dir" && cp -P "$durable_dir/deploy-guard.$lease_id".* "$lease_dir/" || return 0
+  for link in "$prefix"*; do [[ ! -L $link ]] || links+=("$link"); done
+}
+
+# An empty file stands for a profile that did not exist.
+set_origin() {
+  local link=$prefix${1//\//%}
+  has_changed=1
+  [[ ! -e $link && ! -L $link ]] || rm -f "$link"
+  if [[ -z $2 ]]; then : >"$link"; else ln -s "$2" "$link" && links+=("$link"); fi
+}
+
+add_roots() {
+  local link roots=$root/nix/var/nix/gcroots
+  if [[ -w $roots ]]; then
+    [[ -d $roots/auto ]] || mkdir -m 755 "$roots/auto"
+    ln -sf "${links[@]}" "$roots/auto/"
+  elif [[ -d $roots ]]; then
+    # Only the daemon can do it for this account, and no deploy should wait for that.
+    for link in "${links[@]}"; do
+      PATH=$PATH:$profiles_dir/default/bin nix-store --add-root "$link" --indirect --realise "$link"
+    done </dev/null >/dev/null &
+  fi
+}
+
+# A takeover reuses the directory. The loser's origin stays while an undo could bring it back.
+drop_other_origins() {
+  local link id others=()
+  for link in "$lease_dir"/deploy-guard.*; do
+    id=${link##*/deploy-guard.}
+    id=${id%%.[!0-9]*}
+    [[ $id == "$lease_id" || $id == '*' || $lease_before == *$'\n'"id=$id"$'\n'* ]] || others+=("$link")
+  done
+  ((${#others[@]} == 0)) || rm -f "${others[@]}"
+}

@@ -1,0 +1,69 @@
+# Commands that run as another account, and go on if the connection drops. Sent only when needed,
+# and run as the account that logged in, as deploy-rs's commands are.
+
+# find_way USER PROGRAM NEVER_ASKING AS_WRITTEN SETTING PROBE: how to run PROBE as USER.
+# src/helper/sudo.rs explains the middle four.
+find_way() {
+  local way=null
+  sudo_error=
+  if [[ $(id -un) == "$1" ]]; then
+    way='"direct"'
+  elif [[ $3 ]] && may_fail_login "$2" never-asking && try_way "$3 $6"; then
+    way='"never-asking"'
+  elif [[ $4 == always || ($4 == with-agent && $SSH_CONNECTION && $SSH_AUTH_SOCK) ]] &&
+    may_fail_login "$2" "$4" && try_way "$5 $6"; then
+    way='"as-written"'
+  fi
+  to_text "$sudo_error"
+  result='{"way":'$way',"error":"'$text'"}'
+}
+
+# The `sudo` setting is text for the account's login shell.
+try_way() { sudo_error=$("${SHELL:-sh}" -c "$1" 2>&1); }
+
+# start_task FOLDER COMMAND...: runs the commands in turn, whether or not one fails.
+start_task() {
+  local script=$1/deploy-guard-task
+  if attempt mkdir -m 700 "$1" && attempt write_file "$script" "$(declare -f run_task)"$'\nrun_task "$@"'; then
+    # A process group of its own keeps the signals for this session from it.
+    set -m
+    nohup bash "$script" "$@" >"$1/errors" 2>&1 &
+    write_file "$1/pid" $!
+    error=
+  fi
+  to_text "$error"
+  result='"'$text'"'
+}
+
+run_task() {
+  local command number=0
+  unset LC_ALL
+  for command in "${@:2}"; do
+    number=$((number + 1))
+    "${SHELL:-sh}" -c "$command" >"$1/$number.log" 2>&1
+    echo $? >>"$1/statuses"
+  done
+  : >"$1/done"
+}
+
+# await_task FOLDER: each command's status and last lines, or null if the task never ended.
+await_task() {
+  local line status number=0 polls=0 pause lines list=''
+  result=null
+  [[ -O $1 ]] && read_first_line "$1/pid" || return 0
+  while [[ ! -e $1/done ]] && kill -0 "$line" 2>/dev/null; do
+    # A blank line tells the guard that the host is still there.
+    echo
+    if ((polls++ < 25)); then pause=0.02; else pause=0.25; fi
+    sleep $pause 2>/dev/null || sleep 1
+  done
+  [[ -e $1/done ]] || return 0
+  while read -r status; do
+    number=$((number + 1)) lines=''
+    [[ $status == 0 ]] || while IFS= read -r line || [[ $line ]]; do
+      to_text "$line" && lines+=${lines:+,}'"'$text'"'
+    done < <(tail -n 15 "$1/$number.log")
+    list+=${list:+,}'{"status":'$status',"output":['$lines']}'
+  done <"$1/statuses"
+  result="[$list]"
+}

@@ -1,0 +1,25 @@
+//! `rollback`: put the selected profiles back.
+
+use crate::deploy::{Context, Engine, Job};
+use crate::exit::{Ending, Exit};
+use crate::ui;
+
+pub async fn rollback(context: &Context) -> Ending {
+    let settings = &context.settings;
+    let mut engine = Engine::plan(context, Job::Rollback).await?;
+    let exit = match settings.dry_run {
+        true => {
+            let decision = engine.predict().await?;
+            if !settings.json {
+                ui::report::decision(&engine, decision);
+                ui::rollback::prediction(&engine);
+            }
+            Exit::OK
+        }
+        false => engine.roll_back().await?,
+    };
+    if settings.json {
+        ui::report::deploy(&engine, exit, settings.dry_run);
+    }
+    Ok(exit)
+}

@@ -1,0 +1,79 @@
+//! `rollback` and `--rollback-on-fail`: find out what can be done, do it, and check the result.
+
+mod command;
+mod health;
+mod on_fail;
+mod perform;
+mod prepare;
+
+use crate::checks::downgrade::Downgrade;
+use crate::fleet::Destination;
+use crate::helper::Ran;
+use crate::lease::Host;
+use crate::model::Facts;
+use crate::rollback::{Plan, Step};
+
+#[derive(Default)]
+pub(super) struct Rollbacks {
+    /// What each host had before this call touched it.
+    before: ByHost<Facts>,
+    /// The hosts whose rollback has been tried on paper, ahead of their activation.
+    foreseen: ByHost<()>,
+    /// The hosts that `--rollback-on-fail` has started on.
+    tried: ByHost<()>,
+    prepared: ByHost<prepare::Prepared>,
+}
+
+pub enum RollbackUpdate<'a> {
+    /// Before the activation: `--rollback-on-fail` will not be able to do all of its work.
+    Foreseen(&'a Host, &'a Plan),
+    ForeseenDowngrade(&'a Host, &'a Downgrade),
+    /// The plan's obstacles, or else that it has nothing to do.
+    Hindered(&'a Host, &'a Plan),
+    RefusedDowngrade(&'a Host, &'a Downgrade),
+    Starting(&'a Host, &'a Plan),
+    Done(&'a Host),
+    Failed(&'a Host, &'a Plan, &'a [Failure<'a>]),
+    /// The units that a deploy broke, and that the rollback has not brought back.
+    StillUnhealthy(&'a Host, &'a [String]),
+    /// A deploy has failed on these hosts, and `rollback` may help.
+    Offer(&'a [&'a Host]),
+}
+
+pub enum Failure<'a> {
+    NotStarted(String),
+    Command {
+        step: &'a Step,
+        ran: Ran,
+        log: String,
+    },
+    /// It was killed on the host, or the host rebooted.
+    Vanished,
+    Unreachable(String),
+    Interrupted,
+    /// A profile or the running system is not what the rollback set.
+    Differs {
+        path: String,
+        actual: String,
+    },
+}
+
+/// Still finds a host that has since changed to another of its logins.
+struct ByHost<T>(Vec<(Destination, T)>);
+
+impl<T> Default for ByHost<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> ByHost<T> {
+    fn get(&self, host: &Host) -> Option<&T> {
+        self.0.iter().find(|(destination, _)| host.is_at(destination)).map(|(_, value)| value)
+    }
+
+    fn set(&mut self, host: &Host, value: T) {
+        self.0.retain(|(destination, _)| !host.is_at(destination));
+        self.0.push((host.destination().clone(), value));
+    }
+}

@@ -1,0 +1,193 @@
+//! One host's rollback: journal the start, run it, log in again, check, and journal the end.
+
+use std::time::{Duration, Instant};
+
+use super::prepare::Prepared;
+use super::{Failure, RollbackUpdate};
+use crate::deploy::record::with_loss;
+use crate::deploy::{Context, HostResult, Update};
+use crate::exit::Exit;
+use crate::helper::{Op, Records, Task};
+use crate::journal::{
+    Activation, Deployed, DeployedProfile, Event, Finish, Note, Snapshot, Start, Undone,
+};
+use crate::lease::{Host, Pass, Run, RunEnd, Stage};
+use crate::model::{Facts, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::rollback::{Plan, Step};
+
+/// A switch may leave sshd or the network restarting.
+const TIME_TO_COME_BACK: Duration = Duration::from_secs(20);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+
+pub(super) struct Performer<'a> {
+    pub context: &'a Context,
+    pub run: &'a Run,
+    /// The lease's phase after a success.
+    pub phase: Phase,
+    /// Where the hosts then stand in the run.
+    pub stage: Stage,
+}
+
+impl Performer<'_> {
+    /// `opening` is written along with the start.
+    pub async fn perform(
+        &self,
+        host: &mut Host,
+        prepared: &Prepared,
+        opening: Records,
+    ) -> HostResult {
+        let plan = &prepared.plan;
+        self.report(RollbackUpdate::Starting(host, plan));
+        // Only `activate-rs` asks the gate.
+        host.pass.name(plan.steps.iter().map(|step| &*step.to));
+        let mut records = opening;
+        records.entries.extend(host.entries(&[start(plan, host.facts.as_ref())]).entries);
+        let _ = host.record(records).await;
+
+        let failures = self.context.unless_stopped(self.run_and_check(host, plan)).await;
+        let failures = failures.unwrap_or_else(|_| vec![Failure::Interrupted]);
+        let result = match failures.last() {
+            None => HostResult::RolledBack,
+            Some(Failure::Interrupted | Failure::Unreachable(_)) => HostResult::Unknown,
+            Some(_) => HostResult::Failed,
+        };
+        self.record_end(host, prepared, result).await;
+        self.report(match failures.is_empty() {
+            true => RollbackUpdate::Done(host),
+            false => RollbackUpdate::Failed(host, plan, &failures),
+        });
+        result
+    }
+
+    async fn run_and_check<'p>(&self, host: &mut Host, plan: &'p Plan) -> Vec<Failure<'p>> {
+        let mut failures = Vec::new();
+        for steps in plan.steps.chunk_by(|one, next| one.login == next.login) {
+            failures.extend(self.run_steps(host, steps).await.unwrap_or_else(|why| vec![why]));
+            if let Some(Failure::Unreachable(_)) = failures.last() {
+                return failures;
+            }
+        }
+        match look_afresh(host).await {
+            Ok(facts) => failures.extend(differences(plan, &facts)),
+            Err(why) => failures.push(Failure::Unreachable(why)),
+        }
+        failures
+    }
+
+    /// `steps` share a login.
+    async fn run_steps<'p>(
+        &self,
+        host: &mut Host,
+        steps: &'p [Step],
+    ) -> Result<Vec<Failure<'p>>, Failure<'p>> {
+        let task = Task::new(steps.iter().filter_map(|step| step.command.clone()).collect());
+        let (login, run) = (&steps[0].login, Some(self.run));
+        host.start_task(login, &task, run).await.map_err(Failure::NotStarted)?;
+        let ended = host.await_task(login, &task, run).await;
+        let ended = ended.map_err(|why| Failure::Unreachable(why.to_string()))?;
+        let all = steps.iter().zip(ended.ok_or(Failure::Vanished)?).zip(1..);
+        let failed = all.filter(|((_, ran), _)| ran.status != 0).map(|((step, ran), number)| {
+            Failure::Command { step, ran, log: format!("{}/{number}.log", task.folder) }
+        });
+        Ok(failed.collect())
+    }
+
+    /// An end that nobody saw is not journalled, so that `reconcile` shows the rollback as open.
+    async fn record_end(&self, host: &mut Host, prepared: &Prepared, result: HostResult) {
+        let facts = host.facts.clone().filter(|_| result != HostResult::Unknown);
+        let has_worked = result == HostResult::RolledBack;
+        let events = facts.as_ref().map(|facts| end(&prepared.plan, facts, has_worked));
+        let events = events.unwrap_or_default();
+        let notes = facts.as_ref().map(|facts| notes(prepared, facts)).unwrap_or_default();
+        host.pass = Pass::Nothing;
+        host.stage = self.stage;
+        let end = RunEnd {
+            phase: if has_worked { self.phase.clone() } else { Phase::Failed },
+            interrupted: facts.is_none(),
+            baseline: facts.map(|facts| Snapshot::of(&facts).encode()),
+            goes_on: self.stage != Stage::Over,
+            may_undo: false,
+        };
+        if host.finish(self.run, end, Records { notes, ..host.entries(&events) }).await.is_none() {
+            let _ = host.record(host.entries(&with_loss(host, events))).await;
+        }
+    }
+
+    fn report(&self, update: RollbackUpdate) {
+        self.context.report(Update::Rollback(update));
+    }
+}
+
+/// Over a new login: the old one would outlive a rollback that has locked everyone out.
+async fn look_afresh(host: &mut Host) -> Result<Facts, String> {
+    let began = Instant::now();
+    host.log_out();
+    loop {
+        match host.ask(host.request_with_facts(Op::READ)).await {
+            Ok(_) => return Ok(host.facts.clone().unwrap_or_default()),
+            Err(why) if began.elapsed() > TIME_TO_COME_BACK => return Err(why.to_string()),
+            Err(_) => tokio::time::sleep(RETRY_INTERVAL).await,
+        }
+    }
+}
+
+fn differences(plan: &Plan, facts: &Facts) -> Vec<Failure<'static>> {
+    let differing = plan.targets().into_iter().filter(|(path, to)| facts.target(path) != to);
+    let failure =
+        |(path, _): (String, _)| Failure::Differs { actual: facts.target(&path).into(), path };
+    differing.map(failure).collect()
+}
+
+/// A rollback is journalled as a deploy too, which is how every release's `reconcile` follows it.
+fn start(plan: &Plan, facts: Option<&Facts>) -> Event {
+    let targets = plan.targets();
+    let switches = targets.contains_key(RUNNING_SYSTEM);
+    Event::DeployStarted(Start {
+        activation: if switches { Activation::Switch } else { Activation::Boot },
+        profiles: profiles(plan, |step| &step.from),
+        state: facts.map(Snapshot::of),
+        rolls_back_to: Some(targets),
+        ..Start::default()
+    })
+}
+
+fn end(plan: &Plan, facts: &Facts, has_worked: bool) -> Vec<Event> {
+    let finish = Event::DeployFinished(Finish {
+        exit: if has_worked { Exit::OK } else { Exit::CHECK_FAILED }.code(),
+        result: Some(if has_worked { "rolled-back" } else { "failed" }.to_owned()),
+        profiles: profiles(plan, |step| facts.target(&step.path)),
+        state: Some(Snapshot::of(facts)),
+    });
+    let undone = plan.steps.iter().map(|Step { name, path, from, to, .. }| Undone {
+        name: name.clone(),
+        path: path.clone(),
+        from: from.clone(),
+        to: to.clone(),
+    });
+    let rolled_back = has_worked.then(|| Event::RolledBack { profiles: undone.collect() });
+    [finish].into_iter().chain(rolled_back).collect()
+}
+
+fn profiles<'a>(plan: &'a Plan, target: impl Fn(&'a Step) -> &'a str) -> Vec<DeployedProfile> {
+    let profile = |step: &'a Step| DeployedProfile {
+        name: step.name.clone(),
+        path: step.path.clone(),
+        target: Some(target(step).to_owned()).filter(|target| !target.is_empty()),
+    };
+    plan.steps.iter().map(profile).collect()
+}
+
+/// Each profile's note, with what is known of its old deploy in front again.
+fn notes(prepared: &Prepared, facts: &Facts) -> Vec<(String, String)> {
+    let notes = prepared.plan.steps.iter().filter_map(|step| {
+        let link = facts.links.get(&step.path).filter(|link| link.target == step.to)?;
+        let deployed = Note::entry_of(link)
+            .or_else(|| crate::journal::deploy_of(&prepared.journal, &step.path, &step.to));
+        let running = facts.running_system().filter(|running| *running != link.system);
+        let also =
+            Vec::from_iter(running.filter(|_| step.path == SYSTEM_PROFILE).map(String::from));
+        let deployed = Deployed { is_boot: step.is_boot, also, ..deployed.unwrap_or_default() };
+        Some((step.path.clone(), Note::with_entry(link, &deployed)))
+    });
+    notes.collect()
+}

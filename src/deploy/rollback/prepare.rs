@@ -1,0 +1,131 @@
+//! Asks a host all that its rollback depends on, and changes nothing.
+
+use crate::helper::{Op, shell_word};
+use crate::journal::{self, Entry, Snapshot};
+use crate::lease::{Host, Run};
+use crate::model::{Facts, Phase, RUNNING_SYSTEM};
+use crate::rollback::{Closures, History, Obstacle, Plan, Selected, Step, Stored, Targets, When};
+
+/// How far back the journal is read.
+const JOURNAL_LINES: usize = 2000;
+
+pub(super) struct Prepared {
+    pub plan: Plan,
+    /// What the plan was made from.
+    pub facts: Option<Facts>,
+    pub journal: Vec<Entry>,
+}
+
+impl Prepared {
+    /// To where the caller's lease began, or else to before the last deploy.
+    pub async fn for_command(host: &mut Host, run: Option<&Run>) -> Self {
+        let own = host.found.clone().filter(|lease| lease.is_mine());
+        // A run that ended badly may have moved the links and stopped there.
+        let redoes = own.as_ref().is_some_and(|lease| {
+            lease.phase == Phase::Failed || lease.interrupted || lease.phase == Phase::Deploying
+        });
+        match read_history(host, run).await {
+            Ok((targets, journal)) => {
+                let redoes = redoes || journal::has_unfinished_rollback(&journal);
+                Self { journal, ..Self::to(host, &targets, (When::Now, redoes), run).await }
+            }
+            Err(why) => Self::unreachable(host, why),
+        }
+    }
+
+    pub async fn to(
+        host: &mut Host,
+        targets: &Targets,
+        how: (When, bool),
+        run: Option<&Run>,
+    ) -> Self {
+        match make_plan(host, targets, how, run).await {
+            Ok(plan) => Self { plan, facts: host.facts.clone(), journal: Vec::new() },
+            Err(why) => Self::unreachable(host, why),
+        }
+    }
+
+    pub fn unreachable(host: &Host, why: String) -> Self {
+        let (plan, facts) = (Plan::failed(Obstacle::Unreachable(why)), host.facts.clone());
+        Self { plan, facts, journal: Vec::new() }
+    }
+}
+
+fn facts_of(host: &Host) -> Result<Facts, String> {
+    host.facts.clone().ok_or_else(|| host.trouble().unwrap_or_default())
+}
+
+async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Vec<Entry>), String> {
+    let facts = facts_of(host)?;
+    let selected = Selected::all(host.nodes(), &facts);
+    let read = host.request(Op::ReadJournal { lines: Some(JOURNAL_LINES) });
+    let reply = host.ask(read).await.map_err(|why| why.to_string())?;
+    let journal = reply.journal.entries().map_err(|why| why.to_string())?;
+
+    let own = host.found.clone().filter(|lease| lease.is_mine());
+    let id = own.as_ref().map_or("", |lease| lease.id.as_str());
+    let mut stored = Stored::default();
+    // Each login is asked about its own profiles, which no other account may be able to see.
+    for same in selected.chunk_by(|one, next| one.node.destination == next.node.destination) {
+        let paths: Vec<&str> = same.iter().map(|profile| &*profile.path).collect();
+        let script = Stored::script(id, &paths, same[0].node.sudo.as_deref());
+        let more = host.run_script::<Stored>(&same[0].node.destination, &script, run).await;
+        let more = more.map_err(|why| why.to_string())?;
+        stored.origin.extend(more.origin);
+        stored.profiles.extend(more.profiles);
+    }
+
+    let profiles: Vec<&str> = selected.iter().map(|profile| &*profile.path).collect();
+    let now = Snapshot::of(&facts);
+    let history = History { profiles: &profiles, now: &now, journal: &journal, stored: &stored };
+    let mut targets = match own {
+        Some(lease) => history.at_lease(&lease.holder),
+        None => history.before_last_deploy(),
+    };
+    // A profile that this account cannot see has no past either.
+    for path in profiles.into_iter().filter(|path| !facts.links.contains_key(*path)) {
+        targets.entry(path.to_owned()).or_default();
+    }
+    Ok((targets, journal))
+}
+
+async fn make_plan(
+    host: &mut Host,
+    targets: &Targets,
+    how: (When, bool),
+    run: Option<&Run>,
+) -> Result<Plan, String> {
+    let facts = facts_of(host)?;
+    let selected = Selected::all(host.nodes(), &facts);
+    let wanted = selected.iter().map(|profile| &*profile.path).chain([RUNNING_SYSTEM]);
+    let mut paths: Vec<&str> = wanted.filter_map(|path| Some(&**targets.get(path)?)).collect();
+    paths.push(facts.target(RUNNING_SYSTEM));
+    paths.retain(|path| path.starts_with('/'));
+    let (login, script) = (host.destination().clone(), Closures::script(&paths));
+    let closures = host.run_script(&login, &script, run).await.map_err(|why| why.to_string())?;
+
+    let mut plan = Plan::new(&selected, targets, (&facts, &closures), how);
+    for step in &mut plan.steps {
+        match find_command(host, step, run).await {
+            Ok(command) => step.command = Some(command),
+            Err(why) => {
+                plan.obstacles
+                    .push(Obstacle::CannotBecome { user: step.account.user.clone(), why });
+                // Each further attempt could count as a failed login.
+                break;
+            }
+        }
+    }
+    Ok(plan)
+}
+
+async fn find_command(host: &mut Host, step: &Step, run: Option<&Run>) -> Result<String, String> {
+    let why = match host.way_to(&step.login, &step.account, "sh -c :", run).await {
+        Ok(prefix) => return Ok(step.after(&prefix)),
+        Err(why) => why,
+    };
+    let Some(command) = &step.through_activate_rs else { return Err(why) };
+    let probe = format!("{}/activate-rs --help", shell_word(&step.to));
+    let prefix = host.way_to(&step.login, &step.account, &probe, run).await.map_err(|_| why)?;
+    Ok(prefix + command)
+}

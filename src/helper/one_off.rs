@@ -1,0 +1,83 @@
+//! A script that few calls need. It gets a shell of its own on the same login, so that the script
+//! which every session sends stays small.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+
+use super::script::compact;
+use crate::clock;
+use crate::ssh::{Cause, Shell, Unreachable};
+
+/// Long enough for a sudo that waits for a key to be touched.
+const LONGEST_SILENCE: Duration = Duration::from_secs(20);
+const LONGEST_LINE: u64 = 4 << 20;
+const MOST_CHATTER: usize = 4096;
+
+/// The call of one bash function, which leaves JSON in `result`.
+pub struct OneOff {
+    text: String,
+    marker: String,
+}
+
+impl OneOff {
+    /// `files` may use remote/base.sh. With `sudo`, it turns into root where the helper would.
+    pub fn new(files: &[&str], call: &[&str], sudo: Option<&str>) -> Self {
+        let marker = format!("result-{:016x} ", fastrand::u64(..));
+        let prelude = sudo.map(super::sudo::prelude).unwrap_or_default();
+        let start = compact(&[
+            include_str!("../../remote/places.sh"),
+            include_str!("../../remote/load.sh"),
+        ]);
+        let files = compact(&[&[include_str!("../../remote/base.sh")], files].concat());
+        let call = shell_words(call);
+        let body = format!("{files}{call} </dev/null\nprintf '\\n%s\\n' \"{marker}$result\"\n");
+        Self { text: format!("{prelude}{start}load {}; exit\n{body}", body.len()), marker }
+    }
+
+    pub async fn run<T: DeserializeOwned>(&self, mut shell: Shell) -> Result<T, Unreachable> {
+        let (reader, mut writer) = shell.stream.split();
+        let send = async {
+            // If it has hung up, what it printed says why.
+            let _ = writer.write_all(self.text.as_bytes()).await;
+            std::future::pending().await
+        };
+        let json = tokio::select! {
+            never = send => never,
+            json = self.read_result(BufReader::new(reader)) => json?,
+        };
+        serde_json::from_str(&json).map_err(|why| Cause::NoReply.because(format!("garbled: {why}")))
+    }
+
+    async fn read_result(
+        &self,
+        mut reader: impl AsyncBufReadExt + Unpin,
+    ) -> Result<String, Unreachable> {
+        let mut chatter = String::new();
+        loop {
+            let (mut line, mut limited) = (Vec::new(), (&mut reader).take(LONGEST_LINE));
+            let read = clock::timeout(LONGEST_SILENCE, limited.read_until(b'\n', &mut line)).await;
+            let silent = || format!("silent for {}s", LONGEST_SILENCE.as_secs());
+            if read.ok_or_else(|| Cause::NoReply.because(silent()))?.unwrap_or(0) == 0 {
+                return Err(Unreachable::from_session(&chatter));
+            }
+            let line = String::from_utf8_lossy(&line);
+            match line.strip_prefix(&self.marker) {
+                Some(json) => return Ok(json.to_owned()),
+                None if chatter.len() < MOST_CHATTER => chatter += line.trim_start(),
+                None => {}
+            }
+        }
+    }
+}
+
+/// A command line that sh, bash, zsh and fish all split into these words.
+pub fn shell_words(words: &[&str]) -> String {
+    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    shlex::Quoter::new().allow_nul(true).quote(word).expect("only a NUL cannot be quoted")
+}

@@ -1,0 +1,97 @@
+//! Commands on a host, run as root or a profile's user in the way that deploy-rs does it.
+
+use serde::Deserialize;
+
+use super::one_off::{OneOff, shell_word};
+use super::sudo::Plan;
+use crate::fleet::feeds_password;
+
+const FILES: &[&str] =
+    &[include_str!("../../remote/become.sh"), include_str!("../../remote/task.sh")];
+
+/// Whom to run a command as.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub user: String,
+    /// deploy-rs's setting, such as `sudo -u`. It is not used where the login is `user`.
+    pub sudo: String,
+}
+
+/// What was found out about running a command as an [`Account`].
+#[derive(Deserialize)]
+pub struct Probe {
+    way: Option<Way>,
+    error: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Way {
+    Direct,
+    NeverAsking,
+    AsWritten,
+}
+
+/// Commands that the host runs in turn, and finishes even if the connection drops.
+pub struct Task {
+    /// On the host. It keeps each command's output.
+    pub folder: String,
+    commands: Vec<String>,
+}
+
+/// How one of a task's commands ended.
+#[derive(Debug, Deserialize)]
+pub struct Ran {
+    pub status: i32,
+    /// Its last lines, if it failed.
+    pub output: Vec<String>,
+}
+
+impl Account {
+    /// What goes in front of a command, for a person who can answer sudo.
+    pub fn prefix(&self) -> String {
+        format!("{} {} ", self.sudo, shell_word(&self.user))
+    }
+
+    /// Tries `command`, which must be harmless. Its result is a [`Probe`].
+    pub fn probe(&self, command: &str) -> OneOff {
+        let Plan { program, never_asking, as_written } = Plan::new(&self.sudo);
+        // A password that the setting itself feeds in is not taken from the script.
+        let as_written = if feeds_password(&self.sudo) { "always" } else { as_written };
+        let probe = format!("{} {command}", shell_word(&self.user));
+        let call = ["find_way", &self.user, program, &never_asking, as_written, &self.sudo, &probe];
+        OneOff::new(FILES, &call, None)
+    }
+
+    /// What goes in front of a command so that nobody is asked, or why nothing does.
+    pub fn prefix_after(&self, probe: Probe) -> Result<String, String> {
+        match probe.way {
+            Some(Way::Direct) => Ok(String::new()),
+            Some(Way::AsWritten) => Ok(self.prefix()),
+            Some(Way::NeverAsking) => {
+                Ok(Self { sudo: Plan::new(&self.sudo).never_asking, ..self.clone() }.prefix())
+            }
+            None if probe.error.is_empty() => Err(format!("`{}` failed", self.prefix().trim())),
+            None => Err(probe.error),
+        }
+    }
+}
+
+impl Task {
+    /// Each command is a line for the account's login shell.
+    pub fn new(commands: Vec<String>) -> Self {
+        Self { folder: format!("/tmp/deploy-guard-task.{:016x}", fastrand::u64(..)), commands }
+    }
+
+    /// Its result is the error, or an empty string.
+    pub fn start(&self) -> OneOff {
+        let mut call = vec!["start_task", &self.folder];
+        call.extend(self.commands.iter().map(String::as_str));
+        OneOff::new(&FILES[1..], &call, None)
+    }
+
+    /// Its result is a [`Ran`] for each command, or null if the task is gone without having ended.
+    pub fn wait(&self) -> OneOff {
+        OneOff::new(&FILES[1..], &["await_task", &self.folder], None)
+    }
+}

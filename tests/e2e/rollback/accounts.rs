@@ -1,0 +1,53 @@
+use super::*;
+
+const APP: &str = "/nix/var/nix/profiles/per-user/alice/app";
+
+fn set_app(workspace: &Workspace, host: &Host, generation: &str) {
+    let address = host.address();
+    workspace.set_deploy(format!(
+        r#"magicRollback = false;
+        nodes.web = {{
+          hostname = "{address}"; sshUser = "doas-user"; sudo = "LC_ALL=C doas -u";
+          profiles.system = {{ user = "root"; path = system {{ generation = "same"; }}; }};
+          profiles.app.user = "alice";
+          profiles.app.path = app {{
+            generation = "{generation}";
+            activation = "echo $(id -un) $(cat generation) >/tmp/app";
+          }};
+        }};"#
+    ));
+}
+
+#[test]
+fn only_the_profile_that_the_last_deploy_moved_goes_back_and_as_its_own_user() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    host.rebuild("switch", r#"generation = "ancient";"#);
+    for generation in ["old", "new"] {
+        set_app(&mine, &host, generation);
+        mine.guard("-s --release-if true").succeeds();
+    }
+
+    mine.guard("rollback .#web").succeeds();
+
+    assert_eq!(host.read("/tmp/app"), "alice old\n");
+    assert_eq!([host.generation_of(APP), host.generation()], ["old", "same"]);
+}
+
+#[test]
+fn a_narrow_sudo_is_enough_and_one_that_asks_gets_the_commands() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    for generation in ["one", "two", "three"] {
+        set_web(&mine, &host, generation, "", "");
+        mine.guard("-s --release-if true").succeeds();
+    }
+
+    let refused = mine.guard("rollback .#web --ssh-user sudo-password").exits(3);
+    let refused = refused.says("NOT rolled back").says("cannot become root");
+    assert_eq!(generations(&host), ["three"; 3]);
+    let command = refused.stderr.lines().find(|line| line.contains("sudo -u root sh"));
+    host.ssh("zsh-user", command.unwrap()).succeeds();
+    assert_eq!(generations(&host), ["two"; 3]);
+
+    mine.guard("rollback .#web --ssh-user sudo-activate").succeeds();
+    assert_eq!(generations(&host), ["three"; 3]);
+}

@@ -1,0 +1,82 @@
+use super::*;
+use crate::bed::{RELEASED_GUARD, eventually};
+
+#[test]
+fn it_goes_back_to_where_the_lease_began_and_the_old_closure_is_safe_until_then() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    let old = host.rebuild("switch", r#"generation = "old";"#);
+    set_web(&mine, &host, "one", "", "");
+    mine.guard("-s --test").succeeds();
+    set_web(&mine, &host, "two", "", "");
+    mine.guard("-s --boot").succeeds();
+    mine.call(RELEASED_GUARD).args("renew").succeeds();
+    host.sh(format!("nix-env --profile {SYSTEM} --delete-generations old"));
+    assert!(is_kept_by_a_lease(&host, &old));
+
+    mine.guard("rollback .#web --lock-holder another").exits(75);
+    let dry = mine.guard("rollback .#web --guard-dry-run").succeeds();
+    assert!(dry.stdout.contains("would roll system back to"), "{dry}");
+    assert_eq!(generations(&host), ["one", "two", "two"]);
+
+    // A system that cannot be evaluated is no obstacle.
+    set_web(&mine, &host, "three", r#"label = throw "evaluated";"#, "");
+    let report = mine.guard("rollback .#web --json").succeeds().json();
+    assert_eq!(report["hosts"][0]["result"], "rolled-back");
+    assert_eq!(generations(&host), ["old"; 3]);
+    mine.guard("rollback .#web").succeeds().says("nothing to undo");
+    assert_eq!(events(&host, "rolled-back"), 1);
+
+    mine.guard("reconcile").succeeds();
+    mine.call(RELEASED_GUARD).args("reconcile").succeeds();
+    let status = mine.guard("status --json").succeeds().json();
+    assert_eq!(status["hosts"][0]["profiles"][0]["drift"], false, "{status}");
+    mine.call(RELEASED_GUARD).args("release").succeeds().never_says("changed under");
+    assert!(!is_kept_by_a_lease(&host, &old));
+}
+
+#[test]
+fn with_no_lease_it_undoes_the_last_deploy_unless_that_is_a_downgrade() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    set_web(&mine, &host, "old", r#"label = "26.05.20260101.aaaaaaa";"#, "");
+    mine.guard("-s --release-if true").succeeds();
+    mine.guard("rollback .#web").exits(69).says("nothing to roll back to");
+    assert!(!host.exists("/run/deploy-guard/lease"));
+
+    set_web(&mine, &host, "new", r#"label = "26.05.20260202.bbbbbbb";"#, "");
+    mine.deploy_rs("-s").succeeds();
+    let report = mine.guard("rollback .#web --json").exits(77).json();
+    assert_eq!(report["hosts"][0]["refusals"][0]["check"], "downgrade");
+    assert_eq!(generations(&host), ["new"; 3]);
+
+    let by_address = format!("rollback --host {} --allow-downgrade", host.login("root"));
+    mine.guard(by_address).succeeds().says("lease kept");
+    mine.guard("rollback .#web").succeeds().says("nothing to undo");
+    assert_eq!(generations(&host), ["old"; 3]);
+    assert_eq!(events(&host, "override"), 1);
+}
+
+#[test]
+fn it_outlives_its_connection_and_a_failure_is_unmistakable() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    let may_fail =
+        PAUSE.replace("fi\"", "fi; if [ -e /tmp/fail ]; then echo no luck; exit 1; fi\"");
+    host.rebuild("switch", &format!(r#"generation = "old"; {may_fail}"#));
+    set_web(&mine, &host, "new", "", "");
+    mine.guard("-s").succeeds();
+
+    host.sh("touch /tmp/fail");
+    let failed =
+        mine.guard("rollback .#web --json").exits(3).says("ROLLBACK FAILED").says("no luck");
+    assert_eq!(failed.json()["hosts"][0]["result"], "failed");
+    assert_eq!(events(&host, "rolled-back"), 0);
+
+    // All links are in place by now, and still it has to be done again.
+    host.sh("rm /tmp/fail; touch /tmp/hold");
+    let mut rollback = mine.guard("rollback .#web").spawn();
+    eventually(|| host.exists("/tmp/paused"));
+    host.drop_connections();
+    host.sh("touch /tmp/go");
+    rollback.finish().exits(0).says("'web' rolled back");
+    assert_eq!(generations(&host), ["old"; 3]);
+    mine.guard("reconcile").succeeds();
+}
