@@ -18,20 +18,32 @@ fn state(workspace: &Workspace) -> serde_json::Value {
 fn agents_in_worktrees_take_turns() {
     let host = Host::start();
     let first = Workspace::deploying("first", &host);
-    first.shell("bash", blocks("Several agents")[0]).succeeds();
-    let instructions = RECIPES.replace("\n> ", " ");
-    let commands: Vec<_> =
-        instructions.split('`').filter(|code| code.starts_with("deploy-guard ")).collect();
-    let [deploy, release, renew] = commands[..] else { panic!("{commands:?}") };
-    let deploy = deploy.replace("NODE", "web");
+    let quoted = blocks("Several agents").into_iter();
+    let blocks: Vec<_> =
+        quoted.map(|block| block.replace("> ", "").replace("NODE", "web")).collect();
+    let [worktree, deploy, rollback, renew, release] = &blocks[..] else { panic!("{blocks:?}") };
+    first.shell("bash", worktree).succeeds();
+    let agent = |block: &str| first.shell("bash", block).cd("../agent-1");
+    let edit = |script: &str| agent(&format!("sed -i '{script}' flake.nix")).succeeds();
+    let row = |output: Output| output.json()["hosts"][0].take();
+    assert_eq!(row(first.shell("bash", deploy).succeeds())["result"], "deployed");
 
-    first.shell("bash", &deploy).succeeds();
-    let mut agent = first.shell("bash", &deploy).cd("../agent-1").spawn();
-    agent.wait_for("waiting for 'web'");
-    first.shell("bash", renew).succeeds();
+    edit(r#"s/"first"/"agent"/"#);
+    agent(deploy).spawn().wait_for("waiting for 'web'").signal_group(Signal::SIGKILL).finish();
+    let mut again = agent(deploy).spawn();
+    again.wait_for("#1 in queue");
+    eventually(|| state(&first)["waiting"][0] == "root@laptop:agent-1");
+    let renewed = row(first.shell("bash", renew).succeeds());
+    assert_eq!(renewed["waiters"][0]["reason"], "WHAT YOU ARE TESTING");
     first.shell("bash", release).succeeds();
-    agent.finish().exits(0);
-    assert_eq!(state(&first)["lease"]["holder"], "root@laptop:agent-1");
+    assert_eq!(row(again.finish().exits(0))["lease"]["mine"], true);
+    assert_eq!(host.generation(), "agent");
+
+    assert_eq!(row(agent(rollback).succeeds())["result"], "rolled-back");
+    agent(release).succeeds();
+    edit("s/path = system/path = misspelt/");
+    assert_eq!(row(agent(deploy).exits(1))["result"], "unchanged");
+    assert_eq!((&*host.generation(), &state(&first)["state"]), ("first", &"free".into()));
 }
 
 #[test]
