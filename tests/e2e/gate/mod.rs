@@ -2,6 +2,7 @@
 
 mod passes;
 mod refusals;
+mod wrapping;
 
 use crate::bed::{Host, Workspace};
 

@@ -62,6 +62,13 @@ fn nix_run_starts_the_guard() {
 }
 
 #[test]
+fn the_gate_is_an_output_that_needs_no_system() {
+    let deploy = r#"{ nodes.web.profiles.app.path = pkgs.writeShellScriptBin "app" ""; }"#;
+    let gated = build(&format!("(deploy-guard.lib.gate {deploy}).nodes.web.profiles.app.path"));
+    assert!(gated.join("bin").is_symlink() && gated.join("bin/app").exists());
+}
+
+#[test]
 fn the_overlay_adds_the_same_package() {
     assert_eq!(
         build("(deploy-guard.overlays.default pkgs pkgs).deploy-guard"),
