@@ -1,5 +1,8 @@
 //! Holding what a host runs against what its journal leads one to expect.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -56,6 +59,8 @@ pub struct Expectation {
     bootable: BTreeSet<String>,
     open: Vec<(Entry, Start)>,
     has_deploys: bool,
+    /// The id of the last `deploy-finished`.
+    last_finish: String,
 }
 
 impl Expectation {
@@ -176,6 +181,11 @@ impl Expectation {
     }
 
     fn finish(&mut self, entry: &Entry, finish: &Finish) {
+        // A second copy, from a request that was repeated, has no start and would hide drift.
+        if !entry.stamp.id.is_empty() && entry.stamp.id == self.last_finish {
+            return;
+        }
+        self.last_finish.clone_from(&entry.stamp.id);
         // The start is missing where the host was only reached during the deploy.
         let unknown = Start { profiles: finish.profiles.clone(), ..Start::default() };
         let place = self.open.iter().position(|(started, _)| is_same_deploy(started, entry));
