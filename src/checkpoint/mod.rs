@@ -1,7 +1,8 @@
 //! The guard stands on deploy-rs's PATH as `nix` and `ssh`, the way ccache stands in for a compiler.
 //!
 //! Two kinds of call wait there for the guard's verdict: the evaluation of `deploy`, and each call
-//! of `activate-rs`. Any other becomes the real program at once, and so do these if the guard is gone.
+//! of `activate-rs`. Any other becomes the real program at once, and so do these if the guard is gone,
+//! except in a rolling deploy.
 
 mod call;
 mod server;
@@ -15,6 +16,8 @@ pub use server::{Checkpoints, HeldCall};
 const PROGRAMS: [&str; 3] = ["nix", "nix-instantiate", "ssh"];
 /// Beside the links that bear those names.
 const SOCKET: &str = "socket";
+/// A file beside it. While that exists, no call goes on without the guard's verdict.
+const GUARD_REQUIRED: &str = "guard-required";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Checkpoint {
@@ -44,5 +47,7 @@ enum Verdict {
     },
     /// The evaluation's result, which saves running it.
     Answer(String),
+    /// The call succeeds, and does nothing.
+    Skip,
     Stop,
 }

@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
-use super::{Checkpoint, PROGRAMS, SOCKET, Verdict};
+use super::{Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict};
 use crate::fleet::Sharing;
 use crate::json;
 
@@ -52,6 +52,11 @@ impl Checkpoints {
         Ok(Self { folder, calls })
     }
 
+    /// Has deploy-rs stop at its next checkpoint if the guard is killed, and the folder stays.
+    pub fn requiring_the_guard(self) -> io::Result<Self> {
+        fs::write(self.folder.join(GUARD_REQUIRED), "").map(|()| self)
+    }
+
     pub fn put_on_path(&self, command: &mut Command) {
         let usual = env::var_os("PATH").unwrap_or_default();
         if let Ok(path) =
@@ -78,6 +83,11 @@ async fn read_call(mut shim: UnixStream) -> Option<(Checkpoint, HeldCall)> {
 impl HeldCall {
     pub fn let_go(mut self) {
         self.verdict = Verdict::Go;
+    }
+
+    /// Lets deploy-rs believe that a call of `activate-rs` has succeeded.
+    pub fn skip(mut self) {
+        self.verdict = Verdict::Skip;
     }
 
     /// Lets an evaluation go. `transform` is a Nix function, for it to apply to its result.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::call::{ActivateCall, EvalCall};
-use super::{Checkpoint, PROGRAMS, SOCKET, Verdict};
+use super::{Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict};
 use crate::exit::Exit;
 use crate::json;
 
@@ -39,6 +39,7 @@ pub fn run(args: &[OsString]) -> Option<Exit> {
         let call = ActivateCall::recognise(shim.program, &texts);
         match call.map(|call| shim.ask(&Checkpoint::Activating(call))) {
             Some(Verdict::Stop) => Ok(STOPPED),
+            Some(Verdict::Skip) => Ok(Exit::OK),
             _ => Err(shim.real(args).exec()),
         }
     };
@@ -72,7 +73,7 @@ impl<'a> Shim<'a> {
         let (exit, stdout) = match self.ask(&Checkpoint::Evaluating { flake, node }) {
             Verdict::Stop => return Ok(STOPPED),
             Verdict::Answer(json) => (Exit::OK, json.into_bytes()),
-            Verdict::Go => self.output_of(&args)?,
+            Verdict::Go | Verdict::Skip => self.output_of(&args)?,
             Verdict::Change { wrap, transform } => {
                 let original = args[call.expression].to_string_lossy().into_owned();
                 args[call.expression] = call.changed(original, wrap, transform).into();
@@ -97,13 +98,21 @@ impl<'a> Shim<'a> {
         Ok((output.status.into(), output.stdout))
     }
 
+    fn without_guard(&self) -> Verdict {
+        if !self.socket.iter().any(|socket| socket.with_file_name(GUARD_REQUIRED).exists()) {
+            return Verdict::Go;
+        }
+        let _ = writeln!(io::stderr(), "deploy-guard: the guard is gone, so the deploy stops here");
+        Verdict::Stop
+    }
+
     fn ask(&self, checkpoint: &Checkpoint) -> Verdict {
         let ask = || {
             let mut guard = UnixStream::connect(self.socket.as_ref()?).ok()?;
             guard.write_all((json::line(checkpoint) + "\n").as_bytes()).ok()?;
             serde_json::from_str(&BufReader::new(guard).lines().map_while(Result::ok).last()?).ok()
         };
-        let verdict = ask().unwrap_or(Verdict::Go);
+        let verdict = ask().unwrap_or_else(|| self.without_guard());
         // An activation must not start on its own after deploy-rs was stopped.
         if parent_id() == self.parent { verdict } else { Verdict::Stop }
     }

@@ -35,22 +35,6 @@ impl CommandLine {
         &self.split.rest
     }
 
-    /// The same, for a dry activation: after a failure deploy-rs would roll the earlier hosts back.
-    pub fn without_revocation(&self) -> Vec<OsString> {
-        const FLAG: &str = "--rollback-succeeded";
-        let mut args: Vec<OsString> = vec![FLAG.into(), "false".into()];
-        let mut given = self.passed_on().iter().cloned();
-        while let Some(arg) = given.next() {
-            match arg.to_string_lossy().split('=').next() {
-                Some("--") => args.extend([arg].into_iter().chain(given.by_ref())),
-                Some(FLAG) if arg == FLAG => drop(given.next()),
-                Some(FLAG) => {}
-                _ => args.push(arg),
-            }
-        }
-        args
-    }
-
     /// The same call, with `flag` in place of any flag that waits or steals.
     pub fn again_with(&self, flag: &str) -> Vec<OsString> {
         self.again(flag, &["lock-wait", "force-lock"])

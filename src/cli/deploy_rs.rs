@@ -56,7 +56,7 @@ pub struct DeployRsFlags {
     pub test: bool,
     /// deploy-rs: skip the flake's checks
     #[arg(short, long)]
-    skip_checks: bool,
+    pub skip_checks: bool,
     /// deploy-rs: ask before deploying
     #[arg(short, long)]
     interactive: bool,

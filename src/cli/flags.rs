@@ -79,6 +79,8 @@ pub const FLAGS: &[Flag] = &[
     Flag::new(VALIDATION, "rollback-on-fail", "If validation fails, go back to what ran before")
         .only(&[Deploy, Run])
         .key("rollbackOnFail"),
+    Flag::new(VALIDATION, "rolling", "One host at a time, each validated before the next")
+        .only(&[Deploy]),
     Flag::new(
         OVERRIDES,
         "force-lock",

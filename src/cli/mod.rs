@@ -12,7 +12,7 @@ mod launcher;
 mod moment;
 #[cfg(test)]
 mod reference;
-mod retarget;
+pub mod rewrite;
 mod settings;
 mod split;
 #[cfg(test)]
@@ -31,7 +31,6 @@ pub use command_line::CommandLine;
 use given::Given;
 pub use help::definition;
 pub use keys::setting_names;
-pub use retarget::with_targets;
 pub use settings::Settings;
 use verbs::Verb;
 
@@ -196,8 +195,8 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return without_selection(Task::Version);
         }
-        // Without its selection, the guard could not keep deploy-rs off an excluded node.
-        Err(_) if verb == Verb::Deploy && !given.has("exclude") => {
+        // These two need the selection before deploy-rs starts.
+        Err(_) if verb == Verb::Deploy && !given.has("exclude") && !given.has("rolling") => {
             return without_selection(Task::Unparsed);
         }
         _ if verb == Verb::Run && command.is_empty() => bail!("`run` needs a command after --"),
@@ -209,6 +208,9 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
 
     let task = match verb {
         Verb::Deploy if theirs.dry_activate => Task::DryActivate,
+        Verb::Deploy if theirs.boot && given.has("rolling") => {
+            bail!("--boot starts nothing that --rolling could validate; use --reboot in its place")
+        }
         Verb::Deploy => {
             let activation = match (theirs.boot, theirs.test) {
                 (true, _) => Activation::Boot,

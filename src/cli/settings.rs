@@ -29,6 +29,7 @@ pub struct Settings {
     pub allow_downgrade: bool,
     pub force_unverified: bool,
     pub allow_rename: bool,
+    pub rolling: bool,
     pub dry_run: bool,
     pub json: bool,
     pub deploy_rs: Option<PathBuf>,
@@ -62,6 +63,7 @@ impl Settings {
             allow_downgrade: given.is_on("allow-downgrade")?,
             force_unverified: given.is_on("force-unverified")?,
             allow_rename: given.is_on("allow-rename")?,
+            rolling: given.is_on("rolling")?,
             dry_run: given.is_on("guard-dry-run")?,
             json: given.is_on("json")?,
             deploy_rs: deploy_rs.filter(|path| !path.is_empty()).map(PathBuf::from),
@@ -100,6 +102,7 @@ impl Settings {
         for (key, value) in &self.overrides {
             set(&mut policy, key, value)?;
         }
+        policy.require_healthy |= self.rolling;
         Ok(policy)
     }
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::pass_through;
 use crate::child::{DeployRs, Release, find_command};
-use crate::cli::{CommandLine, with_targets};
-use crate::deploy::{Context, Engine, Job, MakeCommand};
+use crate::cli::{CommandLine, rewrite};
+use crate::deploy::{Context, Engine, Job, Launch, MakeCommand};
 use crate::exit::{Ending, Exit, Stop};
 use crate::journal::Activation;
 use crate::ui;
@@ -50,11 +50,17 @@ async fn deploy_rs(
     if DeployRs::is_relay(args) {
         return pass_through::deploy_rs(context, args).await;
     }
-    let command = |targets: Option<&[String]>| {
-        let retargeted = targets.map(|new| with_targets(args, &context.selection.targets, new));
-        pass_through::deploy_rs_command(context, retargeted.as_deref().unwrap_or(args))
+    let command = |launch: Launch| {
+        let with = |targets| rewrite::with_targets(args, &context.selection.targets, targets);
+        let args = match launch {
+            Launch::AsTyped => args.to_vec(),
+            Launch::Targets(targets) => with(targets),
+            Launch::DryActivation(targets) => rewrite::as_dry_activation(&with(targets)),
+            Launch::Part(targets) => rewrite::without_checks(&with(targets)),
+        };
+        pass_through::deploy_rs_command(context, &args)
     };
-    let release = Release::of(command(None)?.get_program().as_ref()).await;
+    let release = Release::of(command(Launch::AsTyped)?.get_program().as_ref()).await;
     guard(context, Job::Deploy { activation, release, is_selection_known }, &command).await
 }
 
@@ -65,7 +71,7 @@ async fn guard(context: &Context, job: Job, command: MakeCommand<'_>) -> Ending 
         true => {
             let decision = engine.predict().await?;
             if !settings.json {
-                ui::report::prediction(&engine, decision, &command(engine.explicit_targets())?);
+                ui::report::prediction(&engine, decision, &command(engine.launch())?);
             }
             Exit::OK
         }

@@ -37,6 +37,11 @@ impl Activations {
         self.have_begun
     }
 
+    /// For a caller that knows what each child activates, and sets the results itself.
+    pub fn begin(&mut self) {
+        self.have_begun = true;
+    }
+
     /// Notes that `call` has arrived. Returns false if it belongs to an activation that is under way.
     pub fn is_new(&mut self, call: &ActivateCall) -> bool {
         let is_second_half = self.first_half.take().is_some_and(|first| {

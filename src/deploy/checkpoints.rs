@@ -24,6 +24,9 @@ impl Engine<'_> {
         match checkpoint {
             Checkpoint::Evaluated { flake, json } => self.after_evaluation(flake, &json).await?,
             Checkpoint::EvaluationFailed => self.refuse_unverifiable().await?,
+            Checkpoint::Activating(call) if self.revokes_passed_host(&call) => {
+                self.held_call.take().into_iter().for_each(HeldCall::skip);
+            }
             Checkpoint::Activating(call) => self.before_activation(call).await?,
             Checkpoint::Evaluating { .. } => {}
         }
@@ -77,7 +80,17 @@ impl Engine<'_> {
         }
         self.announce_evaluated();
         self.announce_activation(&call);
+        self.begin_turn(is_there);
+        self.clear_for_activation(is_there).await?;
+        self.activations.let_through(call);
+        Ok(())
+    }
 
+    /// Proves the lease of the host that is about to be activated, and notes how the host was.
+    pub(super) async fn clear_for_activation(
+        &mut self,
+        is_there: impl Fn(&Host) -> bool + Copy,
+    ) -> Result<(), Halt> {
         // What the host runs is checked again, unless this deploy has changed that itself.
         let host = self.leases.hosts.iter().find(|host| is_there(host));
         let is_untouched = host.is_some_and(|host| !self.activations.has_touched(host));
@@ -95,7 +108,6 @@ impl Engine<'_> {
         self.record_start().await;
         self.context.unless_stopped(self.read_units_before(is_there)).await?;
         self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
-        self.activations.let_through(call);
         Ok(())
     }
 

@@ -93,7 +93,14 @@ impl Engine<'_> {
         }
         // Whoever is blocked hears so before any system is evaluated.
         let may_evaluate = is_evaluated || !is_blocked;
+        let checked = self.checks.input.iter().flat_map(|input| &input.hosts);
         let hosts = leases.hosts.iter().map(|host| {
+            // What this deploy has itself changed is no reason to check again.
+            if self.activations.has_touched(host)
+                && let Some(same) = checked.clone().find(|(nodes, _)| host.nodes().eq(nodes))
+            {
+                return same.clone();
+            }
             let facts = host.facts.clone().map(with_settled_notes);
             let facts = if may_evaluate { facts } else { facts.map(without_labels) };
             (host.nodes().cloned().collect(), facts)

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::activations::Activations;
 use super::checks::Checks;
 use super::rollback::Rollbacks;
+use super::rolling::Rolling;
 use super::{Context, Decision, HostResult, Update};
 use crate::checkpoint::{Checkpoints, HeldCall};
 use crate::checks::Refusal;
@@ -39,8 +40,18 @@ pub enum Job {
     },
 }
 
-/// Makes the child's command. It is given deploy-rs's targets, where they are not the user's own.
-pub type MakeCommand<'a> = &'a dyn Fn(Option<&[String]>) -> Result<Command, Stop>;
+/// What deploy-rs is started for, with the targets that replace the user's.
+#[derive(Clone, Copy)]
+pub enum Launch<'a> {
+    AsTyped,
+    Targets(&'a [String]),
+    /// Only to build and copy.
+    DryActivation(&'a [String]),
+    /// Some of those, with the flake's checks already done.
+    Part(&'a [String]),
+}
+
+pub type MakeCommand<'a> = &'a dyn Fn(Launch) -> Result<Command, Stop>;
 
 /// Why the guard ends a call before its time.
 pub(super) enum Halt {
@@ -48,6 +59,8 @@ pub(super) enum Halt {
     Lost,
     /// deploy-rs was about to roll a host back after mere dry activations.
     DryRevocation,
+    /// A host of a rolling deploy did not pass.
+    NotValidated(Exit),
     Stopped(Stop),
 }
 
@@ -66,6 +79,7 @@ pub struct Engine<'a> {
     pub(super) checks: Checks,
     pub(super) evaluations: Evaluations,
     pub(super) activations: Activations,
+    pub(super) rolling: Rolling,
     pub(super) rollbacks: Rollbacks,
     /// `None` where there is no deploy-rs to stop at them, and once it has ended.
     pub(super) checkpoints: Option<Checkpoints>,
@@ -98,6 +112,7 @@ impl<'a> Engine<'a> {
             evaluations: Evaluations::default(),
             activations: Activations::default(),
             rollbacks: Rollbacks::default(),
+            rolling: Rolling::default(),
             checkpoints: None,
             held_call: None,
             started: HashSet::new(),
@@ -135,18 +150,31 @@ impl<'a> Engine<'a> {
         if let Err(halt) = self.acquire().await {
             return self.abandon(halt).await;
         }
-        let end = self.supervise(command).await;
-        self.leases.leave_queue().await;
-        let rest = self.leases.pick(|host| host.stage == Stage::Running);
-        let ending = match self.conclude(&rest, &end).await {
-            Some(verdicts) => Ok(verdicts.exit),
-            None => end.into_ending(),
+        let ending = match self.is_rolling() {
+            true => Box::pin(self.roll(command)).await,
+            false => Box::pin(self.run_at_once(command)).await,
         };
         self.leases.run = None;
         self.offer_rollback();
         self.report_kept();
+        if self.is_rolling() {
+            self.report_rolled()
+        }
         self.report_left_out();
         if self.leases.has_lost() { Ok(Exit::HELD) } else { ending }
+    }
+
+    async fn run_at_once(&mut self, command: MakeCommand<'_>) -> Ending {
+        let end = match self.prepare().await {
+            Ok(()) => self.run_child(command(self.launch())).await,
+            Err(halt) => self.never_started(halt),
+        };
+        self.leases.leave_queue().await;
+        let rest = self.leases.pick(|host| host.stage == Stage::Running);
+        match self.conclude(&rest, &end).await {
+            Some(verdicts) => Ok(verdicts.exit),
+            None => end.into_ending(),
+        }
     }
 
     /// What asking for the lease came to. A call that was denied skips the hosts that it could have had.
@@ -183,6 +211,10 @@ impl<'a> Engine<'a> {
 
     pub(super) fn is_deploy(&self) -> bool {
         matches!(self.job, Job::Deploy { .. })
+    }
+
+    pub(super) fn is_rolling(&self) -> bool {
+        self.is_deploy() && self.context.settings.rolling
     }
 
     /// Makes `fleet` the nodes of this call.
@@ -243,6 +275,7 @@ impl Halt {
             Self::Denied(decision) => decision.exit(),
             Self::Lost => Exit::HELD,
             Self::DryRevocation => Exit::Status(1),
+            Self::NotValidated(exit) => *exit,
             Self::Stopped(stop) => stop.exit(),
         }
     }

@@ -82,8 +82,13 @@ impl Engine<'_> {
         let got_system = self.leases.pick(|host| {
             self.is_deploy() && after != After::Failure && self.result(host) == HostResult::Deployed
         });
+        let has_soaked = self.leases.pick(|host| self.rolling.has_passed_before(host));
         let check = async |host: &mut Host| {
-            let check = Check::new(context, run.as_ref(), host, after, got_system.contains(host));
+            let mut check =
+                Check::new(context, run.as_ref(), host, after, got_system.contains(host));
+            if has_soaked.contains(host) {
+                check.patience.soak = Duration::ZERO;
+            }
             let health = check.judge(host).await;
             (host.destination().clone(), matches!(health, Health::Healthy))
         };

@@ -93,7 +93,7 @@ impl Engine<'_> {
     }
 
     fn goes_back(&self, host: &Host, end: &End) -> bool {
-        let is_wanted = host.nodes().all(|node| node.policy.release_unchanged);
+        let is_wanted = self.is_rolling() || host.nodes().all(|node| node.policy.release_unchanged);
         end.is_void || (is_wanted && end.exit() != Exit::OK && !self.activations.has_touched(host))
     }
 

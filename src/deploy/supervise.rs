@@ -1,10 +1,11 @@
 //! Running the child, while its leases are kept and its checkpoints attended.
 
 use std::io;
+use std::process::Command;
 
-use super::engine::{Engine, Halt, Job, MakeCommand};
+use super::engine::{Engine, Halt, Job};
 use super::{HostResult, Update};
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::{Checkpoint, Checkpoints, HeldCall};
 use crate::child::{Release, Running};
 use crate::exit::{Ending, Exit, Stop};
 use crate::lease::Pass;
@@ -19,6 +20,24 @@ pub(super) struct End {
 }
 
 impl End {
+    pub fn success() -> Self {
+        Self { ending: Ok(Exit::OK), was_interrupted: false, is_void: false }
+    }
+
+    /// The guard has stopped the call between two activations.
+    pub fn halted(halt: Halt) -> Self {
+        Self { ending: Err(halt), ..Self::success() }
+    }
+
+    pub fn has_failed_validation(&self) -> bool {
+        matches!(self.ending, Err(Halt::NotValidated(_)))
+    }
+
+    /// Whether the child failed by itself.
+    pub fn is_childs_failure(&self) -> bool {
+        self.ending.as_ref().is_ok_and(|exit| *exit != Exit::OK) && !self.was_interrupted
+    }
+
     pub fn exit(&self) -> Exit {
         self.ending.as_ref().map_or_else(Halt::exit, |exit| *exit)
     }
@@ -33,21 +52,13 @@ impl End {
 }
 
 impl Engine<'_> {
-    pub(super) async fn supervise(&mut self, command: MakeCommand<'_>) -> End {
+    /// Call [`Engine::prepare`] first.
+    pub(super) async fn run_child(&mut self, command: Result<Command, Stop>) -> End {
         let mut child = match self.start(command).await {
             Ok(child) => child,
-            Err(halt) => {
-                self.announce_everywhere(Pass::Nothing);
-                return End { ending: Err(halt), was_interrupted: false, is_void: true };
-            }
+            Err(halt) => return self.never_started(halt),
         };
-        let signals = &self.context.call.signals;
-        let ending = tokio::select! {
-            biased;
-            exit = child.wait(signals) => Ok(exit),
-            halt = self.attend_until_halt() => Err(halt),
-        };
-        let ending = match ending {
+        let ending = match self.attend_until_end(&mut child).await {
             Err(halt) => self.halt(&mut child, halt).await,
             exit => exit,
         };
@@ -76,38 +87,51 @@ impl Engine<'_> {
         }
     }
 
-    async fn start(&mut self, command: MakeCommand<'_>) -> Result<Running, Halt> {
-        let mut command = command(self.explicit_targets())?;
+    pub(super) fn never_started(&mut self, halt: Halt) -> End {
+        self.announce_everywhere(Pass::Nothing);
+        End { is_void: !self.activations.has_touched_any(), ..End::halted(halt) }
+    }
+
+    /// Opens the checkpoints, or else does now what would have been done there.
+    pub(super) async fn prepare(&mut self) -> Result<(), Halt> {
         if self.planned.take().is_some() && self.is_deploy() {
             self.context.report(Update::Deploying(&self.leases.hosts));
         }
-        let call = &self.context.call;
-        call.share_with(&mut command);
-        if self.context.settings.json {
-            command.stdout(io::stderr());
-        }
-        if self.is_deploy() {
-            let folder = call.pool.folder().map_err(|why| io::Error::other(why.to_string()));
-            let opened = folder.and_then(Checkpoints::open);
+        if self.is_deploy() && (self.has_checkpoints() || !self.is_rolling()) {
+            let opened = self.open_checkpoints();
             self.checkpoints =
                 opened.inspect_err(|why| self.context.report(Update::NoCheckpoints(why))).ok();
         }
-        match (&self.checkpoints, &mut self.job) {
-            (Some(checkpoints), _) => checkpoints.put_on_path(&mut command),
-            (None, Job::Deploy { release, .. }) => {
-                // All that was left for the checkpoints has to be done now.
-                *release = Release::Unknown;
-                self.acquire().await?;
-            }
-            (None, _) => {}
+        if let (None, Job::Deploy { release, .. }) = (&self.checkpoints, &mut self.job) {
+            *release = Release::Unknown;
+            self.acquire().await?;
         }
-        if !self.has_checkpoints() {
+        if !self.has_checkpoints() && !self.is_rolling() {
             self.announce_everywhere(Pass::Anything);
             self.prefetch_units_before(|_| true);
             self.record_start().await;
             self.context.unless_stopped(self.read_units_before(|_| true)).await?;
             self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
         }
+        Ok(())
+    }
+
+    fn open_checkpoints(&mut self) -> io::Result<Checkpoints> {
+        let pool = &self.context.call.pool;
+        let folder = pool.folder().map_err(|why| io::Error::other(why.to_string()))?;
+        match self.is_rolling() {
+            true => self.rolling.open_checkpoints(folder),
+            false => Checkpoints::open(folder),
+        }
+    }
+
+    async fn start(&mut self, command: Result<Command, Stop>) -> Result<Running, Halt> {
+        let (mut command, call) = (command?, &self.context.call);
+        call.share_with(&mut command);
+        if self.context.settings.json {
+            command.stdout(io::stderr());
+        }
+        self.checkpoints.iter().for_each(|checkpoints| checkpoints.put_on_path(&mut command));
         call.signals.check().await?;
         if self.leases.has_lost() {
             return Err(Halt::Lost);
@@ -115,7 +139,29 @@ impl Engine<'_> {
         Ok(Running::start(command).map_err(Stop::NotFound)?)
     }
 
-    async fn attend_until_halt(&mut self) -> Halt {
+    async fn attend_until_end(&mut self, child: &mut Running) -> Result<Exit, Halt> {
+        let (signals, mut waiting) = (&self.context.call.signals, None);
+        loop {
+            let (checkpoint, call) = tokio::select! {
+                biased;
+                exit = child.wait(signals) => return Ok(exit),
+                next = self.attend_until_turn_ends(waiting.take()) => next?,
+            };
+            // Nothing waits for the child meanwhile, so its end cannot cut a validation short.
+            self.held_call = Some(call);
+            Box::pin(self.end_turn()).await?;
+            waiting = self.held_call.take().map(|call| (checkpoint, call));
+        }
+    }
+
+    /// Attends `waiting` first. Returns the call that begins a rolling deploy's next host.
+    async fn attend_until_turn_ends(
+        &mut self,
+        waiting: Option<(Checkpoint, HeldCall)>,
+    ) -> Result<(Checkpoint, HeldCall), Halt> {
+        if let Some((checkpoint, call)) = waiting {
+            Box::pin(self.attend(checkpoint, call)).await?;
+        }
         loop {
             let next = async {
                 match &mut self.checkpoints {
@@ -125,12 +171,13 @@ impl Engine<'_> {
             };
             let (checkpoint, call) = tokio::select! {
                 biased;
-                () = self.leases.until_lost() => return Halt::Lost,
+                () = self.leases.until_lost() => return Err(Halt::Lost),
                 next = next => next,
             };
-            if let Err(halt) = Box::pin(self.attend(checkpoint, call)).await {
-                return halt;
+            if self.ends_turn(&checkpoint) {
+                return Ok((checkpoint, call));
             }
+            Box::pin(self.attend(checkpoint, call)).await?;
         }
     }
 

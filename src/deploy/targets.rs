@@ -1,6 +1,7 @@
 //! Leaving out the hosts that are off or excluded, and telling deploy-rs which nodes remain.
 
-use super::engine::Engine;
+use super::engine::{Engine, Launch};
+use super::rolling::group_by_host;
 use super::{Context, Update};
 use crate::fleet::{ExplicitTarget, Node, SharedEvaluations, Unresolved};
 use crate::lease::Host;
@@ -11,6 +12,8 @@ pub enum NoTargets {
     AllLeftOut,
     /// A flake did not evaluate, so its other nodes cannot be named in an excluded one's place.
     CannotExclude,
+    /// Likewise, for a deploy-rs that has to be run once for each host.
+    CannotRoll,
 }
 
 impl Context {
@@ -39,9 +42,12 @@ impl Context {
 }
 
 impl Engine<'_> {
-    /// The targets for deploy-rs, where they are not the user's own.
-    pub fn explicit_targets(&self) -> Option<&[String]> {
-        (self.selection != self.context.selection).then_some(&self.selection.targets)
+    /// How deploy-rs is started, where it runs only once.
+    pub fn launch(&self) -> Launch<'_> {
+        match self.selection == self.context.selection {
+            true => Launch::AsTyped,
+            false => Launch::Targets(&self.selection.targets),
+        }
     }
 
     pub(super) fn is_skipped(&self, node: &Node) -> bool {
@@ -55,13 +61,19 @@ impl Engine<'_> {
 
         self.selection = self.context.selection.clone();
         let targets = self.context.targets_without(nodes, &self.unresolved, &self.leases.skipped);
-        match targets {
-            Ok(Some(targets)) if self.is_deploy() => {
-                self.shared = SharedEvaluations::new(&targets);
-                self.selection.targets = targets.into_iter().map(|target| target.text).collect();
-            }
-            Err(NoTargets::CannotExclude) if !self.is_deploy() => {}
-            other => drop(other?),
+        let mut targets = match targets {
+            Err(NoTargets::CannotExclude) if !self.is_deploy() => None,
+            targets => targets?,
+        };
+        if self.is_rolling() {
+            let all = || self.selection.explicit_targets(nodes, &self.unresolved);
+            let targets = targets.get_or_insert_with(all);
+            group_by_host(targets, &self.leases.hosts);
+            self.rolling.targets.clone_from(targets);
+        }
+        if let Some(targets) = targets.filter(|targets| self.is_deploy() && !targets.is_empty()) {
+            self.shared = SharedEvaluations::new(&targets);
+            self.selection.targets = targets.into_iter().map(|target| target.text).collect();
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Health;
 use super::RollbackUpdate;
-use super::{HostResult, NoTargets};
+use super::{HostResult, NoTargets, TurnOutcome};
 use crate::checks::health::Fault;
 use crate::checks::{Findings, Refusal};
 use crate::fleet::{Node, Unresolved};
@@ -103,6 +103,15 @@ pub enum Update<'a> {
         passed: bool,
     },
     NothingValidated,
+    /// A rolling deploy has come to this host.
+    Turn {
+        host: &'a Host,
+        number: usize,
+        of: usize,
+    },
+    PassedBefore(&'a Host),
+    RollingInSeparateRuns,
+    Rolled(&'a [TurnOutcome<'a>]),
     Released(&'a [&'a Host]),
     AwaitingActivation {
         hosts: &'a [&'a Host],

@@ -10,7 +10,7 @@ use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
 use crate::helper::Records;
 use crate::journal::Event;
-use crate::lease::{Host, HostSet, RunEnd, Stage};
+use crate::lease::{Host, HostSet, Leases, RunEnd, Stage};
 use crate::model::{Force, Phase};
 use crate::rollback::When;
 
@@ -27,6 +27,23 @@ pub(super) struct Verdicts {
 }
 
 impl Verdicts {
+    /// The validations of several turns as one. A host's last one counts.
+    pub fn united(turns: &[&Self], leases: &Leases) -> Self {
+        let last_has = |set: fn(&Self) -> &HostSet| {
+            leases.pick(|host| {
+                let last = turns.iter().rfind(|turn| turn.hosts.contains(host));
+                last.is_some_and(|turn| set(turn).contains(host))
+            })
+        };
+        Self {
+            hosts: last_has(|turn| &turn.hosts),
+            healthy: last_has(|turn| &turn.healthy),
+            unhealthy: last_has(|turn| &turn.unhealthy),
+            scripts: turns.iter().rev().flat_map(|turn| turn.scripts.clone()).collect(),
+            exit: Exit::worst(turns.iter().map(|turn| turn.exit)),
+        }
+    }
+
     /// `None` where nothing failed, but a node has no validation or did not get to run it.
     pub fn on(&self, host: &Host) -> Option<bool> {
         let has_passed = |node: &Node| match node.policy.release_if {

@@ -10,6 +10,7 @@ pub mod journal;
 pub mod leases;
 pub mod report;
 pub mod rollback;
+mod rolling;
 pub mod skipped;
 pub mod status;
 mod table;

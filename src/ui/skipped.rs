@@ -30,6 +30,9 @@ pub fn about_to_fail(hosts: &[Host], command_line: &CommandLine) {
 pub fn no_targets(why: NoTargets) {
     say(match why {
         NoTargets::AllLeftOut => "no host is left: each one is skipped or excluded",
+        NoTargets::CannotRoll => {
+            "with this deploy-rs, --rolling needs to know the nodes first; nothing was deployed"
+        }
         NoTargets::CannotExclude => {
             "--exclude needs the flake's other nodes, which are unknown; nothing was deployed"
         }

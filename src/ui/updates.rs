@@ -1,8 +1,8 @@
 //! The engine's updates, in words.
 
 use super::{
-    banner, checks, clear_status, earlier, health, inventory, leases, rollback, say, skipped,
-    waiting, warn,
+    banner, checks, clear_status, earlier, health, inventory, leases, rollback, rolling, say,
+    skipped, waiting, warn,
 };
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
@@ -102,6 +102,10 @@ pub fn show(update: Update, command_line: &CommandLine) {
         Update::NothingValidated => {
             warn("nothing was validated where no node is known: validation goes node by node");
         }
+        Update::Turn { host, number, of } => rolling::turn(host, number, of),
+        Update::PassedBefore(host) => rolling::passed_before(host),
+        Update::RollingInSeparateRuns => rolling::in_separate_runs(),
+        Update::Rolled(outcomes) => rolling::results(outcomes),
         Update::Released(hosts) => {
             leases::released(hosts);
             leases::host_troubles(hosts.iter().copied(), "; its lease is left to expire");

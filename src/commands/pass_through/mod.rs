@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::child::{DeployRs, Running};
-use crate::cli::{CommandLine, Shell, definition, with_targets};
+use crate::cli::{CommandLine, Shell, definition, rewrite};
 use crate::deploy::Context;
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::Fleet;
@@ -37,7 +37,7 @@ pub async fn deploy_rs(context: &Context, args: &[OsString]) -> Ending {
 }
 
 pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Ending {
-    let mut args = command_line.without_revocation();
+    let mut args = rewrite::without_revocation(command_line.passed_on());
     if DeployRs::is_relay(command_line.passed_on()) {
         return deploy_rs(context, &args).await;
     }
@@ -53,7 +53,7 @@ pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Endi
         Ok(targets) => {
             if let Some(targets) = targets {
                 let targets: Vec<_> = targets.into_iter().map(|target| target.text).collect();
-                args = with_targets(&args, &context.selection.targets, &targets);
+                args = rewrite::with_targets(&args, &context.selection.targets, &targets);
             }
             ui::skipped::about_to_fail(&leases.hosts, command_line);
             deploy_rs(context, &args).await?

@@ -9,6 +9,7 @@ mod prepare;
 use crate::checks::downgrade::Downgrade;
 use crate::fleet::Destination;
 use crate::helper::Ran;
+use crate::journal::Snapshot;
 use crate::lease::Host;
 use crate::model::Facts;
 use crate::rollback::{Plan, Step};
@@ -22,6 +23,15 @@ pub(super) struct Rollbacks {
     /// The hosts that `--rollback-on-fail` has started on.
     tried: ByHost<()>,
     prepared: ByHost<prepare::Prepared>,
+}
+
+impl Rollbacks {
+    /// False if `host` was last seen at rest, with just what it had before this call.
+    pub fn has_changed(&self, host: &Host) -> bool {
+        self.before.get(host).zip(host.facts.as_ref()).is_none_or(|(before, now)| {
+            !now.activations.is_empty() || Snapshot::of(before).targets != Snapshot::of(now).targets
+        })
+    }
 }
 
 pub enum RollbackUpdate<'a> {

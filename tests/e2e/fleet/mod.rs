@@ -6,5 +6,6 @@ mod many_hosts;
 mod queue;
 mod release_if;
 mod remembered;
+mod rolling;
 mod status;
 mod taking_turns;

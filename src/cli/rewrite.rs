@@ -1,8 +1,9 @@
-//! deploy-rs's arguments, with other targets in place of the user's.
+//! The changes that the guard makes to deploy-rs's arguments.
 
 use std::ffi::OsString;
 
-use super::deploy_rs::{built_definition, is_known, is_word};
+use super::deploy_rs::{built_definition, is_known, is_word, read};
+use super::verbs::Verb;
 
 /// What the words after a flag are.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +40,36 @@ pub fn with_targets(args: &[OsString], old: &[String], new: &[String]) -> Vec<Os
     kept.extend(new.iter().map(|target| format!("--targets={target}").into()));
     kept.extend(args.cloned());
     kept
+}
+
+/// For a dry activation: after a failure deploy-rs would roll the earlier hosts back.
+pub fn without_revocation(given: &[OsString]) -> Vec<OsString> {
+    const FLAG: &str = "--rollback-succeeded";
+    let mut args: Vec<OsString> = vec![FLAG.into(), "false".into()];
+    let mut given = given.iter().cloned();
+    while let Some(arg) = given.next() {
+        match arg.to_string_lossy().split('=').next() {
+            Some("--") => args.extend([arg].into_iter().chain(given.by_ref())),
+            Some(FLAG) if arg == FLAG => drop(given.next()),
+            Some(FLAG) => {}
+            _ => args.push(arg),
+        }
+    }
+    args
+}
+
+/// A deploy's arguments, for a run that builds and copies the same, and activates nothing.
+pub fn as_dry_activation(args: &[OsString]) -> Vec<OsString> {
+    let (own, for_nix) = args.split_at(args.iter().take_while(|arg| *arg != "--").count());
+    let own = own.iter().filter(|arg| *arg != "--boot" && *arg != "--test").cloned();
+    let args = ["--dry-activate".into()].into_iter().chain(own).chain(for_nix.iter().cloned());
+    without_revocation(&args.collect::<Vec<_>>())
+}
+
+pub fn without_checks(args: &[OsString]) -> Vec<OsString> {
+    // deploy-rs rejects a flag that is given twice.
+    let has_flag = read(Verb::Deploy, args).flags.is_ok_and(|flags| flags.skip_checks);
+    (!has_flag).then(|| "--skip-checks".into()).into_iter().chain(args.iter().cloned()).collect()
 }
 
 fn after_flag(definition: &clap::Command, flag: &str) -> Next {
@@ -81,5 +112,19 @@ mod tests {
             let expected = expected.replace("NEW", "--targets=a --targets=b");
             assert_eq!(args.join(" ".as_ref()), *expected, "{typed}");
         }
+    }
+
+    #[test]
+    fn no_flag_is_added_twice_or_beside_one_that_it_conflicts_with() {
+        let changed = |change: fn(&[OsString]) -> Vec<OsString>, typed: &str| {
+            let args: Vec<_> = typed.split(' ').map(OsString::from).collect();
+            change(&args).join(" ".as_ref())
+        };
+        assert_eq!(changed(without_checks, "-ds ."), "-ds .");
+        assert_eq!(changed(without_checks, ". -- -s"), "--skip-checks . -- -s");
+        assert_eq!(
+            changed(as_dry_activation, "--boot --rollback-succeeded true . -- --test"),
+            "--rollback-succeeded false --dry-activate . -- --test"
+        );
     }
 }

@@ -1,0 +1,68 @@
+//! Rolling with a deploy-rs that may pass no checkpoint, and so cannot be held between hosts.
+//! A dry activation builds and copies everything, and then each host gets a deploy-rs of its own.
+
+use super::is_for;
+use crate::deploy::engine::{Engine, Halt, Launch, MakeCommand};
+use crate::deploy::supervise::End;
+use crate::deploy::{Decision, HostResult, NoTargets, Update};
+use crate::fleet::ExplicitTarget;
+use crate::lease::{Host, HostSet, Pass};
+
+impl Engine<'_> {
+    /// The last host's turn is left to be ended.
+    pub(super) async fn roll_in_separate_runs(&mut self, command: MakeCommand<'_>) -> End {
+        if !self.unresolved.is_empty() {
+            self.context.report(Update::NoTargets(NoTargets::CannotRoll));
+            let denial = self.deny(Decision::NoTargets);
+            return self.never_started(denial);
+        }
+        self.context.report(Update::RollingInSeparateRuns);
+        self.activations.begin();
+        let all = texts(&self.rolling.targets);
+        let mut end = self.run_child(command(Launch::DryActivation(&all))).await;
+        for (hosts, targets) in self.turns() {
+            if !end.may_validate() {
+                break;
+            }
+            if let Err(halt) = self.start_separate_turn(&hosts).await {
+                return End::halted(halt);
+            }
+            end = self.run_child(command(Launch::Part(&targets))).await;
+            let result = match end.may_validate() {
+                true => HostResult::Deployed,
+                false if end.was_interrupted => HostResult::Unknown,
+                false => HostResult::Failed,
+            };
+            self.leases.among(&hosts).for_each(|host| self.activations.set(host, result));
+        }
+        end
+    }
+
+    async fn start_separate_turn(&mut self, hosts: &HostSet) -> Result<(), Halt> {
+        self.end_turn().await?;
+        let is_due = |host: &Host| hosts.contains(host);
+        self.begin_turn(is_due);
+        for host in self.leases.hosts.iter_mut().filter(|host| is_due(host)) {
+            host.pass = Pass::Anything;
+        }
+        self.clear_for_activation(is_due).await?;
+        self.leases.among(hosts).for_each(|host| self.activations.set(host, HostResult::Unknown));
+        Ok(())
+    }
+
+    /// Each turn's hosts, with the targets that deploy to them.
+    fn turns(&self) -> Vec<(HostSet, Vec<String>)> {
+        let host_of = |target: &ExplicitTarget| {
+            self.leases.hosts.iter().position(|host| is_for(target, host))
+        };
+        let turns = self.rolling.targets.chunk_by(|one, next| host_of(one) == host_of(next));
+        let hosts_of = |targets: &[ExplicitTarget]| {
+            self.leases.pick(|host| targets.iter().any(|target| is_for(target, host)))
+        };
+        turns.map(|targets| (hosts_of(targets), texts(targets))).collect()
+    }
+}
+
+fn texts(targets: &[ExplicitTarget]) -> Vec<String> {
+    targets.iter().map(|target| target.text.clone()).collect()
+}
