@@ -22,6 +22,7 @@ let
     hostname = null;
     interactiveSudo = null;
     profilePath = null;
+    profilesOrder = null;
     sshOpts = null;
     sshUser = null;
     sudo = null;

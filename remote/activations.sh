@@ -17,6 +17,7 @@ find_activations() {
       if is_activation "${words[@]}" && ! is_in_container "$pid"; then add_activation; fi
     done
   else
+    # shellcheck disable=SC2009 # not every system has pgrep
     while read -r pid word; do
       set -f
       # shellcheck disable=SC2206 # ps has joined the words

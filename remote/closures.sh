@@ -18,7 +18,7 @@ list_generations() {
   for link in "$1"-*-link; do
     number=${link#"$1"-}
     number=${number%-link}
-    is_number "$number" && cd -P "$link" 2>/dev/null || continue
+    if ! is_number "$number" || ! cd -P "$link" 2>/dev/null; then continue; fi
     to_text "$PWD" && list+=${list:+,}'"'$number'":"'$text'"'
   done
   current=$(readlink "$1")

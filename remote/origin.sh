@@ -5,20 +5,36 @@
 
 keep_origin() {
   local item prefix=$lease_dir/deploy-guard.$lease_id. links=() has_changed=''
-  [[ -w $lease_dir && $lease_id$ask_lease != *[!0-9.]* ]] || return 0
-  # A freeze keeps the directory.
-  [[ $outcome != RELEASED || $ask_op != release ]] || rm -f "$lease_dir/deploy-guard.$ask_lease".*
+  [[ -w $lease_dir && $lease_id$ask_lease != *[!0-9a-z.]* ]] || return 0
+  if [[ $ask_op == release && $outcome == RELEASED ]]; then end_origin; fi
   [[ $owner == this-call || $owner == parent ]] && [[ $state == held ]] || return 0
   drop_other_origins
-  [[ -z $lease_keep ]] || has_origin_in "$lease_dir" || recall_origin
+  [[ -z $lease_keep ]] || has_origin_in "$lease_dir" || recall_origin "$lease_id"
   # A lease that came with no origin may have been deployed under since.
-  if [[ $lease_outcome != RE* ]] || has_origin_in "$lease_dir"; then add_seen_to_origin; fi
+  if [[ $lease_outcome != RE* || $lease_before == *$'\nphase=reserved\n'* ]] || has_origin_in "$lease_dir"; then
+    add_seen_to_origin
+  fi
   for item in "${ask_origins[@]}"; do set_origin "${item%%$'\t'*}" "${item#*$'\t'}"; done
   ((${#links[@]} == 0)) || add_roots
   [[ -z $lease_keep ]] || copy_origin
 } 2>/dev/null
 
-has_origin_in() { compgen -G "$1/deploy-guard.$lease_id.*" >/dev/null; }
+# The directory outlasts a lease that is handed over, whose origin goes with it, or that is frozen.
+end_origin() {
+  local link old=$lease_dir/deploy-guard.$ask_lease.
+  if was_handed_over; then
+    [[ -z $lease_keep ]] || has_origin_in "$lease_dir" "$ask_lease" || recall_origin "$ask_lease"
+    for link in "$old"%*; do
+      [[ ! -e $link && ! -L $link ]] || set_origin "${link#"$old"}" "$(readlink "$link")"
+    done
+    ((${#links[@]} == 0)) || add_roots
+    [[ -z $lease_keep ]] || copy_origin
+  fi
+  rm -f "$old"%*
+}
+
+# has_origin_in DIRECTORY [LEASE_ID]
+has_origin_in() { compgen -G "$1/deploy-guard.${2:-$lease_id}.*" >/dev/null; }
 
 # `seen` has the PATH, TARGET and SYSTEM of each link that `gather_facts` has looked at.
 add_seen_to_origin() {
@@ -43,7 +59,7 @@ copy_origin() {
 
 recall_origin() {
   local link
-  has_origin_in "$durable_dir" && cp -P "$durable_dir/deploy-guard.$lease_id".* "$lease_dir/" || return 0
+  has_origin_in "$durable_dir" "$1" && cp -P "$durable_dir/deploy-guard.$1".* "$lease_dir/" || return 0
   for link in "$prefix"*; do [[ ! -L $link ]] || links+=("$link"); done
 }
 
@@ -73,7 +89,7 @@ drop_other_origins() {
   local link id others=()
   for link in "$lease_dir"/deploy-guard.*; do
     id=${link##*/deploy-guard.}
-    id=${id%%.[!0-9]*}
+    id=${id%%.\%*}
     [[ $id == "$lease_id" || $id == '*' || $lease_before == *$'\n'"id=$id"$'\n'* ]] || others+=("$link")
   done
   ((${#others[@]} == 0)) || rm -f "${others[@]}"

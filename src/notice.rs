@@ -5,6 +5,10 @@ pub enum Notice<'a> {
     Prompting {
         host: &'a str,
     },
+    /// The guard is about to read a password for sudo at the terminal.
+    AskingPassword {
+        login: &'a str,
+    },
     PromptOver,
     /// The host has answered, and the login is waiting for something, perhaps a person.
     SlowLogin {

@@ -6,6 +6,7 @@ use crate::ui;
 
 pub async fn rollback(context: &Context) -> Ending {
     let settings = &context.settings;
+    context.call.pool.expects_more_shells.set(true);
     let mut engine = Engine::plan(context, Job::Rollback).await?;
     let exit = match settings.dry_run {
         true => {

@@ -25,6 +25,8 @@ struct DeclaredNode {
     #[serde(flatten)]
     level: Level,
     hostname: String,
+    #[serde(default, rename = "profilesOrder")]
+    profiles_order: Vec<String>,
     profiles: BTreeMap<String, Level>,
 }
 
@@ -93,6 +95,10 @@ impl<'a> Merged<'a> {
         })
     }
 
+    fn asks_password(&self) -> bool {
+        self.flags.interactive_sudo.or(self.first(|level| level.interactive_sudo)) == Some(true)
+    }
+
     fn sudo_setting(&self) -> &'a str {
         self.first(|level| level.sudo.as_deref()).unwrap_or(DEFAULT_SUDO)
     }
@@ -101,8 +107,7 @@ impl<'a> Merged<'a> {
     /// profile belongs to, because the lease is for the whole host.
     fn sudo(&self) -> Option<String> {
         let sudo = self.sudo_setting();
-        let asks = self.flags.interactive_sudo.or(self.first(|level| level.interactive_sudo));
-        let needs_password = asks == Some(true) || feeds_password(sudo);
+        let needs_password = self.asks_password() || feeds_password(sudo);
         (self.ssh_user() != "root" && !needs_password).then(|| sudo.to_owned())
     }
 }
@@ -133,6 +138,8 @@ impl Deploy {
                     place,
                     user: merged.user().to_owned(),
                     sudo: merged.sudo_setting().to_owned(),
+                    asks_password: merged.asks_password(),
+                    order: declared.profiles_order.iter().position(|name| name == profile),
                     closure: level.closure(),
                 };
                 match logins.iter_mut().find(|node| node.destination == destination) {

@@ -22,7 +22,7 @@ pub use details::ProfileDetails;
 pub use evaluated::{ADD_DERIVATIONS, Evaluations};
 pub use explicit::ExplicitTarget;
 pub use flake::{Detail, Flake, store_root};
-pub use merge::feeds_password;
+pub use merge::{DEFAULT_SUDO, feeds_password};
 pub use selection::Selection;
 pub use shared_evaluation::{SharedEvaluations, Sharing};
 
@@ -54,6 +54,10 @@ pub struct Profile {
     pub user: String,
     /// What deploy-rs runs to become `user`, such as `sudo -u`.
     pub sudo: String,
+    /// `interactiveSudo`.
+    pub asks_password: bool,
+    /// Its place in the node's `profilesOrder`.
+    pub order: Option<usize>,
     /// Known once deploy-rs has evaluated the profile.
     pub closure: Option<Closure>,
 }
@@ -92,7 +96,9 @@ impl Profile {
             name: "system".to_owned(),
             place: SYSTEM_PROFILE.to_owned(),
             user: "root".to_owned(),
-            sudo: merge::DEFAULT_SUDO.to_owned(),
+            sudo: DEFAULT_SUDO.to_owned(),
+            asks_password: false,
+            order: None,
             closure: None,
         }
     }
@@ -126,7 +132,7 @@ impl Node {
             name: destination.host().to_owned(),
             destination,
             folder: None,
-            sudo: Some(merge::DEFAULT_SUDO.to_owned()),
+            sudo: Some(DEFAULT_SUDO.to_owned()),
             profiles: Vec::new(),
             flake: None,
             guard: Vec::new(),

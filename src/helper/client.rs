@@ -1,5 +1,6 @@
 //! Requests to one destination, over a session that is opened when needed and again when lost.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -13,6 +14,8 @@ use crate::ssh::{Cause, Connection, Pool, Shell, Unreachable};
 pub struct Client {
     connection: Connection,
     sudo: Option<String>,
+    /// What the user has answered, once asked for the account's sudo password.
+    pub password: OnceCell<Option<String>>,
     session: Option<Session>,
     /// The right to leave the session open between requests, within the file limit.
     permit: Option<OwnedSemaphorePermit>,
@@ -28,7 +31,15 @@ impl Client {
         pool: Rc<Pool>,
     ) -> Self {
         let connection = Connection::new(destination, folder);
-        Self { connection, sudo, session: None, permit: None, is_answering: false, pool }
+        Self {
+            connection,
+            sudo,
+            password: OnceCell::new(),
+            session: None,
+            permit: None,
+            is_answering: false,
+            pool,
+        }
     }
 
     /// `unanswered` lists the requests to this host that may yet change it. This one cancels them,
@@ -70,7 +81,8 @@ impl Client {
         let session = match &mut self.session {
             Some(session) => session,
             none => {
-                let shell = self.connection.open_shell(&self.pool, self.permit.is_some()).await?;
+                let is_only_shell = self.permit.is_some() && !self.pool.expects_more_shells.get();
+                let shell = self.connection.open_shell(&self.pool, is_only_shell).await?;
                 let startup_time = self.connection.startup_time();
                 none.insert(Session::new(shell, self.sudo.as_deref(), startup_time))
             }

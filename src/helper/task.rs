@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::one_off::{OneOff, shell_word};
 use super::sudo::Plan;
-use crate::fleet::feeds_password;
+use crate::fleet::{DEFAULT_SUDO, feeds_password};
 
 const FILES: &[&str] =
     &[include_str!("../../remote/become.sh"), include_str!("../../remote/task.sh")];
@@ -30,6 +30,7 @@ enum Way {
     Direct,
     NeverAsking,
     AsWritten,
+    WithPassword,
 }
 
 /// Commands that the host runs in turn, and finishes even if the connection drops.
@@ -63,11 +64,23 @@ impl Account {
         OneOff::new(FILES, &call, None)
     }
 
+    /// As [`Self::probe`], with `password` on sudo's stdin.
+    pub fn probe_with(&self, password: &str, command: &str) -> OneOff {
+        let command = self.prefix_for_password() + command;
+        OneOff::new(&FILES[1..], &["try_password", password, &command], None)
+    }
+
+    /// deploy-rs expects any other setting than its default to read stdin by itself.
+    fn prefix_for_password(&self) -> String {
+        self.prefix() + if self.sudo == DEFAULT_SUDO { "-S -p '' " } else { "" }
+    }
+
     /// What goes in front of a command so that nobody is asked, or why nothing does.
     pub fn prefix_after(&self, probe: Probe) -> Result<String, String> {
         match probe.way {
             Some(Way::Direct) => Ok(String::new()),
             Some(Way::AsWritten) => Ok(self.prefix()),
+            Some(Way::WithPassword) => Ok(self.prefix_for_password()),
             Some(Way::NeverAsking) => {
                 Ok(Self { sudo: Plan::new(&self.sudo).never_asking, ..self.clone() }.prefix())
             }
@@ -84,8 +97,8 @@ impl Task {
     }
 
     /// Its result is the error, or an empty string.
-    pub fn start(&self) -> OneOff {
-        let mut call = vec!["start_task", &self.folder];
+    pub fn start(&self, password: Option<&str>) -> OneOff {
+        let mut call = vec!["start_task", &self.folder, password.unwrap_or_default()];
         call.extend(self.commands.iter().map(String::as_str));
         OneOff::new(&FILES[1..], &call, None)
     }

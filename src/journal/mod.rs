@@ -23,7 +23,7 @@ pub use local::{append_locally, read_local};
 pub use merge::Merger;
 pub use note::{Deployed, Note, Validation};
 pub use reconcile::{Expectation, Mismatch};
-pub use search::{deploy_of, has_unfinished_rollback};
+pub use search::{deploy_of, profiles_in_doubt};
 pub use snapshot::{Change, Snapshot};
 
 use crate::state::FORMAT_VERSION;

@@ -25,12 +25,23 @@ pub fn deploy_of(journal: &[Entry], path: &str, target: &str) -> Option<Deployed
     })
 }
 
-/// Whether the last thing that was started is a rollback that is not known to have worked.
-pub fn has_unfinished_rollback(journal: &[Entry]) -> bool {
-    let last = journal.iter().rev().find_map(|entry| match &entry.event {
-        Event::DeployStarted(start) => Some(start.rolls_back_to.is_some()),
-        Event::RolledBack { .. } | Event::Reconciled { .. } => Some(false),
-        _ => None,
-    });
-    last == Some(true)
+/// The paths of the profiles that the last deploy or rollback may have left half activated,
+/// wherever they point.
+pub fn profiles_in_doubt(journal: &[Entry]) -> Vec<String> {
+    for entry in journal.iter().rev() {
+        match &entry.event {
+            Event::DeployFinished(finish) => {
+                let is_settled = ["deployed", "unchanged", "rolled-back"].map(Some);
+                if finish.exit == 0 || is_settled.contains(&finish.result.as_deref()) {
+                    break;
+                }
+            }
+            Event::DeployStarted(start) if start.command.is_none() => {
+                return start.profiles.iter().map(|profile| profile.path.clone()).collect();
+            }
+            Event::DeployStarted(_) | Event::Reconciled { .. } => break,
+            _ => {}
+        }
+    }
+    Vec::new()
 }

@@ -21,20 +21,9 @@ impl Host {
         script: &OneOff,
         run: Option<&Run>,
     ) -> Result<T, Unreachable> {
-        let index = self.logins.iter().position(|known| known.destination() == login);
-        let index = index.unwrap_or(self.preferred);
+        let index = self.login_at(login);
         let shell = Box::pin(self.logins[index].client.open_shell()).await?;
-        let heartbeats = async {
-            if let Some(run) = run {
-                Box::pin(self.keep_alive(run)).await;
-            }
-            std::future::pending().await
-        };
-        let result = tokio::select! {
-            biased;
-            result = script.run(shell) => result,
-            never = heartbeats => never,
-        };
+        let result = self.with_heartbeats(run, script.run(shell)).await;
         result.inspect_err(|_| self.logins[index].client.log_out())
     }
 
@@ -50,8 +39,14 @@ impl Host {
         if login.is_login_as(&account.user) {
             return Ok(String::new());
         }
-        let probe = self.run_script(login, &account.probe(probe), run).await;
-        account.prefix_after(probe.map_err(|why| why.to_string())?)
+        let found = self.run_script(login, &account.probe(probe), run).await;
+        let why = match account.prefix_after(found.map_err(|why| why.to_string())?) {
+            Ok(prefix) => return Ok(prefix),
+            Err(why) => why,
+        };
+        let password = self.sudo_password(login, run).await.ok_or(why)?;
+        let found = self.run_script(login, &account.probe_with(&password, probe), run).await;
+        account.prefix_after(found.map_err(|why| why.to_string())?)
     }
 
     /// Fails only if the host says that `task` has not started: a lost answer tells nothing.
@@ -61,7 +56,9 @@ impl Host {
         task: &Task,
         run: Option<&Run>,
     ) -> Result<(), String> {
-        let error: String = self.run_script(login, &task.start(), run).await.unwrap_or_default();
+        let password = self.logins[self.login_at(login)].client.password.get();
+        let start = task.start(password.and_then(Option::as_deref));
+        let error: String = self.run_script(login, &start, run).await.unwrap_or_default();
         if error.is_empty() { Ok(()) } else { Err(error) }
     }
 
@@ -89,5 +86,37 @@ impl Host {
     /// Makes the next request prove that the host still lets us in.
     pub fn log_out(&mut self) {
         self.logins[self.preferred].client.log_out();
+    }
+
+    /// Asked for once, and only where deploy-rs would ask too.
+    async fn sudo_password(&mut self, login: &Destination, run: Option<&Run>) -> Option<String> {
+        let (index, pool) = (self.login_at(login), self.call.pool.clone());
+        let mut profiles = self.logins[index].nodes.iter().flat_map(|node| &node.profiles);
+        if self.logins[index].client.password.get().is_none() && profiles.any(|it| it.asks_password)
+        {
+            let answer =
+                self.with_heartbeats(run, pool.ask_sudo_password(&login.to_string())).await;
+            self.logins[index].client.password = answer.into();
+        }
+        self.logins[index].client.password.get()?.clone()
+    }
+
+    async fn with_heartbeats<T>(&mut self, run: Option<&Run>, work: impl Future<Output = T>) -> T {
+        let heartbeats = async {
+            if let Some(run) = run {
+                Box::pin(self.keep_alive(run)).await;
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            result = work => result,
+            never = heartbeats => never,
+        }
+    }
+
+    fn login_at(&self, destination: &Destination) -> usize {
+        let index = self.logins.iter().position(|login| login.destination() == destination);
+        index.unwrap_or(self.preferred)
     }
 }

@@ -38,11 +38,9 @@ fn target<'a>(state: &'a Snapshot, path: &str) -> &'a str {
 }
 
 impl History<'_> {
-    /// For a lease of `holder`'s. The journal stands in where an older release took that.
-    pub fn at_lease(&self, holder: &str) -> Targets {
-        let is_grant =
-            |entry: &Entry| matches!(entry.event, Event::Acquired) && entry.stamp.holder == holder;
-        let mut targets = match self.journal.iter().rposition(is_grant) {
+    /// For the lease that is on the host. The journal stands in where an older release took that.
+    pub fn at_lease(&self) -> Targets {
+        let mut targets = match last_grant(self.journal) {
             None if self.stored.origin.is_empty() => return self.before_last_deploy(),
             None => self.now.targets.clone(),
             Some(grant) => {
@@ -129,6 +127,20 @@ impl History<'_> {
         });
         previous.collect()
     }
+}
+
+/// Where the current lease begins in `journal`, if that has it.
+fn last_grant(journal: &[Entry]) -> Option<usize> {
+    let mut undone = Vec::new();
+    for (index, Entry { event, stamp, .. }) in journal.iter().enumerate().rev() {
+        match event {
+            Event::Released { undone: true } => undone.push(&stamp.call),
+            Event::Released { undone: false } => return None,
+            Event::Acquired if !undone.contains(&&stamp.call) => return Some(index),
+            _ => {}
+        }
+    }
+    None
 }
 
 /// A rollback adds a generation, and the one before that is what it undid.
@@ -237,7 +249,7 @@ mod tests {
         let (journal, now) = (journal("lease A1>B1 lease B1>C1 C1>D2"), state("D2"));
         let at_lease = |origin| {
             let stored = Stored { origin, ..Stored::default() };
-            History { profiles: &PATHS, now: &now, journal: &journal, stored: &stored }.at_lease("")
+            History { profiles: &PATHS, now: &now, journal: &journal, stored: &stored }.at_lease()
         };
         assert_eq!(letters(&at_lease(Targets::new())), "B1");
         assert_eq!(letters(&at_lease(state("X9").targets)), "X9");

@@ -5,7 +5,7 @@ mod plan;
 mod store;
 
 pub use history::History;
-pub use plan::{Obstacle, Plan, Selected, Step, When};
+pub use plan::{How, Obstacle, Plan, Selected, Step, When};
 pub use store::{Closures, Stored};
 
 /// Store paths, by the path of a profile or of the running system. Empty where there was nothing.

@@ -17,6 +17,13 @@ pub enum When {
     NextBoot,
 }
 
+#[derive(Clone, Copy)]
+pub struct How<'a> {
+    pub when: When,
+    /// The paths of profiles to activate even if they are at their targets.
+    pub redone: &'a [String],
+}
+
 /// A selected profile, and where the host keeps it.
 #[derive(Clone)]
 pub struct Selected {
@@ -61,7 +68,7 @@ pub enum Obstacle {
 }
 
 impl Selected {
-    /// The system comes first, as other profiles may need it. A node with no flake has only that.
+    /// In `profilesOrder`, and then the system first. A node with no flake has only its system.
     pub fn all<'a>(nodes: impl Iterator<Item = &'a Node>, facts: &Facts) -> Vec<Self> {
         let mut all: Vec<Self> = Vec::new();
         for node in nodes {
@@ -73,18 +80,19 @@ impl Selected {
                 }
             }
         }
-        all.sort_by_key(|selected| selected.path != SYSTEM_PROFILE);
+        all.sort_by_key(|Self { profile, path, .. }| {
+            (profile.order.unwrap_or(usize::MAX), path != SYSTEM_PROFILE)
+        });
         all
     }
 }
 
 impl Plan {
-    /// With `redoes`, a profile that is at its target is activated all the same.
     pub fn new(
         selected: &[Selected],
         targets: &Targets,
         (facts, closures): (&Facts, &Closures),
-        (when, redoes): (When, bool),
+        How { when, redone }: How,
     ) -> Self {
         let mut plan = Self::default();
         for selected in selected {
@@ -97,6 +105,7 @@ impl Plan {
                     let ran = targets.get(RUNNING_SYSTEM).and_then(|path| closures.0.get(path));
                     let runs = closures.0.get(facts.target(RUNNING_SYSTEM));
                     let from = facts.target(&selected.path);
+                    let redoes = redone.contains(&selected.path);
                     plan.add(&Move { selected, from, to, closure, ran, runs, when, redoes });
                 }
             }
@@ -253,7 +262,7 @@ mod tests {
             &selected,
             &pair(to, ran).into(),
             (&facts, &Closures(closures.into())),
-            (when, false),
+            How { when, redone: &[] },
         )
     }
 

@@ -5,6 +5,7 @@ mod attended;
 mod connection;
 mod first_hop;
 mod options;
+mod password;
 mod penalty;
 mod pool;
 mod process;

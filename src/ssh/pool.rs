@@ -37,6 +37,8 @@ pub struct Pool {
     login_ended: Notify,
     /// One for each session that stays open between requests.
     pub kept: Arc<Semaphore>,
+    /// Each login will serve more than the helper's shell, so a master is worth its cost.
+    pub expects_more_shells: Cell<bool>,
     pub(super) has_terminal: bool,
     pub(super) terminal: Mutex<()>,
     first_hops: RefCell<HashMap<String, Rc<FirstHop>>>,
@@ -57,6 +59,7 @@ impl Pool {
             busy: Semaphore::new(MOST_BUSY),
             login_ended: Notify::new(),
             kept: Arc::new(Semaphore::new(kept)),
+            expects_more_shells: Cell::new(false),
             has_terminal: has_terminal(),
             terminal: Mutex::new(()),
             first_hops: RefCell::default(),

@@ -35,6 +35,10 @@ pub fn tell(notice: Notice) {
             say(format!("logging in to {host}, which may need you"));
             terminal::lend(true);
         }
+        Notice::AskingPassword { login } => {
+            say(format!("the guard needs the sudo password of {login}"));
+            terminal::lend(true);
+        }
         Notice::PromptOver => terminal::lend(false),
         Notice::SlowLogin { host } => {
             say(format!("{host} has not let us in yet; is a key or an agent waiting for you?"));

@@ -12,7 +12,7 @@ use crate::helper::{Op, Records};
 use crate::journal::{Event, Snapshot};
 use crate::lease::{Hold, Host, HostSet, RunEnd, Stage};
 use crate::model::{Facts, Phase, RUNNING_SYSTEM};
-use crate::rollback::{Plan, Selected, Targets, When};
+use crate::rollback::{How, Plan, Selected, Targets, When};
 
 impl Engine<'_> {
     /// The hosts that failed validation and are to go back. After a signal, nothing new is begun.
@@ -55,8 +55,8 @@ impl Engine<'_> {
         let foresee = async |host: &mut Host| {
             let targets =
                 host.facts.as_ref().map(|facts| targets_of(host, facts)).unwrap_or_default();
-            let Prepared { plan, .. } =
-                Prepared::to(host, &targets, (When::Now, true), run.as_ref()).await;
+            let how = How { when: When::Now, redone: &Vec::from_iter(targets.keys().cloned()) };
+            let Prepared { plan, .. } = Prepared::to(host, &targets, how, run.as_ref()).await;
             if !plan.obstacles.is_empty() {
                 context.report(Update::Rollback(RollbackUpdate::Foreseen(host, &plan)));
             }
@@ -82,6 +82,7 @@ impl Engine<'_> {
         let (context, before) = (self.context, &self.rollbacks.before);
         let run = self.leases.run.clone().expect("a run is under way");
         let performer = Performer { context, run: &run, phase: Phase::Failed, stage };
+        let how = How { when, redone: &[] };
         let roll_back = async |host: &mut Host| {
             host.prove(&run, false).await;
             if matches!(host.hold, Hold::Lost(_) | Hold::Gone(_)) {
@@ -94,8 +95,7 @@ impl Engine<'_> {
                         Prepared::unreachable(host, "it did not answer before the deploy".into())
                     }
                     (Some(facts), _) => {
-                        Prepared::to(host, &targets_of(host, facts), (when, false), Some(&run))
-                            .await
+                        Prepared::to(host, &targets_of(host, facts), how, Some(&run)).await
                     }
                 };
             performer.perform_if_allowed(host, &prepared).await
@@ -165,7 +165,7 @@ fn coming_downgrade(host: &Host) -> Option<Downgrade> {
 /// Keeps the plan's targets from the garbage collector, beside the lease's own origin.
 async fn protect(host: &mut Host, plan: &Plan) {
     let origins: Vec<_> =
-        plan.targets().into_iter().map(|(path, to)| (format!("call{path}"), to)).collect();
+        plan.targets().into_iter().map(|(path, to)| (format!("/this-call{path}"), to)).collect();
     if !origins.is_empty() {
         let _ = host.record(Records { origins, ..Records::default() }).await;
     }

@@ -3,8 +3,10 @@
 use crate::helper::{Op, shell_word};
 use crate::journal::{self, Entry, Snapshot};
 use crate::lease::{Host, Run};
-use crate::model::{Facts, Phase, RUNNING_SYSTEM};
-use crate::rollback::{Closures, History, Obstacle, Plan, Selected, Step, Stored, Targets, When};
+use crate::model::{Facts, RUNNING_SYSTEM};
+use crate::rollback::{
+    Closures, History, How, Obstacle, Plan, Selected, Step, Stored, Targets, When,
+};
 
 /// How far back the journal is read.
 const JOURNAL_LINES: usize = 2000;
@@ -19,26 +21,16 @@ pub(super) struct Prepared {
 impl Prepared {
     /// To where the caller's lease began, or else to before the last deploy.
     pub async fn for_command(host: &mut Host, run: Option<&Run>) -> Self {
-        let own = host.found.clone().filter(|lease| lease.is_mine());
-        // A run that ended badly may have moved the links and stopped there.
-        let redoes = own.as_ref().is_some_and(|lease| {
-            lease.phase == Phase::Failed || lease.interrupted || lease.phase == Phase::Deploying
-        });
         match read_history(host, run).await {
             Ok((targets, journal)) => {
-                let redoes = redoes || journal::has_unfinished_rollback(&journal);
-                Self { journal, ..Self::to(host, &targets, (When::Now, redoes), run).await }
+                let how = How { when: When::Now, redone: &journal::profiles_in_doubt(&journal) };
+                Self { journal, ..Self::to(host, &targets, how, run).await }
             }
             Err(why) => Self::unreachable(host, why),
         }
     }
 
-    pub async fn to(
-        host: &mut Host,
-        targets: &Targets,
-        how: (When, bool),
-        run: Option<&Run>,
-    ) -> Self {
+    pub async fn to(host: &mut Host, targets: &Targets, how: How<'_>, run: Option<&Run>) -> Self {
         match make_plan(host, targets, how, run).await {
             Ok(plan) => Self { plan, facts: host.facts.clone(), journal: Vec::new() },
             Err(why) => Self::unreachable(host, why),
@@ -79,7 +71,7 @@ async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Ve
     let now = Snapshot::of(&facts);
     let history = History { profiles: &profiles, now: &now, journal: &journal, stored: &stored };
     let mut targets = match own {
-        Some(lease) => history.at_lease(&lease.holder),
+        Some(_) => history.at_lease(),
         None => history.before_last_deploy(),
     };
     // A profile that this account cannot see has no past either.
@@ -92,7 +84,7 @@ async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Ve
 async fn make_plan(
     host: &mut Host,
     targets: &Targets,
-    how: (When, bool),
+    how: How<'_>,
     run: Option<&Run>,
 ) -> Result<Plan, String> {
     let facts = facts_of(host)?;

@@ -67,3 +67,17 @@ fn an_activation_that_cuts_the_network_is_rolled_back() {
     host.drop_connections();
     deploy.finish().exits(1).never_says("REFUSED");
 }
+
+#[test]
+fn a_rollback_passes_even_where_sudo_allows_only_activate_rs() {
+    let host = Host::start();
+    let workspace = gated("old", &host);
+    workspace.guard("-s --release-if true").succeeds();
+    set_gated(&workspace, &format!("nodes.web = {};", host.node("new")));
+    workspace.guard("-s").succeeds();
+
+    workspace.guard("rollback .#web --ssh-user sudo-activate").succeeds();
+
+    assert_eq!(host.generation(), "old");
+    assert_no_pass_is_left(&host);
+}

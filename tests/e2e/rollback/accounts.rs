@@ -34,9 +34,9 @@ fn only_the_profile_that_the_last_deploy_moved_goes_back_and_as_its_own_user() {
 }
 
 #[test]
-fn a_narrow_sudo_is_enough_and_one_that_asks_gets_the_commands() {
+fn a_sudo_that_wants_a_password_gets_it_from_the_terminal_or_else_the_commands_are_shown() {
     let (host, mine) = (Host::start(), Workspace::new("mine"));
-    for generation in ["one", "two", "three"] {
+    for generation in ["two", "three"] {
         set_web(&mine, &host, generation, "", "");
         mine.guard("-s --release-if true").succeeds();
     }
@@ -48,6 +48,8 @@ fn a_narrow_sudo_is_enough_and_one_that_asks_gets_the_commands() {
     host.ssh("zsh-user", command.unwrap()).succeeds();
     assert_eq!(generations(&host), ["two"; 3]);
 
-    mine.guard("rollback .#web --ssh-user sudo-activate").succeeds();
+    let mut asking =
+        mine.guard("rollback .#web --ssh-user sudo-password --interactive-sudo true").in_terminal();
+    asking.wait_for("Password: ").type_text("sesame\n").finish().exits(0).never_says("sesame");
     assert_eq!(generations(&host), ["three"; 3]);
 }

@@ -13,7 +13,10 @@ fn it_goes_back_to_where_the_lease_began_and_the_old_closure_is_safe_until_then(
     host.sh(format!("nix-env --profile {SYSTEM} --delete-generations old"));
     assert!(is_kept_by_a_lease(&host, &old));
 
-    mine.guard("rollback .#web --lock-holder another").exits(75);
+    mine.guard("release .#web --to another").succeeds();
+    mine.guard("rollback .#web").exits(75);
+    mine.guard("release .#web --lock-holder another --to root@laptop:mine").succeeds();
+    assert!(is_kept_by_a_lease(&host, &old));
     let dry = mine.guard("rollback .#web --guard-dry-run").succeeds();
     assert!(dry.stdout.contains("would roll system back to"), "{dry}");
     assert_eq!(generations(&host), ["one", "two", "two"]);

@@ -1,0 +1,69 @@
+//! Reading a password at the terminal, for deploy-rs's `interactiveSudo`.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::Duration;
+
+use nix::libc::O_NONBLOCK;
+use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
+
+use super::Pool;
+use crate::notice::Notice;
+
+/// The terminal is polled, since macOS cannot report it as readable and a thread cannot be stopped.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+impl Pool {
+    /// Asks for one host at a time. `None` if there is nobody to ask, or they gave no password.
+    pub async fn ask_sudo_password(&self, login: &str) -> Option<String> {
+        if !self.has_terminal {
+            return None;
+        }
+        let _mutex = self.terminal.lock().await;
+        (self.tell)(Notice::AskingPassword { login });
+        let password = async { Hushed::open()?.read_line().await }.await;
+        (self.tell)(Notice::PromptOver);
+        password.ok().filter(|password| !password.is_empty())
+    }
+}
+
+/// The terminal with its echo off, until this is dropped.
+struct Hushed {
+    terminal: File,
+    modes: Termios,
+}
+
+impl Hushed {
+    fn open() -> io::Result<Self> {
+        let terminal =
+            File::options().read(true).write(true).custom_flags(O_NONBLOCK).open("/dev/tty")?;
+        let modes = tcgetattr(&terminal)?;
+        let mut quiet = modes.clone();
+        quiet.local_flags.remove(LocalFlags::ECHO);
+        quiet.local_flags.insert(LocalFlags::ECHONL);
+        tcsetattr(&terminal, SetArg::TCSANOW, &quiet)?;
+        Ok(Self { terminal, modes })
+    }
+
+    async fn read_line(&mut self) -> io::Result<String> {
+        self.terminal.write_all(b"Password: ")?;
+        let (mut line, mut byte) = (Vec::new(), [0]);
+        loop {
+            match self.terminal.read(&mut byte) {
+                Ok(1) if byte != *b"\n" => line.extend(byte),
+                Ok(_) => return String::from_utf8(line).map_err(io::Error::other),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    tokio::time::sleep(POLL_INTERVAL).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+impl Drop for Hushed {
+    fn drop(&mut self) {
+        let _ = tcsetattr(&self.terminal, SetArg::TCSANOW, &self.modes);
+    }
+}
