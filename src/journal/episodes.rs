@@ -31,6 +31,7 @@ fn is_sequel(event: &Event) -> bool {
     matches!(
         event,
         Event::DeployFinished(_)
+            | Event::RolledBack { .. }
             | Event::Unhealthy { .. }
             | Event::Validated { .. }
             | Event::Released { .. }
