@@ -37,7 +37,7 @@ apply() {
 
 # Reads the lease, the freeze and the queue, and sets `outcome` and `change`.
 consider() {
-  read_host "${ask_ttl/never/3600}"
+  read_host
   read_queue
   decide "$action"
   lease_to_json
@@ -79,10 +79,10 @@ make_change() {
   [[ -n $change ]] || return 0
   "$change" || return
   [[ -n $kept_copy$lease_keep$is_frozen$cover || $change == start_freeze ]] || return 0
-  read_host "${ask_ttl/never/3600}"
+  read_host
   keep_error=
   do_upkeep
-  read_host "${ask_ttl/never/3600}"
+  read_host
 }
 
 # A lease that cannot be written is still obeyed, and cannot be stolen.

@@ -9,7 +9,7 @@ become_root() {
     IFS= read -r line || exit 1
     printf -v "$name" %b "${line#'#'}"
   done
-  if ((EUID == 0)) || { may_write "$run_dir" && may_write "$state_dir"; }; then return; fi
+  if ((EUID == 0)) || may_write_all "$1"; then return; fi
 
   if [[ $never_asking ]] && may_fail_login "$program" never-asking; then
     try_root "$never_asking"
@@ -20,6 +20,12 @@ become_root() {
     *) return 0 ;;
   esac
   if may_fail_login "$program" "$as_written"; then try_root "$setting"; fi
+}
+
+# The durable directory counts if $1 is `true`, or if it has a lease that may have to be changed.
+may_write_all() {
+  may_write "$run_dir" && may_write "$state_dir" || return
+  [[ $1 != true && ! -e $durable_dir/lease ]] || may_write "$durable_dir"
 }
 
 # Runs shell text $1, such as `sudo -u`, in front of `root bash -s`. There is no way back from

@@ -29,6 +29,7 @@ read_freeze() {
 
 parse_freeze() {
   local field
+  freeze_boot=
   for field in id holder reason since ttl boot; do
     find_value "$field" "$1"
     is_text "$value" || return

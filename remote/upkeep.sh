@@ -67,7 +67,8 @@ update_copy() {
 }
 
 read_host() {
-  read_lease "${1:-3600}"
+  local ttl=${ask_ttl:-3600}
+  read_lease "${ttl/never/3600}"
   read_freeze
 }
 

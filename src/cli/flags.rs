@@ -50,6 +50,14 @@ pub const FLAGS: &[Flag] = &[
         .only(&[Deploy, Run, Acquire, Rollback])
         .ignored_elsewhere()
         .key("requireLock"),
+    Flag::new(LEASE, "keep-on-reboot", "Make the lease outlast reboots, until its release or TTL")
+        .only(&[Deploy, Run, Acquire, Renew])
+        .ignored_elsewhere()
+        .key("keepOnReboot"),
+    Flag::new(LEASE, "for", "End the freeze after D (default: only a thaw ends it)")
+        .value("D")
+        .only(&[Freeze])
+        .in_summary(),
     Flag::new(LEASE, "release-lock", "Give the leases back, and deploy nothing").only(&[Deploy]),
     Flag::new(
         LEASE,
@@ -88,6 +96,9 @@ pub const FLAGS: &[Flag] = &[
     )
     .optional_value("HOLDER")
     .only(&[Deploy, Run, Acquire, Release, Rollback]),
+    Flag::new(OVERRIDES, "ignore-freeze", "Pass a freeze, which stays. Recorded")
+        .only(&[Deploy, Run, Acquire, Rollback])
+        .ignored_elsewhere(),
     Flag::new(OVERRIDES, "no-lock", "Neither take nor obey a lease. Recorded")
         .only(&[Deploy, Run, Rollback])
         .variables(&["DEPLOY_GUARD_NO_LOCK", "LYTE_DEPLOY_NO_LOCK"]),

@@ -20,6 +20,7 @@ pub const KEYS: &[Key] = &[
     Key { name: "ttl", set: |p, value| scalar(value, values::ttl).map(|v| p.ttl = v) },
     Key { name: "requireLock", set: |p, value| switch(value).map(|v| p.require_lock = v) },
     Key { name: "optional", set: |p, value| switch(value).map(|v| p.optional = v) },
+    Key { name: "keepOnReboot", set: |p, value| switch(value).map(|v| p.keep_on_reboot = v) },
     Key { name: "releaseIf", set: |p, value| command(value).map(|v| p.release_if = v) },
     Key {
         name: "releaseUnchanged",

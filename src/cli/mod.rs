@@ -36,6 +36,7 @@ use verbs::Verb;
 
 use crate::fleet::{Destination, Selection};
 use crate::journal::Activation;
+use crate::model::Ttl;
 
 #[derive(Debug)]
 pub struct Invocation {
@@ -70,6 +71,10 @@ pub enum Task {
     },
     Forget,
     Renew,
+    Freeze {
+        length: Ttl,
+    },
+    Thaw,
     Status,
     Log {
         since: Option<SystemTime>,
@@ -122,13 +127,14 @@ fn parse_for(program: &OsStr, verb: Verb, args: &[OsString]) -> Result<Invocatio
     refuse_misplaced(verb, &given)?;
 
     let (task, selection) = read_task(verb, &given, &split.rest)?;
-    let settings = match task {
+    let mut settings = match task {
         // A bad variable must not keep anyone from the help that explains it.
         Task::Help { .. } | Task::Version | Task::Completions(_) => {
             Settings::new(&given).unwrap_or_default()
         }
         _ => Settings::new(&given)?,
     };
+    settings.terms.changes_freeze = matches!(task, Task::Freeze { .. } | Task::Thaw);
     let (launcher, holder) = (launcher::words(program), settings.holder.as_deref());
     let command_line = CommandLine::new(launcher, verb, split, holder, &selection);
     Ok(Invocation { task, selection, settings, command_line })
@@ -238,6 +244,10 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
         }
         Verb::Release => Task::Release { to: None },
         Verb::Renew => Task::Renew,
+        Verb::Freeze => Task::Freeze {
+            length: given.value("for", values::freeze_length)?.unwrap_or(Ttl::Never),
+        },
+        Verb::Thaw => Task::Thaw,
         Verb::Status => Task::Status,
         Verb::Log => Task::Log {
             since: given.value("since", moment::moment)?,

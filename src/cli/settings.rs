@@ -11,7 +11,7 @@ use super::flags::FLAGS;
 use super::given::{Given, Text};
 use super::{keys, values};
 use crate::fleet::GuardSettings;
-use crate::model::{Force, Policy, Terms};
+use crate::model::{Force, Keep, Policy, Terms};
 
 const ACTIVATION_WAIT: Duration = Duration::from_secs(60);
 
@@ -54,6 +54,9 @@ impl Settings {
                 ttl: given.value("lock-ttl", values::ttl)?,
                 reason: given.value("lock-reason", values::reason)?,
                 force,
+                keep: given.is_on("keep-on-reboot")?.then_some(Keep::Always),
+                ignores_freeze: given.is_on("ignore-freeze")?,
+                changes_freeze: false,
             },
             holder: given.value("lock-holder", values::holder)?,
             no_lock: given.is_on("no-lock")? && !asks_for_lease,

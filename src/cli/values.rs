@@ -51,6 +51,12 @@ pub fn ttl(text: &str) -> Result<Ttl> {
     Ok(Ttl::Seconds(seconds))
 }
 
+pub fn freeze_length(text: &str) -> Result<Ttl> {
+    let is_zero = duration(text).is_ok_and(|length| length.is_zero());
+    ensure!(!is_zero, "a freeze for '{text}' would stop nobody; to end one, use `thaw`");
+    ttl(text)
+}
+
 /// A duration, or `true` for the default one. Zero means not to wait.
 pub fn wait(text: &str) -> Result<Duration> {
     duration(text).or_else(|error| match switch(text) {

@@ -11,6 +11,8 @@ pub enum Verb {
     Renew,
     Run,
     Rollback,
+    Freeze,
+    Thaw,
     Status,
     Log,
     Verify,
@@ -45,6 +47,8 @@ pub const SUBCOMMANDS: &[Subcommand] = &[
     subcommand(Verb::Renew, "renew", "[SELECTION]", "Restart the clock of leases that are still yours"),
     subcommand(Verb::Run, "run", "SELECTION -- COMMAND...", "Take the leases and run any command in deploy-rs's place"),
     subcommand(Verb::Rollback, "rollback", "SELECTION", "Go back to where your lease began, or undo the last deploy"),
+    subcommand(Verb::Freeze, "freeze", "SELECTION", "Keep everyone off hosts, you too, until a thaw"),
+    subcommand(Verb::Thaw, "thaw", "SELECTION", "End a freeze, whoever made it"),
     subcommand(Verb::Log, "log", "[SELECTION]", "Show the hosts' journals and this machine's, oldest first"),
     subcommand(Verb::Verify, "verify", "[SELECTION]", "Run each node's guard.verify command and record the result"),
     subcommand(Verb::Reconcile, "reconcile", "[SELECTION]", "Compare what each host really runs with its journal"),
@@ -53,11 +57,12 @@ pub const SUBCOMMANDS: &[Subcommand] = &[
 ];
 
 /// What other tools call the same things.
-const SYNONYMS: [(&str, &str); 7] = [
+const SYNONYMS: [(&str, &str); 8] = [
     ("undo", "rollback"),
     ("revert", "rollback"),
     ("lock", "acquire"),
     ("unlock", "release"),
+    ("unfreeze", "thaw"),
     ("history", "log"),
     ("journal", "log"),
     ("version", "--version"),

@@ -2,6 +2,7 @@
 
 mod acquire;
 mod deploy;
+mod freeze;
 mod log;
 mod pass_through;
 mod reconcile;
@@ -36,6 +37,8 @@ pub async fn dispatch(invocation: Invocation) -> Ending {
         Task::Release { to } => release::release(context, command_line, to.as_deref()).await,
         Task::Forget => release::forget(context).await,
         Task::Renew => renew::renew(context).await,
+        Task::Freeze { length } => freeze::freeze(context, command_line, length).await,
+        Task::Thaw => freeze::thaw(context).await,
         Task::Status => status::status(context).await,
         Task::Log { since, lines } => {
             context.unless_stopped(log::log(context, since, lines)).await?

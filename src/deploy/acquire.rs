@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::decision::decide;
+use super::decision::{decide, is_frozen_out};
 use super::engine::{Engine, Halt, Job};
 use super::{Consequence, Decision, Update};
 use crate::exit::Stop;
@@ -23,6 +23,7 @@ impl Engine<'_> {
         };
         match decision {
             Decision::Refuse => self.context.report(Update::Refused(&self.refusals())),
+            Decision::Frozen => self.context.report(Update::Frozen(&self.leases)),
             _ => self.context.report(Update::Passed(&self.checks.findings)),
         }
         self.denial = Some(decision).filter(|it| ![Decision::GoAhead, Decision::Wait].contains(it));
@@ -83,6 +84,10 @@ impl Engine<'_> {
             self.context.report(Update::NoTargets(why));
             return Ok(Decision::NoTargets);
         }
+        let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
+        if is_frozen_out(&self.leases, self.deadline.map_or(self.context.settings.wait, left)) {
+            return Ok(Decision::Frozen);
+        }
         self.check().await?;
         let settings = &self.context.settings;
         let may_wait = !settings.wait.is_zero() && !self.is_wait_over;
@@ -141,6 +146,7 @@ impl Engine<'_> {
         match denial {
             Decision::Refuse => self.context.report(Update::Refused(&self.refusals())),
             Decision::NoTargets => self.report_troubles(Consequence::None),
+            Decision::Frozen => self.context.report(Update::Frozen(&self.leases)),
             Decision::LeaseRequired => self.report_troubles(Consequence::LeaseRequired),
             _ => {
                 self.context.report(Update::Blocked(&self.leases));

@@ -1,5 +1,7 @@
 //! Whether a call may go ahead. The dry run prints this decision, and the real one acts on it.
 
+use std::time::Duration;
+
 use crate::checks::Findings;
 use crate::cli::Settings;
 use crate::exit::Exit;
@@ -11,6 +13,7 @@ pub enum Decision {
     Refuse,
     Wait,
     Blocked,
+    Frozen,
     LeaseRequired,
     /// There is nothing that the call could go on with.
     NoTargets,
@@ -39,11 +42,19 @@ pub fn decide(
     }
 }
 
+/// Whether a freeze stops a call that may still wait for `wait`. With no lease, it cannot queue.
+pub fn is_frozen_out(leases: &Leases, wait: Duration) -> bool {
+    leases.hosts.iter().any(|host| {
+        let cannot_wait = wait.is_zero() || !leases.is_blocked(host);
+        host.barring_freeze().is_some_and(|freeze| cannot_wait || freeze.outlasts(wait))
+    })
+}
+
 impl Decision {
     pub fn exit(self) -> Exit {
         match self {
             Self::Refuse => Exit::REFUSED,
-            Self::Wait | Self::Blocked => Exit::HELD,
+            Self::Wait | Self::Blocked | Self::Frozen => Exit::HELD,
             Self::LeaseRequired | Self::NoTargets => Exit::UNAVAILABLE,
             Self::GoAhead => Exit::OK,
         }

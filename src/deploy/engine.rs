@@ -209,6 +209,11 @@ impl<'a> Engine<'a> {
         matches!(self.job, Job::Deploy { release: Release::Current | Release::Older, .. })
     }
 
+    /// Whether the hosts go on running their old systems after this deploy.
+    pub(super) fn awaits_reboot(&self) -> bool {
+        matches!(self.job, Job::Deploy { activation: Activation::Boot, .. })
+    }
+
     pub(super) fn is_deploy(&self) -> bool {
         matches!(self.job, Job::Deploy { .. })
     }
@@ -266,6 +271,14 @@ impl<'a> Engine<'a> {
         let kept = self.leases.hosts.iter().filter(|host| host.own_lease().is_some());
         let kept: Vec<_> = kept.map(|host| (host, self.result(host))).collect();
         self.context.report(Update::Kept(&kept));
+        let is_at_risk = |(host, result): &&(&Host, HostResult)| {
+            *result == HostResult::Deployed
+                && self.awaits_reboot()
+                && host.own_lease().is_some_and(|lease| lease.keep.is_none())
+                && !host.nodes().any(|node| node.policy.keep_on_reboot)
+        };
+        let at_risk: Vec<_> = kept.iter().filter(is_at_risk).map(|(host, _)| *host).collect();
+        self.context.report(Update::RebootEndsLeases(&at_risk));
     }
 }
 

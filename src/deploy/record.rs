@@ -145,8 +145,17 @@ impl Engine<'_> {
         events
     }
 
+    /// The helper has journalled `--ignore-freeze` where it granted a lease in spite of a freeze.
+    fn ignored_freeze(&self, host: &Host) -> Option<Event> {
+        let is_recorded = host.freeze().is_some() && host.own_lease().is_some();
+        let detail = host.freeze().map(|freeze| format!("frozen by {}", freeze.holder));
+        let is_due = self.context.settings.terms.ignores_freeze && !is_recorded;
+        is_due.then(|| Event::Override { flag: "--ignore-freeze".to_owned(), detail })
+    }
+
     fn start_records(&self, host: &Host) -> Records {
         let mut events = self.override_events(host);
+        events.extend(self.ignored_freeze(host));
         let revision = host.nodes().next().and_then(|node| self.checks.revision_of(node));
         let (activation, command) = match &self.job {
             Job::Deploy { activation, .. } => (*activation, None),

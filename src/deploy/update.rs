@@ -41,6 +41,7 @@ pub enum Update<'a> {
     /// A change during the wait would not be noticed.
     SourceUnwatched(&'a anyhow::Error),
     Blocked(&'a Leases),
+    Frozen(&'a Leases),
     Refused(&'a [&'a (Node, Refusal)]),
     /// What the checks found, in a deploy that goes ahead.
     Passed(&'a Findings),
@@ -103,6 +104,10 @@ pub enum Update<'a> {
         passed: bool,
     },
     NothingValidated,
+    /// `--release-if` is about to run after a `--boot`, with no reboot between them.
+    TestingOldSystem,
+    /// The hosts that a `--boot` has left with a lease that their reboot will end.
+    RebootEndsLeases(&'a [&'a Host]),
     /// A rolling deploy has come to this host.
     Turn {
         host: &'a Host,

@@ -143,6 +143,9 @@ impl Engine<'_> {
         let nodes = nodes.flat_map(Host::nodes);
         let nodes: Vec<Node> =
             hook::by_node(nodes).iter().map(|logins| logins[0].clone()).collect();
+        if self.awaits_reboot() && nodes.iter().any(|node| node.policy.release_if.is_some()) {
+            context.report(Update::TestingOldSystem);
+        }
         for node in nodes {
             let Some(script) = &node.policy.release_if else { continue };
             context.report(Update::Validating { node: &node.name, script });
@@ -165,6 +168,7 @@ impl Engine<'_> {
     ) {
         let run = self.leases.run.clone().expect("a run is under way");
         let is_due = |host: &Host| verdicts.hosts.contains(host) && host.stage != Stage::Over;
+        let counts = !self.awaits_reboot();
         let record = async |host: &mut Host| {
             let passed = verdicts.on(host);
             let phase = if passed == Some(false) { Phase::Failed } else { Phase::Validating };
@@ -172,6 +176,7 @@ impl Engine<'_> {
             host.stage = if goes_on { Stage::Validating } else { Stage::Over };
             let end =
                 RunEnd { phase, interrupted: false, baseline: None, goes_on, may_undo: false };
+            let passed = passed.filter(|_| counts);
             let events = Vec::from_iter(passed.map(|passed| Event::Validated { passed }));
             let notes = passed.map(|passed| notes::after_validation(host, passed));
             let records = Records { notes: notes.unwrap_or_default(), ..host.entries(&events) };

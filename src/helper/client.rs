@@ -7,13 +7,13 @@ use std::rc::Rc;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::session::Session;
-use super::{Answer, Request, RequestId};
+use super::{Answer, Request, RequestId, Sudo};
 use crate::fleet::Destination;
 use crate::ssh::{Cause, Connection, Pool, Shell, Unreachable};
 
 pub struct Client {
     connection: Connection,
-    sudo: Option<String>,
+    sudo: Option<Sudo>,
     /// What the user has answered, once asked for the account's sudo password.
     pub password: OnceCell<Option<String>>,
     session: Option<Session>,
@@ -27,7 +27,7 @@ impl Client {
     pub fn new(
         destination: Destination,
         folder: Option<PathBuf>,
-        sudo: Option<String>,
+        sudo: Option<Sudo>,
         pool: Rc<Pool>,
     ) -> Self {
         let connection = Connection::new(destination, folder);
@@ -84,7 +84,7 @@ impl Client {
                 let is_only_shell = self.permit.is_some() && !self.pool.expects_more_shells.get();
                 let shell = self.connection.open_shell(&self.pool, is_only_shell).await?;
                 let startup_time = self.connection.startup_time();
-                none.insert(Session::new(shell, self.sudo.as_deref(), startup_time))
+                none.insert(Session::new(shell, self.sudo.as_ref(), startup_time))
             }
         };
         let (id, abandoned) = (RequestId::random(), unanswered.clone());

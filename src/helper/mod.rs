@@ -15,9 +15,10 @@ pub use client::Client;
 pub use one_off::{OneOff, shell_word, shell_words};
 pub use reply::{Ended, Queue, Reply, Waiter};
 pub use request::{
-    Announcement, Caller, Intent, Op, Passing, Recipient, Records, Request, RequestId,
+    Announcement, Caller, Intent, Op, PassesFreeze, Passing, Recipient, Records, Request, RequestId,
 };
 pub use spool::Spool;
+pub use sudo::Sudo;
 pub use task::{Account, Ran, Task};
 pub use units::UnitsAnswer;
 

@@ -26,7 +26,7 @@ impl OneOff {
     /// `files` may use remote/base.sh. With `sudo`, it turns into root where the helper would.
     pub fn new(files: &[&str], call: &[&str], sudo: Option<&str>) -> Self {
         let marker = format!("result-{:016x} ", fastrand::u64(..));
-        let prelude = sudo.map(super::sudo::prelude).unwrap_or_default();
+        let prelude = sudo.map(|sudo| super::sudo::prelude(sudo, false)).unwrap_or_default();
         let start = compact(&[
             include_str!("../../remote/places.sh"),
             include_str!("../../remote/load.sh"),

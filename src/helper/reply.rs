@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Spool;
 use super::UnitsAnswer;
-use crate::model::{Facts, Lease, Outcome, unless_empty};
+use crate::model::{Facts, Freeze, Lease, Outcome, unless_empty};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Reply {
@@ -18,6 +18,12 @@ pub struct Reply {
     /// The lease that was last released or broken since the host booted.
     pub ended: Option<Ended>,
     #[serde(flatten)]
+    /// The freeze before the operation, and after it.
+    pub found_freeze: Option<Freeze>,
+    pub freeze: Option<Freeze>,
+    /// Why the copy that keeps a lease across reboots could not be written or removed.
+    #[serde(deserialize_with = "unless_empty")]
+    pub keep_error: Option<String>,
     pub queue: Queue,
     /// Why the lease cannot be written.
     #[serde(deserialize_with = "unless_empty")]

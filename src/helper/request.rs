@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::json;
-use crate::model::{Force, LeaseId, Phase};
+use crate::model::{Force, Keep, LeaseId, Phase};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
@@ -55,6 +55,11 @@ pub enum Op {
         force: Force,
     },
     Dequeue,
+    Freeze {
+        /// Seconds, or `never`.
+        length: String,
+    },
+    Thaw,
     ReadJournal {
         /// The last so many, or all.
         lines: Option<usize>,
@@ -67,6 +72,18 @@ pub enum Intent {
     Take,
     Renew,
     Release,
+    Freeze,
+    Thaw,
+}
+
+/// Why a freeze does not stop a `Take`.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PassesFreeze {
+    /// `--ignore-freeze`, which the helper journals.
+    Flag,
+    /// A run that is under way has lost its lease to a reboot.
+    Resuming,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -99,6 +116,8 @@ pub struct Caller {
     pub ttl: String,
     /// Whether the TTL replaces that of a lease that is already this holder's.
     pub ttl_given: bool,
+    pub keep: Option<Keep>,
+    pub passes_freeze: Option<PassesFreeze>,
     /// Who and where, for the journal entries that the helper makes itself.
     pub stamp: Value,
 }

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use super::Sudo;
+
 static PLACES: LazyLock<String> =
     LazyLock::new(|| compact(&[include_str!("../../remote/places.sh")]));
 static LOAD: LazyLock<String> = LazyLock::new(|| compact(&[include_str!("../../remote/load.sh")]));
@@ -35,9 +37,11 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// With `sudo`, it first turns into root if it has to and can.
-pub fn script(sudo: Option<&str>) -> Vec<u8> {
+pub fn script(sudo: Option<&Sudo>) -> Vec<u8> {
     let (places, load, serve) = (&*PLACES, &*LOAD, &*SERVE);
-    let prelude = sudo.map(super::sudo::prelude).unwrap_or_default();
+    let prelude = sudo
+        .map(|sudo| super::sudo::prelude(&sudo.setting, sudo.needs_durable_dir))
+        .unwrap_or_default();
     format!("{prelude}{places}{load}load {} && serve; exit\n{serve}", serve.len()).into_bytes()
 }
 

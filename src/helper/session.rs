@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::script::script;
-use super::{Answer, Op, Reply, Request, RequestId, Spool, units};
+use super::{Answer, Op, Reply, Request, RequestId, Spool, Sudo, units};
 use crate::clock;
 use crate::ssh::{Cause, Shell, Unreachable};
 
@@ -26,7 +26,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(shell: Shell, sudo: Option<&str>, startup_time: Duration) -> Self {
+    pub fn new(shell: Shell, sudo: Option<&Sudo>, startup_time: Duration) -> Self {
         Self { shell, unsent: script(sudo), startup_time }
     }
 

@@ -5,15 +5,22 @@
 
 use super::script::compact;
 
-/// Empty where `sudo`, a command such as `sudo -u`, is of no use.
-pub fn prelude(sudo: &str) -> String {
+pub struct Sudo {
+    /// A command such as `sudo -u`.
+    pub setting: String,
+    /// Otherwise an account that can write all but the durable directory stays as it is.
+    pub needs_durable_dir: bool,
+}
+
+/// Empty where the setting is of no use.
+pub fn prelude(sudo: &str, needs_durable_dir: bool) -> String {
     if sudo.trim().is_empty() || sudo.contains('\0') {
         return String::new();
     }
     let files = [include_str!("../../remote/places.sh"), include_str!("../../remote/become.sh")];
     let Plan { program, never_asking, as_written } = Plan::new(sudo);
     let lines = [program, &never_asking, as_written, sudo].map(escape);
-    format!("{}become_root\n#{}\n", compact(&files), lines.join("\n#"))
+    format!("{}become_root {needs_durable_dir}\n#{}\n", compact(&files), lines.join("\n#"))
 }
 
 /// What remote/become.sh is told. See `become_root` there.

@@ -1,4 +1,4 @@
-//! The events. The helper writes the first five itself, in the same step as the change.
+//! The events. The helper writes the first five and a freeze's, in the same step as the change.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -61,6 +61,14 @@ pub enum Event {
     Reconciled {
         state: Snapshot,
         findings: Vec<String>,
+    },
+    Frozen {
+        /// `None` for a freeze that lasts until a thaw.
+        length_s: Option<u64>,
+    },
+    Thawed {
+        #[serde(default)]
+        previous_holder: String,
     },
     /// From a later release.
     #[serde(other)]

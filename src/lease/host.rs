@@ -6,7 +6,9 @@ use super::units::Reading;
 use super::{Call, Pass, Stage, records};
 use crate::clock::Stopwatch;
 use crate::fleet::{Destination, Node};
-use crate::helper::{Answer, Client, Ended, Intent, Op, Queue, Reply, RequestId, UnitsAnswer};
+use crate::helper::{
+    Answer, Client, Ended, Intent, Op, Queue, Reply, RequestId, Sudo, UnitsAnswer,
+};
 use crate::model::{Facts, Holder, Lease, LeaseId, Outcome, Owner};
 use crate::notice::Notice;
 use crate::ssh::Cause;
@@ -99,7 +101,9 @@ impl Login {
 
 pub(super) fn client_for(nodes: &[Node], call: &Call) -> Client {
     let Node { destination, folder, .. } = nodes[0].clone();
-    let sudo = nodes.iter().find_map(|node| node.sudo.clone());
+    let needs_durable_dir = super::durable::needs_durable_dir(nodes, &call.terms);
+    let setting = nodes.iter().find_map(|node| node.sudo.clone());
+    let sudo = setting.map(|setting| Sudo { setting, needs_durable_dir });
     Client::new(destination, folder, sudo, call.pool.clone())
 }
 
@@ -216,6 +220,8 @@ impl Host {
                 | Op::Enqueue { .. }
                 | Op::Take { .. }
                 | Op::Renew
+                | Op::Freeze { .. }
+                | Op::Thaw
                 | Op::Release { .. }
         );
         if is_about_the_lease || !self.was_reached {

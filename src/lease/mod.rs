@@ -1,6 +1,7 @@
 //! The leases of one call: which machines they are on, and whether the call holds them.
 
 mod call;
+mod durable;
 mod hand_over;
 mod heartbeat;
 mod host;

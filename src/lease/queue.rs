@@ -16,7 +16,7 @@ use super::waiters::Ticket;
 use super::{Hold, Host, Leases, place, records};
 use crate::helper::{Op, Passing, Waiter};
 use crate::json;
-use crate::model::{Holder, Lease, LeaseId, Outcome};
+use crate::model::{Freeze, Holder, Lease, LeaseId, Outcome};
 use crate::state::FORMAT_VERSION;
 
 const POLL_WHEN_NEXT: Duration = Duration::from_millis(50);
@@ -43,6 +43,7 @@ pub struct Blocker {
     pub waiter: Holder,
     /// `None` where the host is free, but others have waited longer.
     pub lease: Option<Lease>,
+    pub freeze: Option<Freeze>,
     pub ahead: usize,
     behind: BTreeSet<LeaseId>,
 }
@@ -87,18 +88,21 @@ impl QueuePosition {
     fn blocker(&self, host: &Host) -> Option<Blocker> {
         let is_open = matches!(host.hold, Hold::Wanted | Hold::Unguarded(_));
         let (lease, ahead) = (host.lease_in_force(), self.ahead(host).count());
-        let is_blocked =
-            is_open && host.outcome() == Outcome::Held && (lease.is_some() || ahead > 0);
+        let freeze = host.barring_freeze().cloned();
+        let has_obstacle = lease.is_some() || freeze.is_some() || ahead > 0;
+        let is_blocked = is_open && host.outcome() == Outcome::Held && has_obstacle;
         is_blocked.then(|| {
             let through_others = self.ahead(host).flat_map(|waiter| Ticket::of(waiter).behind);
             let behind = through_others.chain(lease.map(|lease| lease.id.clone())).collect();
             let (name, waiter) = (host.name(), host.holder.clone());
-            Blocker { name, waiter, lease: lease.cloned(), ahead, behind }
+            Blocker { name, waiter, lease: lease.cloned(), freeze, ahead, behind }
         })
     }
 
     fn ahead<'a>(&self, host: &'a Host) -> impl Iterator<Item = &'a Waiter> {
-        host.other_waiters().filter(|waiter| self.is_ahead(waiter))
+        // Whoever passes a freeze also passes those who are waiting for it to end.
+        let passes_all = host.freeze().is_some() && host.barring_freeze().is_none();
+        host.other_waiters().filter(move |waiter| !passes_all && self.is_ahead(waiter))
     }
 
     fn is_ahead(&self, waiter: &Waiter) -> bool {
@@ -159,7 +163,14 @@ impl QueuePosition {
 impl Blocker {
     /// For how long it blocks if nothing more is heard. A waiter ahead has presumably taken the host.
     fn lasts(&self) -> Duration {
-        self.lease.as_ref().and_then(Lease::time_left).unwrap_or(Duration::MAX)
+        let lease = self.lease.iter().map(Lease::time_left);
+        let all = lease.chain(self.freeze.iter().map(Freeze::time_left));
+        all.map(|left| left.unwrap_or(Duration::MAX)).max().unwrap_or(Duration::MAX)
+    }
+
+    fn is_frozen_past(&self, deadline: Instant) -> bool {
+        let wait = deadline.saturating_duration_since(Instant::now());
+        self.freeze.as_ref().is_some_and(|freeze| freeze.outlasts(wait))
     }
 }
 
@@ -173,6 +184,7 @@ impl Leases {
     pub fn outcome(&self, host: &Host) -> Outcome {
         let is_only_queued = host.outcome() == Outcome::Held && host.lease_in_force().is_none();
         match &host.found {
+            _ if host.barring_freeze().is_some() => Outcome::Held,
             _ if host.was_reached && matches!(host.hold, Hold::Bypassed) => Outcome::Skipped,
             // The host does not know which waiters this call may pass.
             None if is_only_queued && !self.is_blocked(host) => Outcome::Acquired,
@@ -185,7 +197,8 @@ impl Leases {
         self.position.has_waited
     }
 
-    /// Queues until nothing blocks, or until `deadline`. `show` is told of every change.
+    /// Queues until nothing blocks, until `deadline`, or until a freeze is seen to outlast that.
+    /// `show` is told of every change.
     pub async fn wait(&mut self, deadline: Instant, show: impl Fn(&[&Blocker])) {
         self.position.number.get_or_insert_with(|| place::new_number(&self.hosts));
         (self.position.is_queued, self.position.has_waited) = (true, true);
@@ -205,7 +218,7 @@ impl Leases {
             let blockers: Vec<_> = blockers.iter().flatten().collect();
             behind.replace(blockers.iter().flat_map(|blocker| blocker.behind.clone()).collect());
             show(&blockers);
-            !blockers.is_empty()
+            !blockers.is_empty() && !blockers.iter().any(|blocker| blocker.is_frozen_past(deadline))
         };
         tokio::select! {
             biased;

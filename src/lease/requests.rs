@@ -228,6 +228,8 @@ impl Host {
             reason: reason.clone(),
             ttl: ttl.unwrap_or(Ttl::DEFAULT).to_string(),
             ttl_given: terms.ttl.is_some(),
+            keep: self.wanted_keep(),
+            passes_freeze: self.passes_freeze(),
             stamp: serde_json::json!(self.stamp()),
         }
     }

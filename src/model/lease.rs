@@ -35,6 +35,8 @@ pub struct Lease {
     pub interrupted: bool,
     /// A later release wrote it, and asks this one to obey it and not to rewrite it.
     pub needs_later_release: bool,
+    /// Set if it will outlast a reboot.
+    pub keep: Option<Keep>,
     /// What the profiles pointed to after the last run.
     pub baseline: String,
 }
@@ -54,6 +56,16 @@ pub enum Phase {
     /// From a later release.
     #[serde(untagged)]
     Other(String),
+}
+
+/// For how long a lease outlasts reboots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Keep {
+    /// Until its release or TTL.
+    Always,
+    /// Until the run tells the host that it has ended.
+    Run,
 }
 
 /// Whose a lease is, as the caller sees it.
@@ -85,6 +97,9 @@ pub enum Outcome {
     NotYours,
     NotHeld,
     CannotLock,
+    Frozen,
+    Thawed,
+    NotFrozen,
     #[serde(skip_deserializing)]
     Unreachable,
     Skipped,

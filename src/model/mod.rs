@@ -1,13 +1,15 @@
 //! The plain data that every other folder speaks of. Nothing here imports from them.
 
 mod facts;
+mod freeze;
 mod lease;
 mod policy;
 mod terms;
 mod units;
 
 pub use facts::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
-pub use lease::{Lease, LeaseId, Outcome, Owner, Phase};
+pub use freeze::Freeze;
+pub use lease::{Keep, Lease, LeaseId, Outcome, Owner, Phase};
 pub use policy::Policy;
 pub use terms::{Force, Holder, Terms, Ttl};
 pub use units::{Unit, UnitDetails, UnitState, Units};

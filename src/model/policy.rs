@@ -11,6 +11,7 @@ use super::Ttl;
 pub struct Policy {
     pub ttl: Ttl,
     pub require_lock: bool,
+    pub keep_on_reboot: bool,
     /// It is skipped if it does not answer.
     pub optional: bool,
     pub release_if: Option<String>,
@@ -37,6 +38,7 @@ impl Default for Policy {
         Self {
             ttl: Ttl::DEFAULT,
             require_lock: false,
+            keep_on_reboot: false,
             optional: false,
             release_if: None,
             release_unchanged: false,

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::Keep;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Holder {
     pub name: String,
@@ -34,6 +36,11 @@ pub struct Terms {
     pub ttl: Option<Ttl>,
     pub reason: Option<String>,
     pub force: Force,
+    /// A node's `keep_on_reboot` beats this. With [`Keep::Run`], heartbeats survive a reboot.
+    pub keep: Option<Keep>,
+    pub ignores_freeze: bool,
+    /// `freeze` or `thaw`.
+    pub changes_freeze: bool,
 }
 
 impl Ttl {

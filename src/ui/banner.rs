@@ -98,7 +98,8 @@ pub(super) fn holder_of(lease: &Lease, reader: &Holder) -> String {
 }
 
 pub fn waiting(blockers: &[&Blocker], deadline: Instant) {
-    let Some((Blocker { name, waiter, lease, ahead, .. }, others)) = blockers.split_first() else {
+    let Some((Blocker { name, waiter, lease, freeze, ahead, .. }, others)) = blockers.split_first()
+    else {
         return;
     };
     let more = match others.len() {
@@ -109,7 +110,9 @@ pub fn waiting(blockers: &[&Blocker], deadline: Instant) {
         let left = lease.time_left().map(|left| format!(" for {} more", roughly(left)));
         format!("held by {}{}", holder_of(lease, waiter), left.unwrap_or_default())
     });
+    let frozen =
+        freeze.as_ref().map(|freeze| format!("frozen {}", super::freeze::describe(freeze)));
     let (number, left) = (ahead + 1, roughly(deadline.saturating_duration_since(Instant::now())));
     let headline = format!("waiting for '{name}'{more} (#{number} in queue, {left} left)");
-    show_status(&headline, Some(&holder));
+    show_status(&headline, Some(&frozen.unwrap_or(holder)));
 }

@@ -175,6 +175,13 @@ fn event(entry: &Entry) -> String {
         Event::Reconciled { findings, .. } => {
             format!("reconciled: accepted {}", findings.join("; "))
         }
+        Event::Frozen { length_s: None } => format!("FROZE the host{because}"),
+        Event::Frozen { length_s } => {
+            format!("FROZE the host for {}{because}", super::text::ttl(*length_s))
+        }
+        Event::Thawed { previous_holder } => {
+            format!("THAWED the freeze of {previous_holder}{because}")
+        }
         Event::Unknown => {
             let stored: Value = serde_json::from_str(&entry.line).unwrap_or_default();
             stored["event"].as_str().unwrap_or_default().to_owned()

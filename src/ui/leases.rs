@@ -9,7 +9,7 @@ use crate::cli::{CommandLine, is_subcommand};
 use crate::fleet::Unresolved;
 use crate::journal::{Event, Provenance, Snapshot, now_ms};
 use crate::lease::{Host, Loss};
-use crate::model::{Lease, Outcome, Owner};
+use crate::model::{Keep, Lease, Outcome, Owner};
 
 pub(super) const MOST_SINGLY: usize = 3;
 
@@ -33,6 +33,7 @@ pub fn alike(hosts: &[&Host], news: impl Fn(&Host) -> Option<String>) {
 /// What a take, a renewal or a release came to, on the hosts that could be locked.
 pub fn outcomes(hosts: &[&Host]) {
     alike(hosts, news);
+    super::boot::troubles(hosts);
 }
 
 /// As [`outcomes`], and warns where a host changed under its lease.
@@ -83,7 +84,8 @@ fn news(host: &Host) -> Option<String> {
             _ => return None,
         });
     };
-    let terms = format!("as {}", describe_terms(lease));
+    let kept = if lease.keep == Some(Keep::Always) { ", and kept across reboots" } else { "" };
+    let terms = format!("as {}{kept}", describe_terms(lease));
     Some(match outcome {
         _ if lease.owner == Owner::Parent => {
             "lease is held by the run that started this one".to_owned()
@@ -133,7 +135,12 @@ pub fn host_troubles<'a>(hosts: impl IntoIterator<Item = &'a Host> + Clone, cons
 pub fn fixes<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
     for reply in hosts.into_iter().filter_map(Host::reply) {
         let (account, why) = (&reply.account, reply.cannot_lock.as_deref().unwrap_or_default());
-        if why.contains("Permission denied") || why.contains("not permitted") {
+        if why.contains("/nix/var") {
+            warn(format!(
+                "a freeze is stored in /nix/var/deploy-guard, which '{account}' has to be able to \
+                 write; the NixOS module's `deployers` can"
+            ));
+        } else if why.contains("Permission denied") || why.contains("not permitted") {
             let lines = [
                 format!("users.groups.deployers.members = [ \"{account}\" ];"),
                 "systemd.tmpfiles.rules = [".to_owned(),

@@ -1,8 +1,10 @@
 //! All that people and scripts read. Text is made printable here, on its way out.
 
 pub mod banner;
+mod boot;
 pub mod checks;
 mod earlier;
+pub mod freeze;
 mod health;
 pub mod history;
 mod inventory;

@@ -5,6 +5,7 @@ use std::process::Command;
 use serde::Serialize;
 
 use super::banner::{holder_of, title};
+use super::freeze::{FreezeFields, describe};
 use super::status::LeaseFields;
 use super::waiting::WaiterFields;
 use super::{print, print_raw, say};
@@ -53,6 +54,8 @@ struct OutcomeFields {
     holder: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     age_s: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    freeze: Option<FreezeFields>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     waiters: Vec<WaiterFields>,
 }
@@ -156,11 +159,17 @@ impl Report<DeployFields> {
 }
 
 impl OutcomeFields {
-    const UNRESOLVED: Self =
-        Self { outcome: Outcome::Unreachable, holder: None, age_s: None, waiters: Vec::new() };
+    const UNRESOLVED: Self = Self {
+        outcome: Outcome::Unreachable,
+        holder: None,
+        age_s: None,
+        freeze: None,
+        waiters: Vec::new(),
+    };
 
     fn of(host: &Host, outcome: Outcome) -> Self {
         use Outcome::*;
+        let freeze = host.freeze().map(FreezeFields::of);
         let (holder, age_s) = match (&host.hold, outcome, &host.found) {
             (Hold::Lost(holder), ..) => {
                 return Self {
@@ -168,7 +177,11 @@ impl OutcomeFields {
                     holder: Some(holder.clone()),
                     age_s: None,
                     waiters: Vec::new(),
+                    freeze,
                 };
+            }
+            (_, Held, _) if host.barring_freeze().is_some() && host.lease_in_force().is_none() => {
+                (host.freeze().map(|freeze| freeze.holder.clone()), None)
             }
             (_, Held, _) if host.lease_in_force().is_none() => {
                 (waiting_holders(host).into_iter().next(), None)
@@ -178,7 +191,7 @@ impl OutcomeFields {
             }
             _ => (host.handed_to().map(|lease| lease.holder.clone()), None),
         };
-        Self { outcome, holder, age_s, waiters: WaiterFields::of(host) }
+        Self { outcome, holder, age_s, freeze, waiters: WaiterFields::of(host) }
     }
 }
 
@@ -255,6 +268,7 @@ pub fn decision(engine: &Engine, decision: Decision) {
     let decision = match decision {
         Decision::Refuse => "refuse (77)",
         Decision::Blocked => "stop, blocked (75)",
+        Decision::Frozen => "stop, frozen (75)",
         Decision::Wait => "wait",
         Decision::LeaseRequired => "stop, a lease is required (69)",
         Decision::NoTargets => "stop, with no host to go on with (69)",
@@ -293,7 +307,13 @@ fn would(host: &Host, outcome: Outcome) -> String {
     let found = host.found.as_ref().filter(|lease| lease.is_in_force() || outcome != Outcome::Held);
     let holder =
         found.map_or("the first in the queue".into(), |lease| holder_of(lease, &host.holder));
+    if let Some(freeze) = host.barring_freeze().filter(|_| outcome == Outcome::Held) {
+        return format!("{}: would be blocked: it is frozen {}", title(host), describe(freeze));
+    }
     let would = match outcome {
+        Outcome::Frozen => "would be frozen".to_owned(),
+        Outcome::Thawed => "would be thawed".to_owned(),
+        Outcome::NotFrozen => "is not frozen".to_owned(),
         Outcome::Acquired => format!("would take the lease as '{}'", host.holder.name),
         Outcome::Reacquired | Outcome::Renewed => format!("would renew the lease of '{holder}'"),
         Outcome::Held | Outcome::NotYours => format!("would be blocked by '{holder}'"),

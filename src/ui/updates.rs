@@ -1,8 +1,8 @@
 //! The engine's updates, in words.
 
 use super::{
-    banner, checks, clear_status, earlier, health, inventory, leases, rollback, rolling, say,
-    skipped, waiting, warn,
+    banner, boot, checks, clear_status, earlier, freeze, health, inventory, leases, rollback,
+    rolling, say, skipped, waiting, warn,
 };
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
@@ -34,9 +34,11 @@ pub fn show(update: Update, command_line: &CommandLine) {
             warn(format!("cannot tell whether the source changes during the wait: {why:#}"));
         }
         Update::Blocked(leases) => banner::blocked(leases, command_line),
+        Update::Frozen(leases) => freeze::blocked(&leases.hosts),
         Update::Refused(refusals) => checks::refused(refusals, command_line),
         Update::Passed(findings) => checks::passed(findings),
         Update::Taken(hosts) => {
+            hosts.iter().for_each(|host| freeze::mention_ignored(host));
             leases::outcomes(hosts);
             leases::interrupted_predecessors(hosts);
         }
@@ -50,6 +52,7 @@ pub fn show(update: Update, command_line: &CommandLine) {
         }
         Update::Bypassing(all) => {
             warn("--no-lock: no lease is taken or obeyed, and that is recorded");
+            all.hosts.iter().for_each(freeze::mention_ignored);
             let held = all.hosts.iter().filter(|host| host.outcome() == Outcome::Held);
             held.for_each(|host| leases::mention(host, "deploying over it"));
         }
@@ -106,6 +109,8 @@ pub fn show(update: Update, command_line: &CommandLine) {
         Update::PassedBefore(host) => rolling::passed_before(host),
         Update::RollingInSeparateRuns => rolling::in_separate_runs(),
         Update::Rolled(outcomes) => rolling::results(outcomes),
+        Update::TestingOldSystem => boot::testing_old_system(),
+        Update::RebootEndsLeases(hosts) => boot::will_end_leases(hosts, command_line),
         Update::Released(hosts) => {
             leases::released(hosts);
             leases::host_troubles(hosts.iter().copied(), "; its lease is left to expire");

@@ -11,6 +11,7 @@ mod fleet;
 mod gate;
 mod hardship;
 mod health;
+mod kept_and_frozen;
 mod packaging;
 mod reach;
 mod recipes;

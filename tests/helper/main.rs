@@ -2,5 +2,7 @@
 
 mod rig;
 
+mod freeze;
+mod kept;
 mod stored_format;
 mod table;

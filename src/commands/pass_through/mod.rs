@@ -47,7 +47,9 @@ pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Endi
     let mut leases = context.survey(nodes.clone(), survey).await?;
     ui::skipped::skipping(leases.set_skipped_aside());
     for host in &leases.hosts {
-        ui::leases::mention(host, "a dry activation changes nothing, so it goes on");
+        let consequence = "a dry activation changes nothing, so it goes on";
+        ui::freeze::mention_freeze(host, consequence);
+        ui::leases::mention(host, consequence);
     }
     let exit = match context.targets_without(&nodes, &unresolved, &leases.skipped) {
         Ok(targets) => {

@@ -9,6 +9,7 @@ use crate::inventory::{Inventory, Running};
 use crate::journal::Validation;
 use crate::lease::{Host, Liveness, waiting_holders};
 use crate::model::{Lease, Owner, Phase};
+use crate::ui::freeze::FreezeFields;
 use crate::ui::report::Report;
 use crate::ui::waiting::WaiterFields;
 
@@ -20,6 +21,7 @@ struct Fields {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     waiters: Vec<WaiterFields>,
     lease: Option<LeaseFields>,
+    freeze: Option<FreezeFields>,
     reboot_pending: Option<bool>,
     /// Null if the host did not answer.
     unhealthy: Option<Vec<String>>,
@@ -37,6 +39,7 @@ pub struct LeaseFields {
     held_s: u64,
     ttl_s: Option<u64>,
     expires_in_s: Option<u64>,
+    keep_on_reboot: bool,
 }
 
 #[derive(Serialize)]
@@ -82,6 +85,7 @@ impl Fields {
             waiting: waiting_holders(host),
             waiters: WaiterFields::of(host),
             lease: host.found.as_ref().map(LeaseFields::of),
+            freeze: host.freeze().map(FreezeFields::of),
             reboot_pending: inventory.reboot_pending,
             unhealthy: host.answer.is_ok().then(|| inventory.unhealthy.clone()),
             profiles: profiles.map(ProfileFields::of).collect(),
@@ -92,6 +96,7 @@ impl Fields {
 fn state_of(host: &Host) -> &'static str {
     match &host.found {
         _ if host.answer.is_err() => "unknown",
+        _ if host.freeze().is_some() => "frozen",
         None => "free",
         Some(lease) if lease.expired => "expired",
         Some(_) => "held",
@@ -110,6 +115,7 @@ impl LeaseFields {
             held_s: lease.held_ms / 1000,
             ttl_s: lease.ttl.seconds(),
             expires_in_s: lease.time_left().map(|left| left.as_secs()),
+            keep_on_reboot: lease.keep.is_some(),
         }
     }
 }

@@ -3,12 +3,13 @@
 use super::phase_of;
 use crate::inventory::{Inventory, Running};
 use crate::lease::{Host, waiting_holders};
-use crate::model::Phase;
+use crate::model::{Keep, Phase};
 use crate::ui::health::some_units;
 
 /// What is true of the host as a whole.
 pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
     let mut notes = Vec::new();
+    notes.extend(host.freeze().map(|_| "frozen".to_owned()));
     // A lease at rest is reserved or being validated, which goes without saying.
     let eventful = host.found.as_ref().filter(|lease| {
         lease.heartbeat_ms.is_some() || !matches!(lease.phase, Phase::Reserved | Phase::Validating)
@@ -19,6 +20,9 @@ pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
     }
     if inventory.reboot_pending == Some(true) {
         notes.push("reboot pending".to_owned());
+    }
+    if host.found.as_ref().is_some_and(|lease| lease.keep == Some(Keep::Always)) {
+        notes.push("kept on reboot".to_owned());
     }
     let waiting = waiting_holders(host).len();
     if waiting > 0 {

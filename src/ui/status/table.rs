@@ -73,6 +73,7 @@ fn row(name: &str, lease: Cell, profile: Option<&Running>, notes: &[String]) -> 
 fn lease(host: &Host) -> Cell {
     let (text, colour) = match &host.found {
         _ if host.answer.is_err() => ("unknown".to_owned(), Yellow),
+        None if host.freeze().is_some() => ("none".to_owned(), Red),
         None => ("free".to_owned(), Green),
         Some(lease) => {
             let holder = match lease.owner {
@@ -105,7 +106,11 @@ fn age(time_ms: u64) -> String {
 fn details(host: &Host) -> Vec<(&'static str, String)> {
     let reason = host.found.as_ref().and_then(|lease| lease.reason.clone());
     let waiting = waiting::lines(host).into_iter().map(|line| ("waiting", Some(line)));
-    let all = [("reason", reason)].into_iter().chain(waiting).chain([("problem", problem(host))]);
+    let frozen = host.freeze().map(crate::ui::freeze::describe);
+    let all = [("frozen", frozen), ("reason", reason)]
+        .into_iter()
+        .chain(waiting)
+        .chain([("problem", problem(host))]);
     all.filter_map(|(label, text)| Some((label, text?))).collect()
 }
 

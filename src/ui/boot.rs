@@ -1,0 +1,37 @@
+//! What a reboot will do to a lease.
+
+use super::{suggest, warn};
+use crate::cli::CommandLine;
+use crate::lease::Host;
+use crate::model::Outcome;
+
+/// Warns where a lease could not be made to outlast a reboot, or could not be made not to.
+pub(super) fn troubles(hosts: &[&Host]) {
+    for (host, reply) in hosts.iter().filter_map(|host| Some((host, host.reply()?))) {
+        let (Some(why), name) = (&reply.keep_error, host.name()) else { continue };
+        if reply.lease.as_ref().is_some_and(|lease| lease.is_mine() && lease.keep.is_none()) {
+            warn(format!("'{name}' lease will NOT outlast a reboot: {why}"));
+        } else if host.outcome() == Outcome::Released {
+            warn(format!("'{name}' still has the copy that kept its lease across reboots: {why}"));
+        }
+    }
+}
+
+/// After a `--boot` deploy, for the hosts whose leases are not kept across reboots.
+pub(super) fn will_end_leases(hosts: &[&Host], command_line: &CommandLine) {
+    let (what, it) = match hosts {
+        [] => return,
+        [host] => (format!("'{}' will end its lease", host.name()), "it"),
+        all => (format!("these {} hosts will end their leases", all.len()), "them"),
+    };
+    let nodes: Vec<_> = hosts.iter().flat_map(|host| host.nodes()).collect();
+    let renew = command_line.only(&nodes, &["renew", "--keep-on-reboot"]);
+    suggest(&format!("the reboot of {what}; to keep {it}, first run"), &renew);
+}
+
+pub(super) fn testing_old_system() {
+    warn(
+        "--boot activates nothing, so --release-if is testing the old system; \
+         that does not count as a validation of the new one",
+    );
+}

@@ -1,0 +1,101 @@
+//! Freezes: who made one, why, and until when.
+
+use serde::Serialize;
+
+use super::banner::title;
+use super::leases::{alike, mention};
+use super::text::roughly;
+use super::{say_block, suggest, warn};
+use crate::cli::CommandLine;
+use crate::lease::{Host, Liveness};
+use crate::model::{Freeze, Outcome, Owner};
+
+#[derive(Clone, Serialize)]
+pub(super) struct FreezeFields {
+    holder: String,
+    reason: Option<String>,
+    expires_in_s: Option<u64>,
+}
+
+impl FreezeFields {
+    pub fn of(freeze: &Freeze) -> Self {
+        let expires_in_s = freeze.time_left().map(|left| left.as_secs());
+        Self { holder: freeze.holder.clone(), reason: freeze.reason.clone(), expires_in_s }
+    }
+}
+
+/// Completes "until ...", in this machine's time zone.
+pub(super) fn end_of(freeze: &Freeze) -> String {
+    let Some(left) = freeze.time_left() else { return "it is thawed".to_owned() };
+    match jiff::ZonedDateTime::now().checked_add(left) {
+        Ok(end) => format!("{} (in {})", end.strftime("%Y-%m-%d %H:%M %Z"), roughly(left)),
+        Err(_) => format!("{} from now", roughly(left)),
+    }
+}
+
+/// Such as "by 'ann' for 'holidays', until it is thawed".
+pub(super) fn describe(freeze: &Freeze) -> String {
+    let reason = freeze.reason.as_ref().map(|reason| format!(" for '{reason}'"));
+    format!("by '{}'{}, until {}", freeze.holder, reason.unwrap_or_default(), end_of(freeze))
+}
+
+/// Unlike the banner for a lease, it offers no command: a freeze is not there to be got around.
+pub(super) fn blocked(hosts: &[Host]) {
+    let mut body = vec![String::new()];
+    for (host, freeze) in hosts.iter().filter_map(|host| Some((host, host.barring_freeze()?))) {
+        body.push(format!("{} is frozen", title(host)));
+        body.push(format!("  by:      {}", freeze.holder));
+        body.push(format!("  since:   {} ago", roughly(freeze.age())));
+        body.extend(freeze.reason.iter().map(|reason| format!("  reason:  {reason}")));
+        body.push(format!("  until:   {}", end_of(freeze)));
+        body.push(String::new());
+    }
+    body.push("A freeze is deliberate. If this cannot wait, ask whoever made it.".to_owned());
+    say_block("DEPLOY BLOCKED: frozen", body);
+}
+
+/// Warns that `host` is frozen, if it is.
+pub fn mention_freeze(host: &Host, consequence: &str) {
+    if let Some(freeze) = host.freeze() {
+        warn(format!("'{}' is frozen {}; {consequence}", host.name(), describe(freeze)));
+    }
+}
+
+/// For a host that a call is going ahead on.
+pub(super) fn mention_ignored(host: &Host) {
+    let is_nested = host.lease.as_ref().is_some_and(|lease| lease.owner == Owner::Parent);
+    let consequence = match is_nested {
+        true => "the run that started this one is left to finish",
+        false => "--ignore-freeze passes that, and is recorded",
+    };
+    mention_freeze(host, consequence);
+}
+
+/// The end of `freeze`.
+pub fn frozen(hosts: &[Host], command_line: &CommandLine) {
+    let frozen: Vec<_> = hosts.iter().filter(|host| host.outcome() == Outcome::Frozen).collect();
+    for host in &frozen {
+        if let Some(earlier) = host.reply().and_then(|reply| reply.found_freeze.as_ref()) {
+            warn(format!("'{}' was frozen {}; that is replaced", host.name(), describe(earlier)));
+        }
+        if host.found.as_ref().is_some_and(|lease| Liveness::of(lease) != Liveness::Dead) {
+            mention(host, "a run is under way there, and is left to finish");
+        }
+    }
+    alike(&frozen, |host| Some(format!("frozen until {}", end_of(host.freeze()?))));
+    if !frozen.is_empty() {
+        suggest("to end the freeze", &command_line.same_hosts(&["thaw"]));
+    }
+}
+
+/// The end of `thaw`.
+pub fn thawed(hosts: &[Host]) {
+    alike(&hosts.iter().collect::<Vec<_>>(), |host| match host.outcome() {
+        Outcome::Thawed => {
+            let freeze = host.reply()?.found_freeze.as_ref()?;
+            Some(format!("thawed; it was frozen by '{}'", freeze.holder))
+        }
+        Outcome::NotFrozen => Some("is not frozen".to_owned()),
+        _ => None,
+    });
+}

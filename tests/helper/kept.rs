@@ -1,0 +1,200 @@
+//! A lease that is kept across reboots: what ends it, and what a wrong clock does to it.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::rig::{Host, LEASE, META};
+
+const COPY: &str = "/nix/var/deploy-guard/lease";
+const KEEP: &str = "acquire --keep-on-reboot";
+pub const HOUR: u64 = 3_600_000;
+
+pub fn host_with_nix() -> Host {
+    let host = Host::new();
+    std::fs::create_dir_all(host.path("/nix/var")).unwrap();
+    host
+}
+
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64
+}
+
+/// As a logout does where logind kills what a session leaves behind.
+fn kill_watcher(host: &Host) {
+    if host.exists("/run/deploy-guard/.watcher") {
+        let pid = host.read("/run/deploy-guard/.watcher").split(' ').next().unwrap().parse();
+        let _ = kill(Pid::from_raw(pid.unwrap()), Signal::SIGKILL);
+        host.remove("/run/deploy-guard/.watcher");
+    }
+}
+
+/// Ends the watcher, and wipes the root.
+pub fn cut_power(host: &Host) {
+    kill_watcher(host);
+    host.remove("/var/lib/deploy-guard");
+    host.reboot();
+}
+
+fn seconds_left(host: &Host) -> u64 {
+    host.status()["lease"]["expires_in_s"].as_u64().expect("the host is not leased")
+}
+
+#[test]
+fn an_ordinary_lease_leaves_nothing_durable_and_no_watcher() {
+    let host = host_with_nix();
+    host.guard("ann", "acquire").succeeds();
+    assert!(!host.exists("/nix/var/deploy-guard") && !host.exists("/run/deploy-guard/.watcher"));
+    cut_power(&host);
+    assert_eq!(host.holder(), "nobody");
+}
+
+#[test]
+fn every_way_of_asking_keeps_the_lease_and_a_later_call_need_not_ask_again() {
+    for calls in [
+        &[KEEP][..],
+        &["acquire", "renew --keep-on-reboot"],
+        &["run --keep-on-reboot -- true"],
+        &[KEEP, "acquire", "renew", "run -- true"],
+    ] {
+        let host = host_with_nix();
+        calls.iter().for_each(|call| drop(host.guard("ann", call).succeeds()));
+        let id = host.stored("id");
+        for _ in 0..2 {
+            cut_power(&host);
+            host.guard("ben", "acquire").comes_to("HELD", 75);
+            assert_eq!(host.stored("id"), id, "{calls:?}");
+        }
+        cut_power(&host);
+        host.guard("ann", "renew").comes_to("RENEWED", 0);
+    }
+}
+
+#[test]
+fn a_lease_that_has_ended_never_comes_back() {
+    let endings =
+        [("ann", "release"), ("ben", "release --force-lock"), ("ben", "acquire --force-lock")];
+    for ((holder, ending), reboots_first) in endings.iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let host = host_with_nix();
+        host.guard("ann", KEEP).succeeds();
+        if reboots_first {
+            cut_power(&host);
+        }
+        host.guard(holder, ending).succeeds();
+        assert!(!host.exists(COPY), "{ending}");
+        cut_power(&host);
+        assert_eq!(host.holder(), "nobody", "{ending}");
+    }
+}
+
+#[test]
+fn a_lease_that_expires_loses_its_copy_and_gets_it_back_if_it_is_renewed() {
+    let host = host_with_nix();
+    host.set_clock(now());
+    host.guard("ann", KEEP).succeeds();
+    host.set_clock(now() + 2 * HOUR);
+    assert_eq!(host.status()["state"], "expired");
+    assert!(!host.exists(COPY));
+
+    host.guard("ann", "renew").succeeds();
+    cut_power(&host);
+    assert_eq!(host.holder(), "ann");
+}
+
+#[test]
+fn a_lease_that_expires_while_the_host_is_off_is_over() {
+    let host = host_with_nix();
+    host.guard("ann", KEEP).succeeds();
+    cut_power(&host);
+    let renewed =
+        host.read(COPY).lines().find(|line| line.starts_with("renewed=")).unwrap().to_owned();
+    host.write(COPY, host.read(COPY).replace(&renewed, &format!("renewed={}", now() - 2 * HOUR)));
+    assert_eq!(host.status()["state"], "free");
+    assert!(!host.exists(COPY));
+}
+
+#[test]
+fn a_clock_that_comes_up_wrong_neither_ends_the_lease_nor_makes_it_eternal() {
+    for clock in [60_000, now() - 5 * HOUR, now() + HOUR - 1000, now() + 90_000 * HOUR] {
+        let host = host_with_nix();
+        host.guard("ann", KEEP).succeeds();
+        cut_power(&host);
+        host.set_clock(clock);
+        assert!((3400..=3600).contains(&seconds_left(&host)), "{clock}");
+        host.set_clock(clock + HOUR + 1000);
+        assert_eq!(host.status()["state"], "expired", "{clock}");
+    }
+}
+
+#[test]
+fn the_correction_of_such_a_clock_does_not_end_it_but_the_uptime_does() {
+    let host = host_with_nix();
+    host.guard("ann", KEEP).succeeds();
+    cut_power(&host);
+    host.write("/proc/uptime", "600.00 0\n");
+    host.set_clock(24 * HOUR);
+    assert_eq!(seconds_left(&host), 3000);
+
+    kill_watcher(&host);
+    host.set_clock(now());
+    assert_eq!(seconds_left(&host), 3000);
+
+    kill_watcher(&host);
+    host.write("/proc/uptime", "3601.00 0\n");
+    assert_eq!(host.status()["state"], "expired");
+}
+
+#[test]
+fn with_no_watcher_the_journal_shows_what_an_earlier_release_did() {
+    let (take, undo) = (r#""acquired","holder":"ben""#, r#""released","undone":true"#);
+    for (events, holder) in [
+        (&[r#""released","holder":"ann""#][..], "nobody"),
+        (&[r#""forced","previous_lease":"ID""#], "nobody"),
+        (&[take], "nobody"),
+        (&[r#""forced","previous_lease":"ID""#, take, undo], "ann"),
+        (&[r#""released","holder":"ann""#, take, undo], "nobody"),
+        (&[r#""deploy-started","reason":"\"event\":\"released\"""#], "ann"),
+    ] {
+        let (host, path) = (host_with_nix(), "/var/lib/deploy-guard/journal.jsonl");
+        host.guard("ann", KEEP).succeeds();
+        kill_watcher(&host);
+        for event in events {
+            let event = event.replace("ID", &host.stored("id").unwrap());
+            let entry = format!(r#"{{"time":"","ms":{},"event":{event}}}"#, now() + 1);
+            host.write(path, format!("{}{entry}\n", host.read(path)));
+        }
+        host.reboot();
+        assert_eq!(host.holder(), holder, "{events:?}");
+    }
+}
+
+#[test]
+fn with_no_watcher_any_look_finds_that_the_lease_has_left_run() {
+    let host = host_with_nix();
+    host.guard("ann", KEEP).succeeds();
+    kill_watcher(&host);
+    host.remove(LEASE);
+    assert_eq!(host.holder(), "nobody");
+    cut_power(&host);
+    assert_eq!(host.holder(), "nobody");
+}
+
+#[test]
+fn a_garbled_copy_holds_nobody_up() {
+    for copy in ["", "\0", "--\nholder=ann\nrenewed=a[$(touch hit)]\n", "skew=x[$(touch hit)]\n"] {
+        let host = host_with_nix();
+        host.write(COPY, copy);
+        host.guard("ben", "acquire").comes_to("ACQUIRED", 0);
+        assert!(!host.exists("/hit"));
+    }
+}
+
+#[test]
+fn where_the_copy_cannot_be_written_the_lease_is_an_ordinary_one_with_a_warning() {
+    let host = Host::new();
+    host.guard("ann", KEEP).succeeds().says("will NOT outlast a reboot").says("/nix/var");
+    assert!(host.exists(META));
+    assert_eq!(host.status()["lease"]["keep_on_reboot"], false);
+}
