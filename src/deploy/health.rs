@@ -90,11 +90,17 @@ impl Engine<'_> {
                 check.patience.soak = Duration::ZERO;
             }
             let health = check.judge(host).await;
-            (host.destination().clone(), matches!(health, Health::Healthy))
+            (host.destination().clone(), health)
         };
         let checked = self.leases.each(None, |host| hosts.contains(host), check);
         let checked = context.unless_stopped(checked).await?;
-        Ok(self.leases.pick(|host| checked.iter().any(|(at, is_well)| *is_well && host.is_at(at))))
+        let with = |is_it: fn(&Health) -> bool| {
+            self.leases
+                .pick(|host| checked.iter().any(|(at, health)| is_it(health) && host.is_at(at)))
+        };
+        let harmed = with(|health| matches!(health, Health::Unhealthy(_)));
+        self.leases.among(&harmed).for_each(|host| self.rollbacks.note_harm(host));
+        Ok(with(|health| matches!(health, Health::Healthy)))
     }
 }
 

@@ -13,11 +13,11 @@ macos_target=aarch64-apple-darwin
 demo_tools=(
     bash:bash ls:coreutils find:findutils grep:grep sed:sed awk:mawk tar:tar perl:perl-base
     unshare:util-linux mount:mount sshd:openssh-server ssh:openssh-client fish:fish git:git ip:iproute2
+    systemctl:systemd dbus-daemon:dbus cmp:diffutils
 )
 # BusyBox is last, so that its applets stand in for none of the others.
 test_tools=(
-    zsh:zsh tcsh:tcsh sudo:sudo doas:opendoas ps:procps nc:netcat-openbsd systemctl:systemd
-    dbus-daemon:dbus cmp:diffutils busybox:busybox
+    zsh:zsh tcsh:tcsh sudo:sudo doas:opendoas ps:procps nc:netcat-openbsd busybox:busybox
     sshpass:sshpass faillock:libpam-modules-bin pam_ssh_agent_auth.so:libpam-ssh-agent-auth
 )
 lint_tools=(shellcheck:shellcheck)

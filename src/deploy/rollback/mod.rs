@@ -22,6 +22,8 @@ pub(super) struct Rollbacks {
     foreseen: ByHost<()>,
     /// The hosts that `--rollback-on-fail` has started on.
     tried: ByHost<()>,
+    /// The hosts that were found unhealthy.
+    harmed: ByHost<()>,
     prepared: ByHost<prepare::Prepared>,
 }
 
@@ -31,6 +33,12 @@ impl Rollbacks {
         self.before.get(host).zip(host.facts.as_ref()).is_none_or(|(before, now)| {
             !now.activations.is_empty() || Snapshot::of(before).targets != Snapshot::of(now).targets
         })
+    }
+}
+
+impl Rollbacks {
+    pub fn note_harm(&mut self, host: &Host) {
+        self.harmed.set(host, ());
     }
 }
 

@@ -27,7 +27,8 @@ impl Engine<'_> {
     /// For the hosts that a run has left in a bad or unknown state.
     pub(in crate::deploy) fn offer_rollback(&self) {
         let is_due = |host: &&Host| {
-            let is_bad = [HostResult::Failed, HostResult::Unknown].contains(&self.result(host));
+            let is_bad = [HostResult::Failed, HostResult::Unknown].contains(&self.result(host))
+                || self.rollbacks.harmed.get(host).is_some();
             is_bad && !host.is_lost() && self.rollbacks.tried.get(host).is_none()
         };
         let hosts: Vec<_> = self.leases.hosts.iter().filter(is_due).collect();

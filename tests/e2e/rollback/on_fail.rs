@@ -26,3 +26,21 @@ fn a_failed_validation_goes_back_to_before_this_call_or_says_early_why_it_cannot
     assert_eq!(upgrade.json()["hosts"][0]["result"], "failed");
     assert_eq!(generations(&host), ["upgrade"; 3]);
 }
+
+#[test]
+fn a_service_that_a_switch_left_stopped_runs_again() {
+    let (host, mine) = (Host::builder().systemd().start(), Workspace::new("mine"));
+    host.rebuild("switch", r#"generation = "good"; services = [ "db" ];"#);
+    let stops_db = r#"services = [ "db" ]; leaveStopped = [ "db.service" ];"#;
+    set_web(&mine, &host, "bad", stops_db, "guard.rollbackOnFail = true;");
+
+    let deploy = mine.guard("-s").exits(3).says("db.service stopped").says("'web' rolled back");
+
+    deploy.never_says("to roll back").says("lease kept");
+    assert_eq!(generations(&host), ["good"; 3]);
+    assert_eq!(host.sh("systemctl is-active db"), "active");
+    let status = mine.guard("status --json").succeeds().json();
+    assert_eq!(status["hosts"][0]["unhealthy"], serde_json::json!([]));
+    let log = mine.guard("log").succeeds().stdout;
+    assert!(log.contains("validation FAILED") && log.contains("ROLLED BACK system to"), "{log}");
+}
