@@ -26,6 +26,9 @@ impl Engine<'_> {
             Decision::Frozen => self.context.report(Update::Frozen(&self.leases)),
             _ => self.context.report(Update::Passed(&self.checks.findings)),
         }
+        if decision == Decision::GoAhead {
+            self.tell_of_hosts(&self.leases.pick(|_| true)).await;
+        }
         self.denial = Some(decision).filter(|it| ![Decision::GoAhead, Decision::Wait].contains(it));
         Ok(decision)
     }

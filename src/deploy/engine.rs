@@ -17,7 +17,7 @@ use crate::fleet::{
     Destination, Evaluations, Fleet, Node, Selection, SharedEvaluations, Unresolved,
 };
 use crate::helper::Intent;
-use crate::journal::Activation;
+use crate::journal::{Activation, Change};
 use crate::lease::{Host, Leases, Run, RunLock, Stage, Survey};
 use crate::model::Outcome;
 use crate::source::Content;
@@ -87,6 +87,8 @@ pub struct Engine<'a> {
     pub(super) held_call: Option<HeldCall>,
     /// The hosts whose journals have this deploy's start.
     pub(super) started: HashSet<Destination>,
+    /// The changes outside the guard that have been journalled.
+    pub(super) drifts: HashSet<(Destination, Change)>,
     /// When `--lock-wait` runs out, counted from the first wait.
     pub(super) deadline: Option<Instant>,
     pub(super) is_wait_over: bool,
@@ -116,6 +118,7 @@ impl<'a> Engine<'a> {
             checkpoints: None,
             held_call: None,
             started: HashSet::new(),
+            drifts: HashSet::new(),
             deadline: None,
             is_wait_over: false,
             sources: None,
@@ -135,7 +138,7 @@ impl<'a> Engine<'a> {
         let _live = may_wait.then(|| call.check_stored(RunLock::take(&call.id)));
         match self.acquire().await {
             Ok(()) => {
-                self.tell_what_was_left(&self.leases.pick(|host| host.own_lease().is_some())).await;
+                self.tell_of_hosts(&self.leases.pick(|host| host.own_lease().is_some())).await;
                 Ok(())
             }
             Err(halt) => self.abandon(halt).await.map(drop),

@@ -2,6 +2,7 @@
 
 mod acquire;
 mod activations;
+mod aftermath;
 mod checkpoints;
 mod checks;
 mod context;

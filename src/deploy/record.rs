@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::activations::Activations;
+use super::aftermath::await_rollback;
 use super::checks::{Checks, overrides};
 use super::engine::{Engine, Job};
 use super::supervise::End;
@@ -11,7 +12,6 @@ use crate::checks::{Findings, Override};
 use crate::exit::Exit;
 use crate::fleet::Unresolved;
 use crate::helper::{Op, Records};
-use crate::inventory::Inventory;
 use crate::journal::{Activation, DeployedProfile, Event, Finish, Snapshot, Start};
 use crate::lease::{Hold, Host, HostSet, Run, RunEnd, Stage};
 use crate::model::{Facts, Outcome, Phase};
@@ -23,6 +23,7 @@ const TIME_TO_COME_BACK: Duration = Duration::from_secs(3);
 impl Engine<'_> {
     /// Journals the start on each host that lacks it, but not on one that is yet to be stolen.
     pub(super) async fn record_start(&mut self) {
+        self.record_drift().await;
         let is_due = |host: &Host| !matches!(host.hold, Hold::Wanted) && !self.has_started(host);
         let picked = self.leases.pick(is_due);
         let due: Vec<_> = self.leases.among(&picked).collect();
@@ -139,8 +140,6 @@ impl Engine<'_> {
                 .into_iter()
                 .map(|flag| override_event(flag, Some(host), &self.checks.findings)),
         );
-        let changes = Inventory::noted(host).drift();
-        events.extend((!changes.is_empty()).then_some(Event::Drift { changes }));
         events.extend(self.pass_activation(host));
         events
     }
@@ -200,7 +199,11 @@ impl Closing<'_> {
         let facts = look_afterwards(host).await.inspect_err(|why| {
             why.iter().for_each(|why| self.context.report(Update::NotClosed { host, why }));
         });
-        let facts = facts.ok();
+        let mut facts = facts.ok();
+        if facts.is_some() && result == HostResult::Failed && !host.is_lost() {
+            await_rollback(host, &self.run, self.context).await;
+            facts.clone_from(&host.facts);
+        }
         let finish = Event::DeployFinished(Finish {
             exit: self.end.exit().code(),
             result: serde_json::json!(result).as_str().map(String::from),

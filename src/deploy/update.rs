@@ -46,11 +46,10 @@ pub enum Update<'a> {
     /// What the checks found, in a deploy that goes ahead.
     Passed(&'a Findings),
     Taken(&'a [&'a Host]),
-    Drift {
-        host: &'a Host,
-        changes: &'a [Change],
-        is_replaced: bool,
-    },
+    /// What has changed on a host outside the guard.
+    Drift(&'a Host, &'a [Change]),
+    AwaitingRollback(&'a Host),
+    StillRollingBack(&'a Host),
     /// Hosts that were just taken, each with what its last holder left there.
     WasLeftOn(&'a [&'a Host], &'a [Inventory]),
     /// Hosts that were just released, each with what it runs.

@@ -16,7 +16,7 @@ pub struct Snapshot {
     pub systems: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Change {
     pub path: String,
     pub from: String,

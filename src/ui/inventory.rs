@@ -9,10 +9,9 @@ use crate::inventory::{Inventory, Running};
 use crate::journal::{Change, now_ms};
 use crate::lease::Host;
 
-pub fn drift(host: &Host, changes: &[Change], is_replaced: bool) {
-    let consequence = if is_replaced { "; this deploy replaces that, and records it" } else { "" };
+pub fn drift(host: &Host, changes: &[Change]) {
     warn_block(
-        format!("'{}' was changed outside the guard{consequence}", host.name()),
+        format!("'{}' was changed outside the guard, and a deploy replaces that", host.name()),
         changes.iter().map(ToString::to_string),
     );
 }

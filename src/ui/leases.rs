@@ -146,6 +146,7 @@ pub fn fixes<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
                 "systemd.tmpfiles.rules = [".to_owned(),
                 "  \"d /run/deploy-guard 2775 root deployers -\"".to_owned(),
                 "  \"d /var/lib/deploy-guard 2775 root deployers -\"".to_owned(),
+                "  \"d /nix/var/deploy-guard 2775 root deployers -\"".to_owned(),
                 "];".to_owned(),
                 "or, with deploy-guard's nixosModules.default:".to_owned(),
                 format!(

@@ -42,8 +42,18 @@ pub fn show(update: Update, command_line: &CommandLine) {
             leases::outcomes(hosts);
             leases::interrupted_predecessors(hosts);
         }
-        Update::Drift { host, changes, is_replaced } => {
-            inventory::drift(host, changes, is_replaced)
+        Update::Drift(host, changes) => inventory::drift(host, changes),
+        Update::AwaitingRollback(host) => {
+            say(format!(
+                "'{}' is still activating or rolling back; waiting for its end",
+                host.name()
+            ));
+        }
+        Update::StillRollingBack(host) => {
+            warn(format!(
+                "'{}' is not done yet, and may end up on another system than is recorded",
+                host.name()
+            ));
         }
         Update::WasLeftOn(hosts, inventories) => inventory::was_left_on(hosts, inventories),
         Update::IsLeftOn(hosts, inventories) => inventory::is_left_on(hosts, inventories),

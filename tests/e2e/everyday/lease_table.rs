@@ -182,6 +182,7 @@ fn a_host_that_gives_no_answer_or_cannot_be_written_is_never_a_success() {
       systemd.tmpfiles.rules = [
         "d /run/deploy-guard 2775 root deployers -"
         "d /var/lib/deploy-guard 2775 root deployers -"
+        "d /nix/var/deploy-guard 2775 root deployers -"
       ];
       or, with deploy-guard's nixosModules.default:
       services.deploy-guard = { enable = true; deployers = [ "no-sudo" ]; };

@@ -108,6 +108,7 @@ fn sudo_for_activation_alone_deploys_unguarded_and_is_told_the_fix() {
       systemd.tmpfiles.rules = [
         "d /run/deploy-guard 2775 root deployers -"
         "d /var/lib/deploy-guard 2775 root deployers -"
+        "d /nix/var/deploy-guard 2775 root deployers -"
       ];
       or, with deploy-guard's nixosModules.default:
       services.deploy-guard = { enable = true; deployers = [ "sudo-activate" ]; };

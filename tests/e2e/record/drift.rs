@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::bed::account;
+use crate::bed::{PATH, account};
 
 /// The profile's and the host's fields of these names, in `status --json`.
 #[track_caller]
@@ -67,6 +67,12 @@ fn a_hot_fix_is_drift_and_a_specialisation_or_a_pending_reboot_is_none() {
     commit_web(&workspace, &host, "three", "");
     workspace.guard("-s --boot").succeeds().never_says("outside");
     assert_eq!(state(), json!([false, true, "Deploy three"]));
+
+    let hot_fix = format!("ssh {} ln -sfn {fix} /run/current-system", host.login("root"));
+    let nix = format!(r#"[[ " $* " != *" copy "* ]] || {hot_fix}; PATH={PATH} exec nix "$@""#);
+    let during_the_copy = workspace.machine().fake_program("nix", &nix);
+    workspace.guard("-s").path_first(during_the_copy).succeeds().says("outside the guard");
+    assert_eq!(last(&host_journal(&host), "drift")["changes"][0]["path"], "/run/current-system");
 
     // The bed's systems have no specialisations, so this generation is made of plain folders.
     host.sh(format!(

@@ -20,10 +20,33 @@ fn a_failed_activation_is_no_alarm_whether_or_not_it_is_rolled_back() {
         workspace.guard("-s").exits(1);
 
         assert_eq!(host.generation(), generation);
+        let table = workspace.guard("status").succeeds().stdout;
+        assert_eq!(table.contains("activation failed"), !rolls_back, "{table}");
+        assert!(!table.contains("outside"), "{table}");
         assert_eq!(findings(&workspace), NO_FINDINGS);
         host.reboot();
         assert_eq!(findings(&workspace), NO_FINDINGS);
     }
+}
+
+#[test]
+fn what_is_recorded_is_what_a_slow_rollback_ends_on() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let slow_rollback = format!(r#"activation = "if [ -e /run/failed ]; then {PAUSE}; fi";"#);
+    set_web(&workspace, &host, "good", &slow_rollback, "");
+    workspace.guard("-s").succeeds();
+    let good = host.sh("realpath /run/current-system");
+    set_web(&workspace, &host, "bad", r#"activation = "touch /run/failed; exit 1";"#, "");
+
+    let mut deploy = workspace.guard("-s").spawn();
+    deploy.wait_for("still activating or rolling back");
+    resume(&host);
+    deploy.finish().exits(1);
+
+    let finished = last(&host_journal(&host), "deploy-finished");
+    assert_eq!(finished["state"]["targets"]["/run/current-system"], good);
+    assert!(finished["profiles"][0]["target"].as_str().unwrap().ends_with("good"));
+    workspace.guard("release").succeeds().never_says("warning").never_says("failed");
 }
 
 #[test]
