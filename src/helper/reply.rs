@@ -17,13 +17,13 @@ pub struct Reply {
     pub lease: Option<Lease>,
     /// The lease that was last released or broken since the host booted.
     pub ended: Option<Ended>,
-    #[serde(flatten)]
     /// The freeze before the operation, and after it.
     pub found_freeze: Option<Freeze>,
     pub freeze: Option<Freeze>,
     /// Why the copy that keeps a lease across reboots could not be written or removed.
     #[serde(deserialize_with = "unless_empty")]
     pub keep_error: Option<String>,
+    #[serde(flatten)]
     pub queue: Queue,
     /// Why the lease cannot be written.
     #[serde(deserialize_with = "unless_empty")]
