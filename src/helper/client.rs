@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::abandoned::Abandoned;
 use super::session::Session;
 use super::{Answer, Request, RequestId, Sudo};
 use crate::fleet::Destination;
@@ -20,6 +21,7 @@ pub struct Client {
     /// The right to leave the session open between requests, within the file limit.
     permit: Option<OwnedSemaphorePermit>,
     is_answering: bool,
+    abandoned: Abandoned,
     pool: Rc<Pool>,
 }
 
@@ -30,6 +32,7 @@ impl Client {
         sudo: Option<Sudo>,
         pool: Rc<Pool>,
     ) -> Self {
+        let abandoned = Abandoned::at(&destination);
         let connection = Connection::new(destination, folder);
         Self {
             connection,
@@ -38,6 +41,7 @@ impl Client {
             session: None,
             permit: None,
             is_answering: false,
+            abandoned,
             pool,
         }
     }
@@ -87,15 +91,21 @@ impl Client {
                 none.insert(Session::new(shell, self.sudo.as_ref(), startup_time))
             }
         };
-        let (id, abandoned) = (RequestId::random(), unanswered.clone());
+        let id = RequestId::random();
+        if request.op.opens_or_closes_host() {
+            self.abandoned.load_into(unanswered);
+            self.abandoned.add(id);
+        }
+        let earlier = unanswered.clone();
         unanswered.extend(request.writes().then_some(id));
-        let answer = session.ask(request, id, &abandoned).await;
+        let answer = session.ask(request, id, &earlier).await;
         match &answer {
             Ok(reply) if reply.cannot_lock.is_none() => unanswered.clear(),
             // An account that cannot write has cancelled nothing.
-            Ok(_) => *unanswered = abandoned,
+            Ok(_) => *unanswered = earlier,
             Err(_) => self.log_out(),
         }
+        self.abandoned.keep_only(unanswered);
         answer
     }
 }

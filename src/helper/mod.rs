@@ -1,6 +1,8 @@
 //! The bash helper in remote/, and the protocol that it speaks. docs/architecture.md describes it.
 
+mod abandoned;
 mod client;
+mod codec;
 mod one_off;
 mod reply;
 mod request;

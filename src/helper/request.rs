@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::json;
+use super::codec;
 use crate::model::{Force, Keep, LeaseId, Phase};
 
 #[derive(Clone, Debug, Serialize)]
@@ -181,11 +181,20 @@ impl Op {
     pub fn changes_lease(&self) -> bool {
         matches!(self, Self::Take { .. } | Self::Renew | Self::Release { .. } | Self::Undo)
     }
+
+    /// Whether it could undo what a later call has done, if it arrived after that.
+    pub(super) fn opens_or_closes_host(&self) -> bool {
+        self.changes_lease() || matches!(self, Self::Freeze { .. } | Self::Thaw)
+    }
 }
 
 impl RequestId {
     pub(super) fn random() -> Self {
         Self(fastrand::u64(..))
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        u64::from_str_radix(text, 16).ok().map(Self)
     }
 }
 
@@ -215,27 +224,6 @@ impl Request {
     pub(super) fn encode(&self, id: RequestId, abandoned: &[RequestId]) -> String {
         let mut text = format!("#id={id}\n#now={}\n", crate::journal::now_ms());
         text.extend(abandoned.iter().map(|id| format!("#cancel={id}\n")));
-        let fields = serde_json::to_value(self).expect("a request is plain data");
-        for (key, value) in fields.as_object().into_iter().flatten() {
-            let values = match value {
-                Value::Null | Value::Bool(false) => &[],
-                Value::Array(values) => values.as_slice(),
-                value => std::slice::from_ref(value),
-            };
-            text.extend(values.iter().map(|value| format!("#{key}={}\n", one_line(value))));
-        }
-        text + "#end\n"
-    }
-}
-
-/// Text travels as the inside of a JSON string, and the parts of a tuple between tabs.
-fn one_line(value: &Value) -> String {
-    match value {
-        Value::Array(parts) => parts.iter().map(one_line).collect::<Vec<_>>().join("\t"),
-        Value::String(_) => {
-            let quoted = json::line(value);
-            quoted[1..quoted.len() - 1].to_owned()
-        }
-        _ => json::line(value),
+        text + &codec::lines(self) + "#end\n"
     }
 }
