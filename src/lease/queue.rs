@@ -4,6 +4,9 @@
 //! wants. All hosts thus agree on the order, and a waiter holds nothing until it is first on all of
 //! them, so overlapping sets can neither deadlock nor starve.
 
+#[cfg(test)]
+mod tests;
+
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
