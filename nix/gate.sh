@@ -73,7 +73,7 @@ is_unannounced_bypass_under_way() {
   for entry in "${entries[@]}"; do
     [[ $entry == *'"event":"bypassed"'* && $entry =~ $time ]] || continue
     began=${BASH_REMATCH[1]}
-    ((now - began < pass_life_ms)) && [[ $entry =~ $call ]] || continue
+    [[ $((now - began)) -lt $pass_life_ms && $entry =~ $call ]] || continue
     announces "${BASH_REMATCH[1]}" || has_finished "${BASH_REMATCH[1]}" "${entries[@]}" || return 0
   done
   return 1
@@ -96,8 +96,9 @@ is_let_through() {
 }
 
 is_activation_running() {
-  [[ $(ps -A -o args= 2>/dev/null | grep -F " activate $closure ") == *'/activate '* ]]
-}
+  # BusyBox has no -ww, and BSD cuts lines short without it.
+  { ps -A -ww -o args= || ps -A -o args=; } | grep -F " activate $closure " | grep -q '/activate '
+} 2>/dev/null
 
 refuse_activation() {
   [[ -z $is_frozen ]] || show_freeze 'DEPLOY REFUSED: this host is frozen'

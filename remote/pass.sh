@@ -17,6 +17,7 @@ read_pass() {
   while IFS= read -r -n 65536 line; do last=$line; done <"$1"
   pass_version=${last%% *} last=${last#* }
   pass_ms=${last%% *} last="${last#* } "
+  # shellcheck disable=SC2034 # for the gate
   pass_scope=${last%% *} pass_closures=${last#* }
   is_number "$pass_version"
 } 2>/dev/null

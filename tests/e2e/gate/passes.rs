@@ -81,3 +81,21 @@ fn a_rollback_passes_even_where_sudo_allows_only_activate_rs() {
     assert_eq!(host.generation(), "old");
     assert_no_pass_is_left(&host);
 }
+
+#[test]
+fn an_activation_that_began_on_a_free_host_is_still_confirmed() {
+    let host = Host::start();
+    let workspace = with_gate("ann");
+    let system = r#"generation = "ann"; activation = "touch /tmp/began";"#;
+    set_gated(&workspace, &format!("nodes.web = {};", host.node_with(system, "")));
+    let ssh = r#"case $* in *" wait "*) until [ -e go ]; do sleep 0.05; done ;; esac
+        PATH=${PATH#*:} exec ssh "$@""#;
+    let late_wait = workspace.machine().fake_program("ssh", ssh);
+    let mut deploy = workspace.deploy_rs("-s").path_first(late_wait).spawn();
+    eventually(|| host.exists("/tmp/began"));
+
+    host.call(RELEASED_GUARD).args("acquire --local").succeeds();
+    workspace.write("go", "");
+
+    deploy.finish().exits(0).says("Deployment confirmed");
+}
