@@ -205,8 +205,8 @@ impl<'a> Check<'a> {
         let profiles = host.nodes().flat_map(|node| &node.profiles);
         let systems: Vec<_> = profiles.filter(|profile| is_system(&profile.place)).collect();
         // Where several nodes set the one profile, any of them may have been the last.
-        let closure = systems.first()?.closure.as_ref().filter(|_| systems.len() == 1);
-        wrong_system(facts, closure.map(|closure| &*closure.path))
+        let closure = systems.first()?.store_path().filter(|_| systems.len() == 1);
+        wrong_system(facts, closure)
     }
 }
 

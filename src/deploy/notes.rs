@@ -16,7 +16,7 @@ const MOST_ALTERNATIVES: usize = 6;
 /// Names what is about to be deployed, so that it is known as the guard's should this call die.
 pub(super) fn before(host: &Host, checks: &Checks) -> Notes {
     let notes = selected(host).map(|(node, profile, path, link)| {
-        let note = match closure_of(profile) {
+        let note = match profile.store_path() {
             Some(closure) => Note::with_next(link, closure, &deploy_by(host, node, checks)),
             None => Note::settled(link),
         };
@@ -36,7 +36,7 @@ pub(super) fn after_deploy(
     let Some(now) = &host.facts else { return Notes::new() };
     let notes = selected(host).map(|(node, profile, path, link)| {
         let old = before.and_then(|facts| facts.links.get(path));
-        let is_new = match closure_of(profile) {
+        let is_new = match profile.store_path() {
             Some(closure) => closure == link.target,
             None => Note::entry_of(link).is_none(),
         };
@@ -123,12 +123,6 @@ fn deploy_by(host: &Host, node: &Node, checks: &Checks) -> Deployed {
         time: Some(now_ms()),
         ..Deployed::default()
     }
-}
-
-/// The store path of a content-addressed derivation is a placeholder until it is built.
-fn closure_of(profile: &Profile) -> Option<&str> {
-    let path = &profile.closure.as_ref()?.path;
-    path.rfind('/').is_some_and(|slash| slash > 0).then_some(path)
 }
 
 /// The profiles of this call that the host has described, each with its path.

@@ -4,20 +4,24 @@
 
 use super::engine::Engine;
 use crate::checkpoint::ActivateCall;
-use crate::lease::Pass;
+use crate::fleet::Profile;
+use crate::lease::{Host, Pass, Stage};
 
 impl Engine<'_> {
     /// Announced before the build, so that deploy-rs gets through even if the guard is then killed.
     pub(super) fn announce_evaluated(&mut self) {
-        for host in &mut self.leases.hosts {
+        for host in self.leases.hosts.iter_mut().filter(|host| host.stage == Stage::Running) {
             let profiles = host.nodes().flat_map(|node| &node.profiles);
-            let closures: Vec<_> = profiles.filter_map(|profile| profile.closure.clone()).collect();
-            host.pass.name(closures.iter().map(|closure| &*closure.path));
+            let closures: Vec<_> =
+                profiles.filter_map(Profile::store_path).map(String::from).collect();
+            host.pass.name(closures.iter().map(String::as_str));
         }
     }
 
     pub(super) fn announce_activation(&mut self, call: &ActivateCall) {
-        for host in self.leases.hosts.iter_mut().filter(|host| host.is_at(&call.destination)) {
+        let is_due =
+            |host: &&mut Host| host.stage == Stage::Running && host.is_at(&call.destination);
+        for host in self.leases.hosts.iter_mut().filter(is_due) {
             host.pass.name([&*call.closure]);
         }
     }

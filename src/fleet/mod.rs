@@ -70,6 +70,15 @@ pub struct Closure {
     pub derivation: String,
 }
 
+impl Profile {
+    /// `None` until deploy-rs has evaluated it, and for a content-addressed derivation, whose path
+    /// is a placeholder such as `/1rz4g4zn` until it is built.
+    pub fn store_path(&self) -> Option<&str> {
+        let path = &self.closure.as_ref()?.path;
+        path.rfind('/').is_some_and(|slash| slash > 0).then_some(path)
+    }
+}
+
 #[derive(Default)]
 pub struct Fleet {
     pub nodes: Vec<Node>,

@@ -17,9 +17,7 @@ pub enum Pass {
 impl Pass {
     /// From now on only named closures pass, and these among them.
     pub fn name<'a>(&mut self, closures: impl IntoIterator<Item = &'a str>) {
-        // A content-addressed profile has a placeholder such as `/1rz4g4zn` until it is built.
-        let is_path = |closure: &&str| closure.matches('/').count() > 1;
-        for closure in closures.into_iter().filter(is_path).map(str::to_owned) {
+        for closure in closures.into_iter().map(str::to_owned) {
             match self {
                 Self::Closures(known) => drop(known.insert(closure)),
                 _ => *self = Self::Closures([closure].into()),
@@ -42,20 +40,5 @@ impl Host {
     pub(super) fn has_pass_without_lease(&self) -> bool {
         let lacks_lease = matches!(self.hold, Hold::Bypassed | Hold::Unguarded(_));
         lacks_lease && self.was_reached && self.pass != Pass::Nothing
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pass_narrows_to_store_paths_but_not_to_a_placeholder() {
-        let mut pass = Pass::Anything;
-        pass.name(["/1rz4g4znpzjwh1xymhjpm42vipw92pr73vdgl6xs1hycac8kf2n9"]);
-        assert_eq!(pass, Pass::Anything);
-        pass.name(["/nix/store/a"]);
-        pass.name(["/nix/store/b", "/nix/store/a"]);
-        assert_eq!(pass, Pass::Closures(["/nix/store/a".into(), "/nix/store/b".into()].into()));
     }
 }

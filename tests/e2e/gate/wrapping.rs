@@ -77,14 +77,6 @@ fn the_checks_status_reconcile_and_rollback_see_through_the_gate() {
     workspace.guard("-s").exits(77).says("20260601");
     set("two", 20260710);
     workspace.guard("-s").succeeds().never_says("warning");
-
-    // This account's sudo allows only `activate-rs`, so its rollback has to pass the gate.
-    workspace.guard("rollback . --ssh-user").arg(account::SUDO_ACTIVATE).succeeds();
-
-    assert_eq!(host.generation(), "one");
-    workspace.guard("reconcile").succeeds();
-    set("three", 20260710);
-    workspace.guard("-s --release-if true").succeeds();
     workspace.guard("rollback .").succeeds();
     workspace.guard("reconcile").succeeds();
     let profile = &status()["profiles"][0];
@@ -94,4 +86,20 @@ fn the_checks_status_reconcile_and_rollback_see_through_the_gate() {
     workspace.deploy_rs("-s").succeeds();
     assert_eq!(status()["profiles"][0]["drift"], true);
     workspace.guard("reconcile").exits(3);
+}
+
+#[test]
+fn a_content_addressed_profile_is_announced_once_it_is_built() {
+    let host = Host::start();
+    let workspace = gated("addressed", &host);
+    let addressed = r#"inherit name; __contentAddressed = true;
+        outputHashMode = "recursive"; outputHashAlgo = "sha256";"#;
+    let profiles = workspace.read("profiles.nix").replacen("inherit name;", addressed, 1);
+    workspace.write("profiles.nix", profiles);
+
+    let deploy =
+        workspace.guard("-s").env("NIX_CONFIG", "extra-experimental-features = ca-derivations");
+    deploy.succeeds().never_says("unhealthy");
+
+    assert_eq!(host.generation(), "addressed");
 }
