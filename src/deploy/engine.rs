@@ -175,6 +175,10 @@ impl<'a> Engine<'a> {
         self.leases.leave_queue().await;
         let rest = self.leases.pick(|host| host.stage == Stage::Running);
         match self.conclude(&rest, &end).await {
+            // A signal that came after the child had ended may have cut the release short.
+            Some(verdicts) if verdicts.exit == Exit::OK => {
+                self.context.call.signals.check().await.map(|()| Exit::OK)
+            }
             Some(verdicts) => Ok(verdicts.exit),
             None => end.into_ending(),
         }

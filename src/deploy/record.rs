@@ -48,11 +48,16 @@ impl Engine<'_> {
             self.context.record_locally(Some(flake), &flake.identity(), &nodes.join(", "), &events);
         }
         self.started.extend(starts.keys().cloned());
-        let tell = self.context.call.tell;
+        let (tell, run) = (self.context.call.tell, self.leases.run.clone());
         let is_due = |host: &Host| starts.contains_key(host.destination());
         self.leases
             .each(None, is_due, async |host| {
                 let answer = host.record(starts[host.destination()].clone()).await;
+                // The reply shows the lease, so a loss since the grant is noticed at no cost.
+                let is_ours = host.lease.as_ref().is_some_and(|lease| lease.is_related());
+                if let (Hold::Held(_), Some(run), false) = (&host.hold, &run, is_ours) {
+                    host.prove(run, false).await;
+                }
                 // Any other deploy has already said that the host is out of reach.
                 if let (Hold::Bypassed, Err(why), false) = (&host.hold, answer, host.was_reached) {
                     tell(Notice::NotJournalled { node: &host.name(), why: &why.to_string() });
@@ -95,7 +100,11 @@ impl Engine<'_> {
 
     fn goes_back(&self, host: &Host, end: &End) -> bool {
         let is_wanted = self.is_rolling() || host.nodes().all(|node| node.policy.release_unchanged);
-        end.is_void || (is_wanted && end.exit() != Exit::OK && !self.activations.has_touched(host))
+        // The child may have ended while a request for the lease was on its way.
+        let is_unconfirmed = matches!(host.hold, Hold::Wanted);
+        end.is_void
+            || is_unconfirmed
+            || (is_wanted && end.exit() != Exit::OK && !self.activations.has_touched(host))
     }
 
     async fn give_back(&mut self, hosts: &HostSet, end: &End) {
