@@ -41,7 +41,7 @@ const fn subcommand(
 /// In the order that the help lists them.
 #[rustfmt::skip]
 pub const SUBCOMMANDS: &[Subcommand] = &[
-    subcommand(Verb::Status, "status", "[SELECTION]", "Show who holds what, and whether each host can be locked"),
+    subcommand(Verb::Status, "status", "[SELECTION]", "Show what each host runs, who holds it, and any trouble"),
     subcommand(Verb::Acquire, "acquire", "SELECTION", "Reserve hosts without deploying"),
     subcommand(Verb::Release, "release", "[SELECTION]", "Give leases back; with no selection, all that you took"),
     subcommand(Verb::Renew, "renew", "[SELECTION]", "Restart the clock of leases that are still yours"),
