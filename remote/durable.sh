@@ -54,7 +54,7 @@ write_durable() {
 
 remove_durable() {
   may_write "$durable_dir" || { explain_unwritable "$durable_dir" && return 1; }
-  [[ -d $mutex ]] && attempt rm -rf "$durable_dir"/.draft.* "$1"
+  [[ -d $mutex ]] && attempt rm -rf "$durable_dir"/.draft.* "$@"
 }
 
 # So that a power cut cannot undo a change. A `sync` that knows no operands flushes everything.

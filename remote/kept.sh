@@ -74,10 +74,13 @@ read_uptime() {
   { read -r seconds _ <"$root/proc/uptime"; } 2>/dev/null && is_number "${seconds%.*}" || return 0
   uptime=$((${seconds%.*} * 1000))
   # A container booted when its process 1 started. That is field 22, in hundredths of a second.
+  # Where that is later than the uptime, the container already has an uptime of its own.
   { read -r process <"$root/proc/1/stat"; } 2>/dev/null || return 0
   # shellcheck disable=SC2086 # split into fields; only numbers and a letter follow the name
   set -- ${process##*) }
-  if is_number "${20}"; then uptime=$((uptime > ${20} * 10 ? uptime - ${20} * 10 : 0)); fi
+  if is_number "${20}" && ((uptime + 1000 > ${20} * 10)); then
+    uptime=$((uptime > ${20} * 10 ? uptime - ${20} * 10 : 0))
+  fi
 }
 
 # An earlier release knows nothing of the copy, but it does journal what it does to the lease.

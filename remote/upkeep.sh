@@ -54,7 +54,8 @@ rewrite_meta() {
 update_copy() {
   local meta header
   if ! is_worth_keeping; then
-    remove_durable "$kept_file" && flush=now
+    # With it goes the copy of the lease's origin: see origin.sh.
+    remove_durable "$kept_file" "$durable_dir"/deploy-guard.* && flush=now
     return
   fi
   format_meta

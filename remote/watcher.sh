@@ -2,7 +2,7 @@
 # its root, no trace of that is left, and the copy would bring a released lease back. So while a
 # host has a kept lease or a freeze, one sleeping bash does the upkeep as soon as the lease changes.
 
-# Holds the watcher's process id and a token. A watcher that it does not name exits.
+# Holds a token and the watcher's process id. A watcher that it does not name exits.
 watcher_file=$run_dir/.watcher
 
 is_watcher_needed() { [[ -n $is_frozen ]] || { [[ -n $kept_copy ]] && is_worth_keeping; }; }
@@ -11,16 +11,18 @@ start_watcher() {
   local token pid
   is_watcher_needed && may_write "$durable_dir" && may_write "$run_dir" || return 0
   read_first_line "$watcher_file"
-  pid=${line%% *}
+  pid=${line#* }
   if is_number "$pid" && { kill -0 "$pid" || [[ -d /proc/$pid ]]; }; then return; fi
   open_directory "$run_dir" || return 0
   token=$now.$$$RANDOM
   rm -f "$watcher_file"
+  write_file "$watcher_file" "$token $$" || return 0
   # In a process group of its own, so that it outlives the session.
   set -m
   watch_lease "$token" </dev/null >/dev/null 2>&1 &
   set +m
-  write_file "$watcher_file" "$! $token"
+  # Overwritten in place, so that the watcher never finds it empty.
+  echo "$token $!" 1<>"$watcher_file"
   disown "$!"
 } 2>/dev/null
 
@@ -34,7 +36,7 @@ watch_lease() {
   while [[ -z $is_stopping ]] && is_watcher_needed; do
     wait_for_change
     read_first_line "$watcher_file"
-    [[ ${line#* } == "$1" ]] || exit
+    [[ ${line%% *} == "$1" ]] || exit
     keep_up
   done
   rm -f "$watcher_file"

@@ -82,6 +82,9 @@ pub fn frozen(hosts: &[Host], command_line: &CommandLine) {
             mention(host, "a run is under way there, and is left to finish");
         }
     }
+    for host in hosts.iter().filter(|host| host.is_skipped()) {
+        warn(format!("'{}' is NOT frozen, and will be open when it comes back", host.name()));
+    }
     alike(&frozen, |host| Some(format!("frozen until {}", end_of(host.freeze()?))));
     if !frozen.is_empty() {
         suggest("to end the freeze", &command_line.same_hosts(&["thaw"]));

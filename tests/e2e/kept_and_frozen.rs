@@ -70,6 +70,8 @@ fn what_the_first_release_does_to_a_kept_lease_outlasts_a_wiped_root() {
     eventually(|| host.read(COPY).contains("\nttl=10800\n"));
     host.reboot();
     call(GUARD, "ben", "acquire").exits(75).says("ann");
+    // The machine that the host runs on has been up for longer, and that does not count.
+    assert!(status(&host)["lease"]["expires_in_s"].as_u64().unwrap() > 10_600);
 
     for (holder, ending) in [("ann", "release"), ("ben", "acquire --force-lock")] {
         call(GUARD, "ann", "acquire --keep-on-reboot").succeeds();

@@ -67,19 +67,16 @@ fn a_ci_job_releases_after_its_smoke_test_and_leaves_a_failure_standing() {
 }
 
 #[test]
-fn a_boot_deploy_is_reserved_again_after_the_reboot() {
+fn a_boot_deploy_keeps_its_lease_until_it_is_released_after_the_reboot() {
     let host = Host::start();
     let workspace = Workspace::deploying("blue", &host);
-    let [deploy, reserve] = blocks("`--boot`")[..] else { panic!("two blocks") };
+    let [deploy, release] = blocks("`--boot`")[..] else { panic!("two blocks") };
     workspace.shell("bash", deploy.lines().next().unwrap()).succeeds();
 
-    host.stop_sshd();
-    let mut reserving = workspace.shell("bash", reserve).spawn();
-    reserving.wait_for("unreachable");
     host.reboot();
-    reserving.finish().exits(0);
     assert_eq!(host.generation(), "blue");
-    assert_eq!(state(&workspace)["lease"]["phase"], "reserved");
+    assert_eq!(state(&workspace)["lease"]["phase"], "validating");
+    workspace.shell("bash", release).succeeds().says("lease released");
 }
 
 /// nixos-rebuild and colmena need nixpkgs, so a script that reads the lease stands in for each.

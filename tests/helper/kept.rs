@@ -24,7 +24,8 @@ pub fn now() -> u64 {
 /// As a logout does where logind kills what a session leaves behind.
 fn kill_watcher(host: &Host) {
     if host.exists("/run/deploy-guard/.watcher") {
-        let pid = host.read("/run/deploy-guard/.watcher").split(' ').next().unwrap().parse();
+        let pid =
+            host.read("/run/deploy-guard/.watcher").split_whitespace().nth(1).unwrap().parse();
         let _ = kill(Pid::from_raw(pid.unwrap()), Signal::SIGKILL);
         host.remove("/run/deploy-guard/.watcher");
     }

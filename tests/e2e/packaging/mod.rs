@@ -6,6 +6,7 @@ mod completions;
 mod flake;
 mod help;
 mod module;
+mod module_boot;
 mod module_login;
 mod package;
 

@@ -9,12 +9,12 @@ use crate::bed::{Call, Host, Machine, Signal, Workspace, eventually};
 const WARNING: &str = "switching a leased host";
 
 fn create_directories(host: &Host) {
-    let rules = ["/systemd/tmpfiles/rules/0", "/systemd/tmpfiles/rules/1"].map(defined).join("\n");
+    let rules = [0, 1, 2].map(|n| defined(&format!("/systemd/tmpfiles/rules/{n}"))).join("\n");
     host.call("systemd-tmpfiles").args("--create --remove --clean -").stdin(rules).succeeds();
 }
 
 /// With no environment to speak of, as systemd starts it.
-fn upgrade_condition(host: &Host) -> Call {
+pub(super) fn upgrade_condition(host: &Host) -> Call {
     let command = defined("/systemd/services/nixos-upgrade/serviceConfig/ExecCondition/0");
     host.call("env").arg("-i").args(command)
 }
@@ -26,7 +26,7 @@ fn install_switch_check(host: &Host) -> &'static str {
     "bash /run/pre-switch /run/current-system"
 }
 
-fn switch(host: &Host, action: &str) -> Call {
+pub(super) fn switch(host: &Host, action: &str) -> Call {
     host.call("env").args(install_switch_check(host)).args(action)
 }
 
@@ -64,12 +64,16 @@ fn deployers_without_sudo_share_the_lease_and_the_journal() {
     as_account(bob, "acquire").exits(75).says(alice);
     as_account(alice, "release").succeeds();
     as_account(NO_SUDO, "acquire").exits(69);
-    as_account(bob, "acquire").succeeds().never_says("warning");
+    as_account(bob, "acquire --keep-on-reboot").succeeds().never_says("warning");
+    as_account(alice, "freeze").succeeds();
+    as_account(bob, "thaw").succeeds();
+    as_account(alice, "release --force-lock").succeeds().never_says("warning");
+    assert_eq!(host.sh("ls -A /nix/var/deploy-guard"), "");
 
     let journal = host.read("/var/lib/deploy-guard/journal.jsonl");
     let holders = journal.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let holders: Vec<Value> = holders.map(|entry| entry["holder"].clone()).collect();
-    assert_eq!(holders, ["root", alice, alice, alice, bob]);
+    assert_eq!(holders, ["root", alice, alice, alice, bob, alice, bob, alice]);
 }
 
 #[test]
