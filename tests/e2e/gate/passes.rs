@@ -99,3 +99,19 @@ fn an_activation_that_began_on_a_free_host_is_still_confirmed() {
 
     deploy.finish().exits(0).says("Deployment confirmed");
 }
+
+#[test]
+fn a_guard_that_failed_open_is_not_locked_out_by_the_lease_that_it_takes_late() {
+    let host = Host::start();
+    let workspace = gated("late", &host);
+    host.write("/run/deploy-guard", "not a directory");
+    let nix = r#"[ "$1" != copy ] || ssh "$HOST" rm /run/deploy-guard
+        PATH=${PATH#*:} exec nix "$@""#;
+    let mending = workspace.machine().fake_program("nix", nix);
+
+    let deploy = workspace.guard("-s").path_first(mending).env("HOST", host.login("root"));
+    deploy.succeeds().says("WITHOUT a lease").says("lease taken");
+
+    assert_eq!(host.generation(), "late");
+    assert!(is_refused(&host, &closure_of(&workspace)));
+}

@@ -88,3 +88,22 @@ fn only_a_lease_that_is_in_force_and_understood_blocks() {
     let without_bash = host.call(format!("{closure}/activate-rs")).env("PATH", "/nowhere");
     without_bash.args(format!("activate {closure} --help")).succeeds();
 }
+
+#[test]
+fn a_freeze_refuses_all_but_ignore_freeze_even_after_a_reboot() {
+    let host = Host::start();
+    let workspace = gated("fix", &host);
+    workspace.guard("freeze . --lock-reason holidays").succeeds();
+    host.reboot();
+
+    workspace.deploy_rs("-s").exits(1).says("frozen").says("holidays").says("--ignore-freeze");
+    workspace.call(RELEASED_GUARD).args("-s --force-lock").exits(1).says(NOTHING_CHANGED);
+    assert_eq!(host.generation(), "nothing");
+
+    workspace.guard("-s --ignore-freeze --force-lock --release-if true").succeeds();
+    assert_eq!(host.generation(), "fix");
+    let closure = closure_of(&workspace);
+    assert!(is_refused(&host, &closure));
+    workspace.guard("thaw .").succeeds();
+    assert!(!is_refused(&host, &closure));
+}
