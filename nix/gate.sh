@@ -118,9 +118,11 @@ refuse_activation() {
 # the first of the two to fail, so the activation gets time to explain itself. And if the host was
 # taken only after the activation began, refusing `wait` would roll it back under the new holder.
 refuse_wait() {
+  local by=$lease_holder
+  [[ -z $is_frozen ]] || by=$freeze_holder
   sleep 1
   ! is_activation_running || exit 0
-  echo "deploy-guard: this host is $obstacle, and nothing was changed; deploy with deploy-guard"
+  echo "deploy-guard: this host is $obstacle by '$(printable "$by")', and nothing was changed"
 }
 
 read_arguments "${arguments[@]}" && find_obstacle || exit 0
