@@ -3,11 +3,13 @@
 # Each is a link in the lease's directory and an indirect root of Nix's garbage collector. So it
 # outlasts a renewal by any release, and whatever removes the lease also ends the root.
 
+roots_dir=$root/nix/var/nix/gcroots
+
 keep_origin() {
-  local item prefix=$lease_dir/deploy-guard.$lease_id. links=() has_changed=''
-  [[ -w $lease_dir && $lease_id$ask_lease != *[!0-9a-z.]* ]] || return 0
+  local item prefix=$lease_dir/deploy-guard.$lease_id. new_roots=() has_changed=''
+  [[ $lease_id$ask_lease != *[!0-9a-z.]* ]] || return 0
   if [[ $ask_op == release && $outcome == RELEASED ]]; then end_origin; fi
-  [[ $owner == this-call || $owner == parent ]] && [[ $state == held ]] || return 0
+  [[ $owner == this-call || $owner == parent ]] && [[ $state == held && -w $lease_dir ]] || return 0
   drop_other_origins
   [[ -z $lease_keep ]] || has_origin_in "$lease_dir" || recall_origin "$lease_id"
   # A lease that came with no origin may have been deployed under since.
@@ -15,26 +17,32 @@ keep_origin() {
     add_seen_to_origin
   fi
   for item in "${ask_origins[@]}"; do set_origin "${item%%$'\t'*}" "${item#*$'\t'}"; done
-  ((${#links[@]} == 0)) || add_roots
+  ((${#new_roots[@]} == 0)) || add_roots
   [[ -z $lease_keep ]] || copy_origin
 } 2>/dev/null
 
 # The directory outlasts a lease that is handed over, whose origin goes with it, or that is frozen.
 end_origin() {
-  local link old=$lease_dir/deploy-guard.$ask_lease.
+  local link dead=() old=$lease_dir/deploy-guard.$ask_lease.
   if was_handed_over; then
     [[ -z $lease_keep ]] || has_origin_in "$lease_dir" "$ask_lease" || recall_origin "$ask_lease"
     for link in "$old"%*; do
       [[ ! -e $link && ! -L $link ]] || set_origin "${link#"$old"}" "$(readlink "$link")"
     done
-    ((${#links[@]} == 0)) || add_roots
+    ((${#new_roots[@]} == 0)) || add_roots
     [[ -z $lease_keep ]] || copy_origin
   fi
-  rm -f "$old"%*
+  for link in {"$lease_dir","$durable_dir","$roots_dir/auto"}/"${old##*/}"%*; do
+    [[ ! -e $link && ! -L $link ]] || dead+=("$link")
+  done
+  ((${#dead[@]} == 0)) || rm -f "${dead[@]}"
 }
 
 # has_origin_in DIRECTORY [LEASE_ID]
-has_origin_in() { compgen -G "$1/deploy-guard.${2:-$lease_id}.*" >/dev/null; }
+has_origin_in() {
+  set -- "$1/deploy-guard.${2:-$lease_id}".%*
+  [[ -e $1 || -L $1 ]]
+}
 
 # `seen` has the PATH, TARGET and SYSTEM of each link that `gather_facts` has looked at.
 add_seen_to_origin() {
@@ -60,7 +68,7 @@ copy_origin() {
 recall_origin() {
   local link
   has_origin_in "$durable_dir" "$1" && cp -P "$durable_dir/deploy-guard.$1".* "$lease_dir/" || return 0
-  for link in "$prefix"*; do [[ ! -L $link ]] || links+=("$link"); done
+  for link in "$prefix"*; do [[ ! -L $link ]] || new_roots+=("$link"); done
 }
 
 # An empty file stands for a profile that did not exist.
@@ -68,18 +76,21 @@ set_origin() {
   local link=$prefix${1//\//%}
   has_changed=1
   [[ ! -e $link && ! -L $link ]] || rm -f "$link"
-  if [[ -z $2 ]]; then : >"$link"; else ln -s "$2" "$link" && links+=("$link"); fi
+  if [[ -z $2 ]]; then : >"$link"; else ln -s "$2" "$link" && new_roots+=("$link"); fi
 }
 
 add_roots() {
-  local link roots=$root/nix/var/nix/gcroots
-  if [[ -w $roots ]]; then
-    [[ -d $roots/auto ]] || mkdir -m 755 "$roots/auto"
-    ln -sf "${links[@]}" "$roots/auto/"
-  elif [[ -d $roots ]]; then
-    # Only the daemon can do it for this account, and no deploy should wait for that.
-    for link in "${links[@]}"; do
-      PATH=$PATH:$profiles_dir/default/bin nix-store --add-root "$link" --indirect --realise "$link"
+  local link
+  if [[ -w $roots_dir ]]; then
+    [[ -d $roots_dir/auto ]] || mkdir -m 755 "$roots_dir/auto"
+    ln -sf "${new_roots[@]}" "$roots_dir/auto/"
+  elif [[ -d $roots_dir ]]; then
+    # Only the daemon can do it for this account, and no deploy should wait for that. Nix creates
+    # missing directories, so it is led through a link: a released lease must not come back empty.
+    [[ -L $run_dir/.roots ]] || ln -s lease "$run_dir/.roots" || return 0
+    for link in "${new_roots[@]}"; do
+      PATH=$PATH:$profiles_dir/default/bin \
+        nix-store --add-root "$run_dir/.roots/${link##*/}" --indirect --realise "$link"
     done </dev/null >/dev/null &
   fi
 }
@@ -90,7 +101,8 @@ drop_other_origins() {
   for link in "$lease_dir"/deploy-guard.*; do
     id=${link##*/deploy-guard.}
     id=${id%%.\%*}
-    [[ $id == "$lease_id" || $id == '*' || $lease_before == *$'\n'"id=$id"$'\n'* ]] || others+=("$link")
+    [[ $id == "$lease_id" || $id == '*' || $lease_before == *$'\n'"id=$id"$'\n'* ]] ||
+      others+=("$link" "$roots_dir/auto/${link##*/}")
   done
   ((${#others[@]} == 0)) || rm -f "${others[@]}"
 }

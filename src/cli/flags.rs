@@ -51,7 +51,7 @@ pub const FLAGS: &[Flag] = &[
         .ignored_elsewhere()
         .key("requireLock"),
     Flag::new(LEASE, "keep-on-reboot", "Make the lease outlast reboots, until its release or TTL")
-        .only(&[Deploy, Run, Acquire, Renew])
+        .only(&[Deploy, Run, Acquire, Renew, Rollback])
         .ignored_elsewhere()
         .key("keepOnReboot"),
     Flag::new(LEASE, "for", "End the freeze after D (default: only a thaw ends it)")

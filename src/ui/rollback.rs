@@ -22,6 +22,10 @@ pub fn show(update: RollbackUpdate, command_line: &CommandLine) {
             downgrade(why)
         )),
         RollbackUpdate::Hindered(host, plan) => hindered(host, plan),
+        RollbackUpdate::AtOrigin(host) => say(format!(
+            "'{}' has nothing to undo under your lease; after a release, this undoes the deploy before",
+            host.name()
+        )),
         RollbackUpdate::RefusedDowngrade(host, why) => {
             let again =
                 command_line.only(&host.distinct_nodes(), &["rollback", "--allow-downgrade"]);

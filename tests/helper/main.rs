@@ -2,6 +2,7 @@
 
 mod rig;
 
+mod earlier;
 mod freeze;
 mod kept;
 mod stored_format;

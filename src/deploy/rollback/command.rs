@@ -66,7 +66,10 @@ impl Engine<'_> {
     async fn leave_alone(&mut self, possible: &HostSet) {
         for host in &mut self.leases.hosts {
             let Some(Prepared { plan, .. }) = self.rollbacks.prepared.get(host) else { continue };
-            if !plan.obstacles.is_empty() || plan.steps.is_empty() {
+            let is_own = host.found.as_ref().is_some_and(|lease| lease.is_mine());
+            if is_own && plan.obstacles.is_empty() && plan.steps.is_empty() {
+                self.context.report(Update::Rollback(RollbackUpdate::AtOrigin(host)));
+            } else if !plan.obstacles.is_empty() || plan.steps.is_empty() {
                 self.context.report(Update::Rollback(RollbackUpdate::Hindered(host, plan)));
             }
             if !possible.contains(host) {

@@ -48,6 +48,8 @@ pub enum RollbackUpdate<'a> {
     ForeseenDowngrade(&'a Host, &'a Downgrade),
     /// The plan's obstacles, or else that it has nothing to do.
     Hindered(&'a Host, &'a Plan),
+    /// All is as it was when the caller's lease was taken.
+    AtOrigin(&'a Host),
     RefusedDowngrade(&'a Host, &'a Downgrade),
     Starting(&'a Host, &'a Plan),
     Done(&'a Host),

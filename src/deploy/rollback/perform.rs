@@ -9,10 +9,10 @@ use crate::deploy::{Context, HostResult, Update};
 use crate::exit::Exit;
 use crate::helper::{Op, Records, Task};
 use crate::journal::{
-    Activation, Deployed, DeployedProfile, Event, Finish, Note, Snapshot, Start, Undone,
+    Activation, Deployed, DeployedProfile, Event, Finish, Note, Snapshot, Start, Undone, deploy_of,
 };
 use crate::lease::{Host, Pass, Run, RunEnd, Stage};
-use crate::model::{Facts, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::model::{Facts, Link, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::rollback::{Plan, Step};
 
 /// A switch may leave sshd or the network restarting.
@@ -42,6 +42,8 @@ impl Performer<'_> {
         host.pass.name(plan.steps.iter().map(|step| &*step.to));
         let mut records = opening;
         records.entries.extend(host.entries(&[start(plan, host.facts.as_ref())]).entries);
+        records.notes =
+            host.facts.as_ref().map(|facts| notes_ahead(prepared, facts)).unwrap_or_default();
         let _ = host.record(records).await;
 
         let failures = self.context.unless_stopped(self.run_and_check(host, plan)).await;
@@ -177,17 +179,34 @@ fn profiles<'a>(plan: &'a Plan, target: impl Fn(&'a Step) -> &'a str) -> Vec<Dep
     plan.steps.iter().map(profile).collect()
 }
 
+/// Names the targets, so that they are no drift should this call die.
+fn notes_ahead(prepared: &Prepared, facts: &Facts) -> Vec<(String, String)> {
+    let notes = prepared.plan.steps.iter().filter_map(|step| {
+        let link = facts.links.get(&step.path)?;
+        let deployed =
+            old_deploy(prepared, step, link, step.running.as_deref().or(facts.running_system()));
+        Some((step.path.clone(), Note::with_next(link, &step.to, &deployed)))
+    });
+    notes.collect()
+}
+
 /// Each profile's note, with what is known of its old deploy in front again.
 fn notes(prepared: &Prepared, facts: &Facts) -> Vec<(String, String)> {
     let notes = prepared.plan.steps.iter().filter_map(|step| {
         let link = facts.links.get(&step.path).filter(|link| link.target == step.to)?;
-        let deployed = Note::entry_of(link)
-            .or_else(|| crate::journal::deploy_of(&prepared.journal, &step.path, &step.to));
         let running = facts.running_system().filter(|running| *running != link.system);
-        let also =
-            Vec::from_iter(running.filter(|_| step.path == SYSTEM_PROFILE).map(String::from));
-        let deployed = Deployed { is_boot: step.is_boot, also, ..deployed.unwrap_or_default() };
-        Some((step.path.clone(), Note::with_entry(link, &deployed)))
+        Some((
+            step.path.clone(),
+            Note::with_entry(link, &old_deploy(prepared, step, link, running)),
+        ))
     });
     notes.collect()
+}
+
+/// The deploy that `step` brings back. `running` may run beside it, and be no drift.
+fn old_deploy(prepared: &Prepared, step: &Step, link: &Link, running: Option<&str>) -> Deployed {
+    let noted = Note::entry_of(&Link { target: step.to.clone(), ..link.clone() });
+    let deployed = noted.or_else(|| deploy_of(&prepared.journal, &step.path, &step.to));
+    let also = Vec::from_iter(running.filter(|_| step.path == SYSTEM_PROFILE).map(String::from));
+    Deployed { is_boot: step.is_boot, also, ..deployed.unwrap_or_default() }
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::bed::eventually;
 
 const APP: &str = "/nix/var/nix/profiles/per-user/alice/app";
 
@@ -52,4 +53,24 @@ fn a_sudo_that_wants_a_password_gets_it_from_the_terminal_or_else_the_commands_a
         mine.guard("rollback .#web --ssh-user sudo-password --interactive-sudo true").in_terminal();
     asking.wait_for("Password: ").type_text("sesame\n").finish().exits(0).never_says("sesame");
     assert_eq!(generations(&host), ["three"; 3]);
+}
+
+#[test]
+fn an_account_that_never_becomes_root_has_the_daemon_keep_its_closure() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    host.rebuild("switch", r#"generation = "old";"#);
+    host.sh("install -d -m 2775 -g deployers /run/deploy-guard /var/lib/deploy-guard");
+
+    mine.guard(format!("acquire --host {}", host.login("alice"))).succeeds();
+
+    // The bed's one daemon keeps its indirect roots outside the hosts.
+    let link = host.sh("find /run/deploy-guard/lease -type l -printf %f");
+    let link = format!("/run/deploy-guard/.roots/{link}");
+    eventually(|| {
+        let roots = std::fs::read_dir("/nix/var/nix/gcroots/auto").into_iter().flatten().flatten();
+        roots.flat_map(|root| root.path().read_link()).any(|target| target == *link)
+    });
+    assert_eq!(host.generation_of(&link), "old");
+    mine.guard("release").succeeds();
+    assert_eq!(host.generation_of(&link), "nothing");
 }

@@ -83,3 +83,22 @@ fn it_outlives_its_connection_and_a_failure_is_unmistakable() {
     assert_eq!(generations(&host), ["old"; 3]);
     mine.guard("reconcile").succeeds();
 }
+
+#[test]
+fn a_kept_lease_knows_its_origin_after_a_wiped_root_and_under_a_freeze() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    host.wipe_root_at_boot();
+    let old = host.rebuild("switch", r#"generation = "old";"#);
+    set_web(&mine, &host, "new", "", "");
+    mine.guard("-s --boot --keep-on-reboot").succeeds();
+    host.rebuild("boot", r#"generation = "newer";"#);
+    host.reboot();
+
+    mine.guard("freeze .#web").succeeds();
+    mine.guard("rollback .#web").exits(75);
+    mine.guard("rollback .#web --ignore-freeze").succeeds();
+    assert_eq!(generations(&host), ["old"; 3]);
+    assert!(is_kept_by_a_lease(&host, &old));
+    mine.guard("release").succeeds();
+    assert!(!is_kept_by_a_lease(&host, &old));
+}

@@ -1,0 +1,46 @@
+//! Which processes count as an activation that has to end first.
+
+use crate::rig::Host;
+
+/// Command lines, and whether each blocks.
+const PROCESSES: [(&str, bool); 10] = [
+    ("/s/deploy-rs/bin/activate activate /s/a --profile-user root --magic-rollback", true),
+    ("/s/deploy-rs/bin/.activate-wrapped --debug-logs revoke --profile-path /p", true),
+    ("/s/perl/bin/perl /s/a/bin/switch-to-configuration test", true),
+    ("bash /tmp/deploy-guard-task.1/deploy-guard-task /tmp/deploy-guard-task.1", true),
+    ("/s/deploy-rs/bin/activate wait /s/a --temp-path /tmp", false),
+    ("/s/deploy-rs/bin/activate activate /s/a --profile-path /p --dry-activate", false),
+    ("/s/a/bin/switch-to-configuration dry-activate", false),
+    ("ssh root@db /s/a/activate-rs activate /s/a --profile-path /p", false),
+    ("less /s/a/bin/switch-to-configuration switch", false),
+    ("bash venv/bin/activate", false),
+];
+
+fn status_of_a_run(host: &Host) -> Option<i32> {
+    host.guard("me", "run --lock-wait=0 -- true").run().status.code()
+}
+
+#[test]
+fn only_a_process_that_can_still_change_the_host_blocks() {
+    let (linux, mac) = (Host::new(), Host::new());
+    mac.remove("/proc");
+    mac.add_prelude(r#"ps() { cat "$HOST_ROOT/processes"; }"#);
+    for (command, blocks) in PROCESSES {
+        linux.write("/proc/77/cmdline", command.replace(' ', "\0") + "\0");
+        mac.write("/processes", format!("    1 /sbin/launchd\n   77 {command}\n"));
+        for host in [&linux, &mac] {
+            assert_eq!(status_of_a_run(host), Some(if blocks { 75 } else { 0 }), "{command}");
+        }
+    }
+}
+
+#[test]
+fn a_containers_activation_is_not_its_hosts() {
+    let host = Host::new();
+    host.write("/proc/77/cmdline", PROCESSES[0].0.replace(' ', "\0") + "\0");
+    host.write("/proc/77/status", "NSpid:\t77\n");
+    assert_eq!(status_of_a_run(&host), Some(75));
+    assert_eq!(host.holder(), "nobody");
+    host.write("/proc/77/status", "NSpid:\t77\t5\n");
+    assert_eq!(status_of_a_run(&host), Some(0));
+}
