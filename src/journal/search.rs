@@ -17,7 +17,11 @@ pub fn deploy_of(journal: &[Entry], path: &str, target: &str) -> Option<Deployed
         let start = start.filter(|start| start.command.is_none())?;
         let revision = Revision::parse(start.revision.as_ref()?)?;
         Some(Deployed {
-            revision: Some(Revision { dirty: start.dirty == Some(true), ..revision }),
+            revision: Some(Revision {
+                dirty: start.dirty == Some(true),
+                subject: start.subject.clone(),
+                ..revision
+            }),
             holder: Some(end.stamp.holder.clone()),
             time: Some(end.ms),
             ..Deployed::default()
