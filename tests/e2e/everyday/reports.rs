@@ -9,7 +9,7 @@ fn rows(output: &Output) -> String {
     let mut report = output.json();
     assert_eq!(report["version"], 1);
     let steady = |row: &mut Value| {
-        for clock in ["/age_s", "/lease/age_s", "/lease/expires_in_s"] {
+        for clock in ["/age_s", "/lease/age_s", "/lease/held_s", "/lease/expires_in_s"] {
             if let Some(seconds) = row.pointer_mut(clock).filter(|seconds| seconds.is_u64()) {
                 *seconds = json!("[seconds]");
             }
@@ -35,9 +35,9 @@ fn each_host_has_a_row_also_when_some_fail() {
     {"age_s":"[seconds]","holder":"ann","host":"[host3]","node":"held","outcome":"HELD","user":"root"}
     "#);
     insta::assert_snapshot!(rows(&workspace.guard("status --json").exits(69)), @r#"
-    {"error":"unreachable (ssh: connect to host [host1] port 22: Connection refused)","host":"[host1]","lease":null,"node":"asleep","state":"unknown","user":"root","waiting":[]}
-    {"error":null,"host":"[host2]","lease":null,"node":"free","state":"free","user":"root","waiting":[]}
-    {"error":null,"host":"[host3]","lease":{"age_s":"[seconds]","expires_in_s":"[seconds]","holder":"ann","live":false,"mine":false,"phase":"reserved","reason":"a \"quoted\" reason","ttl_s":3600},"node":"held","state":"held","user":"root","waiting":[]}
+    {"error":"unreachable (ssh: connect to host [host1] port 22: Connection refused)","freeze":null,"host":"[host1]","lease":null,"node":"asleep","profiles":[],"reboot_pending":null,"state":"unknown","unhealthy":null,"user":"root","waiting":[]}
+    {"error":null,"freeze":null,"host":"[host2]","lease":null,"node":"free","profiles":[{"activation_failed":false,"behind":null,"dirty":null,"drift":null,"holder":null,"merged":null,"name":"system","path":"/nix/var/nix/profiles/system","revision":null,"subject":null,"target":null,"time":null,"validation":null}],"reboot_pending":null,"state":"free","unhealthy":[],"user":"root","waiting":[]}
+    {"error":null,"freeze":null,"host":"[host3]","lease":{"age_s":"[seconds]","expires_in_s":"[seconds]","held_s":"[seconds]","holder":"ann","keep_on_reboot":false,"live":false,"mine":false,"phase":"reserved","reason":"a \"quoted\" reason","ttl_s":3600},"node":"held","profiles":[{"activation_failed":false,"behind":null,"dirty":null,"drift":null,"holder":null,"merged":null,"name":"system","path":"/nix/var/nix/profiles/system","revision":null,"subject":null,"target":null,"time":null,"validation":null}],"reboot_pending":null,"state":"held","unhealthy":[],"user":"root","waiting":[]}
     "#);
     let mine = ann.on([&held], "status --json").succeeds();
     assert_eq!(column(&mine, "lease")[0]["mine"], true);
@@ -61,7 +61,7 @@ fn there_is_an_object_even_where_no_host_is_known() {
     workspace.set_deploy(r#"nodes = throw "half edited";"#);
 
     insta::assert_snapshot!(rows(&workspace.guard("acquire .#web --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","host":null,"node":"web","outcome":"UNREACHABLE"}"#);
-    insta::assert_snapshot!(rows(&workspace.guard("status --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","host":null,"lease":null,"node":".","state":"unknown","waiting":[]}"#);
+    insta::assert_snapshot!(rows(&workspace.guard("status --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","freeze":null,"host":null,"lease":null,"node":".","profiles":[],"reboot_pending":null,"state":"unknown","unhealthy":null,"waiting":[]}"#);
     for (args, exit) in [("release", 0), ("renew", 75), ("acquire . --lock-ttl 0", 2)] {
         assert_eq!(rows(&workspace.guard(args).arg("--json").exits(exit)), "");
     }

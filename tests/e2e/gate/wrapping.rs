@@ -103,3 +103,20 @@ fn a_content_addressed_profile_is_announced_once_it_is_built() {
 
     assert_eq!(host.generation(), "addressed");
 }
+
+#[test]
+fn status_finds_the_running_system_inside_both_wrappers() {
+    let host = Host::start();
+    let workspace = gated("ann", &host);
+    let commit = workspace.commit("Deploy web");
+    workspace.guard("-s").succeeds();
+    host.reboot();
+
+    let row = &workspace.guard("status --json").succeeds().json()["hosts"][0];
+
+    let profile = &row["profiles"][0];
+    let found = json!([profile["revision"], profile["drift"], row["reboot_pending"]]);
+    assert_eq!(found, json!([commit, false, false]));
+    let note = host.read("/var/lib/deploy-guard/profile.%nix%var%nix%profiles%system");
+    assert!(note.contains(&format!(r#"system\":\"{}\""#, host.sh("realpath /run/current-system"))));
+}
