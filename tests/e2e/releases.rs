@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::{Call, GUARD, Host, Machine, RELEASED_GUARD, Workspace, eventually};
+use crate::bed::{Call, GUARD, Host, Machine, RELEASED_GUARD, Signal, Workspace, eventually};
 
 fn both_ways(test: impl Fn(&str, &str)) {
     for (writer, reader) in [(RELEASED_GUARD, GUARD), (GUARD, RELEASED_GUARD)] {
@@ -163,4 +163,19 @@ fn a_verification_record_is_read() {
         workspace.call(reader).arg("-s").succeeds();
         assert_eq!(host.generation(), "one");
     });
+}
+
+#[test]
+fn a_run_of_this_release_notices_that_the_released_one_came_and_went_while_it_slept() {
+    let (host, ann, ben) = (Host::start(), Machine::new(), Machine::new());
+    let run = on(&host, &ann, GUARD, "ann", "run --release-if true").args("-- sh -c");
+    let mut run = run.arg("echo under way; until [ -e end ]; do sleep 0.05; done").spawn();
+    run.wait_for("under way\n").signal(Signal::SIGSTOP);
+
+    let visit = on(&host, &ben, RELEASED_GUARD, "ben", "run --force-lock --release-if true");
+    visit.args("-- true").succeeds();
+
+    std::fs::write(ann.home().join("end"), "").unwrap();
+    run.signal(Signal::SIGCONT).finish().exits(75).says("LEASE LOST: 'ben'");
+    assert_eq!(status(&host, RELEASED_GUARD)["state"], "free");
 }

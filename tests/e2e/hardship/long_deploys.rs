@@ -99,12 +99,37 @@ fn a_deploy_that_is_robbed_is_interrupted_before_it_activates() {
 
     insta::assert_snapshot!(deploy.finish().exits(75).messages(), @r"
     deploy-guard: 'web' lease taken as 'root@laptop:blue' (ttl 60m)
-    deploy-guard: 'web' LEASE LOST: 'thief' has it now
-    deploy-guard: interrupting deploy-rs; an activation that has begun may go on, or roll back
+    deploy-guard: 'web' LEASE LOST: 'thief' has taken it
+    deploy-guard: interrupting deploy-rs; nothing was activated
     ");
     eventually(|| home.join("interrupted").exists());
     assert_eq!((host.generation(), holder(&host)), ("nothing".into(), "thief".into()));
     assert_eq!(events(&host).iter().filter(|event| *event == "lost").count(), 1);
+}
+
+#[test]
+fn a_deploy_that_slept_during_its_copy_while_another_came_and_went_activates_nothing() {
+    let host = Host::start();
+    let (sleeper, rival) = (Workspace::deploying("old", &host), Workspace::deploying("new", &host));
+    let slow_copy = sleeper.machine().fake_program(
+        "nix",
+        r#"if [[ " $* " == *" copy "* ]]; then
+            touch ~/copying
+            until [[ -e ~/go ]]; do sleep 0.05; done
+        fi
+        PATH=${PATH#*:} exec nix "$@""#,
+    );
+    let mut deploy = sleeper.guard("-s --release-if true").path_first(slow_copy).spawn();
+    eventually(|| sleeper.machine().home().join("copying").exists());
+    deploy.signal_group(Signal::SIGSTOP);
+
+    rival.guard("-s --force-lock --release-if true").succeeds();
+    let_go(sleeper.machine());
+
+    deploy.signal_group(Signal::SIGCONT).finish().exits(75).says("LEASE LOST");
+    assert_eq!((host.generation(), holder(&host)), ("new".into(), "nobody".into()));
+    let count = |event| events(&host).iter().filter(|it| *it == event).count();
+    assert_eq!(["lost", "validated"].map(count), [1, 1]);
 }
 
 #[test]

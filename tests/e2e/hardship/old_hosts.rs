@@ -1,7 +1,6 @@
 //! The helper needs bash and BusyBox, and nothing else.
 
-use super::model::follow;
-use super::rig::{events, local, outcome, row};
+use super::rig::{BACKDATE, events, local, outcome, row};
 use crate::bed::{Call, Host, eventually};
 
 fn busybox_host() -> Host {
@@ -20,7 +19,27 @@ fn on_busybox(call: Call) -> Call {
 
 #[test]
 fn the_table_holds_with_only_busybox() {
-    assert!(follow(&busybox_host(), 4, on_busybox).len() > 6);
+    let host = busybox_host();
+    // Bash before 5 has no clock of its own.
+    host.write("/var/lib/old-bash", "unset EPOCHREALTIME");
+    let garble = "echo garbled >/run/deploy-guard/lease/meta";
+    let age = "touch -d @1000 /run/deploy-guard/lease";
+    for (before, holder, args, expected) in [
+        (None, "ann", "acquire", "ACQUIRED"),
+        (None, "ann", "acquire", "REACQUIRED"),
+        (None, "ann", "renew", "RENEWED"),
+        (None, "ben", "release", "NOT_YOURS"),
+        (None, "ben", "acquire --force-lock", "FORCED"),
+        (Some(BACKDATE), "ann", "acquire", "BROKE_STALE"),
+        (Some(garble), "ben", "acquire", "HELD"),
+        (Some(age), "ben", "acquire", "BROKE_STALE"),
+        (None, "ben", "release", "RELEASED"),
+        (None, "ben", "renew", "NOT_HELD"),
+    ] {
+        before.inspect(|script| drop(host.sh(script)));
+        let call = on_busybox(local(&host, holder, args)).env("BASH_ENV", "/var/lib/old-bash");
+        assert_eq!(outcome(call), expected, "{holder}: {args}");
+    }
 }
 
 #[test]

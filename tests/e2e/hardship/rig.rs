@@ -5,16 +5,13 @@ use serde_json::Value;
 use crate::bed::{Call, Host, Machine, Output, Running, Workspace, eventually};
 
 pub const META: &str = "/run/deploy-guard/lease/meta";
-pub const INCOMPLETE: &str = "unknown (incomplete lease)";
 
-/// What a test finds on the host. Every whole lease is `owner`'s.
+/// What a test finds on the host. Every lease is `owner`'s.
 #[derive(Clone, Copy, Debug)]
 pub enum Found {
     Free,
     Held,
     Stale,
-    Incomplete,
-    StaleIncomplete,
 }
 
 impl Found {
@@ -29,8 +26,6 @@ impl Found {
             Self::Free => String::new(),
             Self::Held => whole("$(($(date +%s) - 60))000"),
             Self::Stale => whole("1000"),
-            Self::Incomplete => "mkdir lease".into(),
-            Self::StaleIncomplete => "mkdir lease; touch -d @1000 lease".into(),
         };
         host.sh(format!(
             "rm -rf /run/deploy-guard; mkdir /run/deploy-guard; cd /run/deploy-guard; {script}"

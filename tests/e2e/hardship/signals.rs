@@ -53,7 +53,7 @@ fn an_interrupted_deploy_ends_by_the_same_signal_and_keeps_the_lease() {
 }
 
 #[test]
-fn a_signal_before_deploy_rs_starts_undoes_what_the_call_took() {
+fn a_signal_while_a_lease_is_being_taken_or_stolen_puts_it_back() {
     let host = Host::builder().sshd("SetEnv BASH_ENV=/tmp/stall PATH=/usr/local/bin:/usr/bin:/bin");
     let host = host.start();
     host.write(

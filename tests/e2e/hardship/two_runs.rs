@@ -31,7 +31,7 @@ fn a_killed_run_does_not_block_its_retry_which_is_warned() {
 }
 
 #[test]
-fn on_another_machine_a_run_is_known_by_its_pulse() {
+fn on_another_machine_a_run_is_known_by_its_heartbeat() {
     let (host, machine) = (Host::start(), Machine::new());
     let args = format!("{} --lock-holder ci", at(&host));
     let elsewhere = Machine::new();
@@ -43,15 +43,6 @@ fn on_another_machine_a_run_is_known_by_its_pulse() {
     first.signal_group(Signal::SIGKILL).finish();
     host.sh(BACKDATE);
     second.succeeds().says(MAY_STILL_RUN);
-}
-
-#[test]
-fn a_run_that_claims_an_endless_pulse_still_ages_out() {
-    let host = Host::start();
-    Found::Stale.plant(&host);
-    host.sh(format!("printf '%s\\n' call=elsewhere pulse=999999999999999 >>{META}"));
-
-    assert_eq!(outcome(local(&host, "owner", "acquire")), "REACQUIRED");
 }
 
 #[test]

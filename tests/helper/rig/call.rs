@@ -7,14 +7,15 @@ use serde_json::Value;
 
 use super::{Output, Running};
 
+pub const STAND_INS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/helper/rig/bin");
+
 /// A command yet to be run, with a clean environment and a process group of its own.
 #[must_use = "a call does nothing until it is run"]
 pub struct Call(Command);
 
 impl Call {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        let stand_ins = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/helper/rig/bin");
-        let path = format!("{}:{}", stand_ins.display(), std::env::var("PATH").unwrap());
+        let path = format!("{STAND_INS}:{}", std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
         command.env_clear().env("PATH", path).stdin(Stdio::null()).process_group(0);
         Self(command)
@@ -39,6 +40,15 @@ impl Call {
     pub fn cd(mut self, folder: impl AsRef<Path>) -> Self {
         self.0.current_dir(folder);
         self
+    }
+
+    pub fn stdin(mut self, stdin: impl Into<Stdio>) -> Self {
+        self.0.stdin(stdin);
+        self
+    }
+
+    pub fn into_command(self) -> Command {
+        self.0
     }
 
     /// Starts in the background.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::call::STAND_INS;
 use super::{Call, GUARD};
 
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
@@ -59,6 +60,11 @@ impl Host {
     pub fn call(&self, program: &str) -> Call {
         let root = self.root.path();
         Call::new(program).env("HOST_ROOT", root).env("USER", "tester").cd(root)
+    }
+
+    /// The `bash -s` that a guard would start.
+    pub fn bash(&self) -> Call {
+        self.call(&format!("{STAND_INS}/bash")).arg("-s")
     }
 
     /// Bash code that every later helper runs before its script, as to replace a tool.

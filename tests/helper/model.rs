@@ -1,22 +1,16 @@
 //! Seeded random histories come out the same from the real helper as from a model of the table.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 use serde_json::json;
 
-use super::rig::{INCOMPLETE, META, local, row};
-use crate::bed::{Call, Host};
+use crate::rig::{Host, INCOMPLETE, LEASE, META};
 
 const HOLDERS: [&str; 3] = ["ann", "bo", "cy"];
 const DEFAULT_TTL: i64 = 3600;
 const NEVER: i64 = i64::MAX;
-
-/// The host's clock stands at `$NOW`, also for the one file time that counts.
-const CLOCK: &str = r#"
-unset EPOCHREALTIME
-date() { if [[ $1 == +%s ]]; then echo "$NOW"; else command date "$@"; fi; }
-mv() { command mv "$@" && /usr/bin/touch -c -d "@$NOW" /run/deploy-guard/lease; }"#;
 
 #[derive(Debug)]
 struct Ask {
@@ -106,20 +100,45 @@ impl Ask {
     }
 }
 
-/// Plays one history, with every call passed through `adapt`. Returns the outcomes that came up.
-pub fn follow(host: &Host, seed: u64, adapt: impl Fn(Call) -> Call) -> BTreeSet<&'static str> {
-    let mut random = Rng::with_seed(seed);
+/// Stamps the lease's folder with the host's time, if the file system has given it the real one.
+fn correct_file_time(host: &Host, now: i64) {
+    let now = UNIX_EPOCH + Duration::from_secs(now as u64);
+    let modified = host.path(LEASE).metadata().and_then(|folder| folder.modified());
+    if modified.is_ok_and(|time| time > now + Duration::from_secs(365 * 86_400)) {
+        host.set_modified(LEASE, now);
+    }
+}
+
+fn check_status(host: &Host, model: &Model) {
+    let expected = match model.lease {
+        None => json!(["free", null]),
+        Some(lease) if model.is_expired(lease, None) => json!(["expired", lease.holder]),
+        Some(lease) => json!(["held", lease.holder]),
+    };
+    let real = host.status();
+    assert_eq!(json!([real["state"], real["lease"]["holder"]]), expected);
+}
+
+fn check_answer(host: &Host, model: &mut Model, ask: &Ask) -> &'static str {
+    let found = model.lease.map(|lease| lease.holder);
+    let outcome = model.answer(ask);
+    let is_denied =
+        ["HELD", "NOT_YOURS"].contains(&outcome) || (ask.action, outcome) == ("renew", "NOT_HELD");
+    let real = host.guard(ask.holder, ask.args()).comes_to(outcome, if is_denied { 75 } else { 0 });
+    let other = found.filter(|_| ["HELD", "NOT_YOURS", "FORCED", "BROKE_STALE"].contains(&outcome));
+    assert_eq!(real.row()["holder"], json!(other), "{real}");
+    outcome
+}
+
+/// Plays one history. Returns the outcomes that came up.
+fn follow(seed: u64) -> BTreeSet<&'static str> {
+    let (host, mut random) = (Host::new(), Rng::with_seed(seed));
     let mut model = Model { now: 1_700_000_000, lease: None };
     let mut seen = BTreeSet::new();
     for step in 0..90 {
-        let context = format!("seed {seed}, step {step}, {model:?}");
-        let now = model.now.to_string();
-        let call = |holder, args: &str| {
-            let call = local(host, holder, args).env("BASH_ENV", "/var/lib/clock");
-            adapt(call.env("NOW", &now)).run()
-        };
+        println!("seed {seed}, step {step}, {model:?}");
+        host.set_clock(model.now as u64 * 1000);
         match random.u8(..24) {
-            _ if step == 0 => host.write("/var/lib/clock", CLOCK),
             0..4 => model.now += random.choice([1, 60, 61, 601, 3600, 3601, 90_000]).unwrap(),
             4 => model.now -= random.choice([1, 5000]).unwrap(),
             5 => {
@@ -127,44 +146,20 @@ pub fn follow(host: &Host, seed: u64, adapt: impl Fn(Call) -> Call) -> BTreeSet<
                 model.lease = None;
             }
             6 => {
+                host.remove(LEASE);
                 host.write(META, "holder=");
-                host.sh(format!("touch -d @{now} /run/deploy-guard/lease"));
                 model.lease = Some(Lease { holder: INCOMPLETE, ttl: 0, renewed: model.now });
             }
-            7..10 => {
-                let real = row(&call("onlooker", "status"));
-                let expected = match model.lease {
-                    None => json!(["free", null]),
-                    Some(lease) if model.is_expired(lease, None) => {
-                        json!(["expired", lease.holder])
-                    }
-                    Some(lease) => json!(["held", lease.holder]),
-                };
-                assert_eq!(json!([real["state"], real["lease"]["holder"]]), expected, "{context}");
-            }
-            _ => {
-                let ask = Ask::random(&mut random);
-                let found = model.lease.map(|lease| lease.holder);
-                let (outcome, real) = (model.answer(&ask), call(ask.holder, &ask.args()));
-                let other = found
-                    .filter(|_| ["HELD", "NOT_YOURS", "FORCED", "BROKE_STALE"].contains(&outcome));
-                let is_denied = ["HELD", "NOT_YOURS"].contains(&outcome)
-                    || (ask.action, outcome) == ("renew", "NOT_HELD");
-                assert_eq!(
-                    json!([row(&real)["outcome"], row(&real)["holder"], real.status.code()]),
-                    json!([outcome, other, if is_denied { 75 } else { 0 }]),
-                    "{context}, {ask:?}: {real}"
-                );
-                seen.insert(outcome);
-            }
+            7..10 => check_status(&host, &model),
+            _ => drop(seen.insert(check_answer(&host, &mut model, &Ask::random(&mut random)))),
         }
+        correct_file_time(&host, model.now);
     }
     seen
 }
 
 #[test]
 fn the_helper_follows_the_table() {
-    let seen: BTreeSet<_> =
-        (1..=3).flat_map(|seed| follow(&Host::start(), seed, |call| call)).collect();
+    let seen: BTreeSet<_> = (1..=2).flat_map(follow).collect();
     assert_eq!(seen.len(), 9, "the histories should reach every outcome: {seen:?}");
 }

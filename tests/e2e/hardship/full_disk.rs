@@ -1,0 +1,56 @@
+//! A /run that is full or read-only.
+
+use super::rig::{Found, at, holder, let_go, local, outcome, row, start_run};
+use crate::bed::{Host, Machine, Workspace};
+
+const FILL: &str = "mount -o remount,size=1m /run; cat /dev/zero >/run/filler || true";
+const FREEZE: &str = "mount -o remount,ro /run";
+
+#[test]
+fn a_full_or_read_only_run_cannot_be_locked_and_says_why() {
+    for (spoil, why) in [(FILL, "No space left on device"), (FREEZE, "Read-only file system")] {
+        let host = Host::start();
+        host.sh(spoil);
+
+        let output = local(&host, "me", "acquire").exits(69).says(why);
+
+        assert_eq!(row(&output.says("must be writable and have room"))["outcome"], "CANNOT_LOCK");
+        assert_eq!(holder(&host), "nobody");
+    }
+}
+
+#[test]
+fn a_deploy_goes_on_where_run_is_full() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    host.sh(FILL);
+
+    workspace.guard("").succeeds().says("No space left on device").says("WITHOUT a lease");
+
+    assert_eq!(host.generation(), "blue");
+}
+
+#[test]
+fn a_lease_on_a_full_run_is_still_obeyed_and_can_still_be_broken() {
+    let host = Host::start();
+    Found::Held.plant(&host);
+    host.sh(FILL);
+
+    assert_eq!(outcome(local(&host, "me", "acquire")), "HELD");
+    assert_eq!(outcome(local(&host, "me", "acquire --force-lock")), "HELD");
+    assert_eq!(holder(&host), "owner");
+    assert_eq!(outcome(local(&host, "me", "release --force-lock")), "FORCED");
+    assert_eq!(holder(&host), "nobody");
+}
+
+#[test]
+fn a_stolen_lease_that_cannot_be_renewed_is_not_taken_for_lost() {
+    let (host, machine) = (Host::start(), Machine::new());
+    Found::Held.plant(&host);
+    let mut run = start_run(&machine, &format!("{} --force-lock", at(&host)));
+
+    host.sh("mount --bind -o ro /run/deploy-guard /run/deploy-guard");
+    let_go(&machine);
+
+    run.finish().exits(0).says("lease not renewed").never_says("LOST");
+}
