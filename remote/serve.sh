@@ -60,7 +60,7 @@ answer() {
   esac
   apply
   [[ $ask_op:$state:$owner != take:held:this-call ]] || give_up_place
-  update_pass
+  is_cancelled || update_pass
   finish_upkeep
   [[ -z $ask_facts ]] || gather_facts
   keep_origin
