@@ -27,6 +27,11 @@ pub fn name() -> String {
     NAME.get_or_init(|| first_seen_name().unwrap_or_else(host_name)).clone()
 }
 
+/// `None` except on Linux.
+pub fn boot_id() -> Option<String> {
+    content_of("/proc/sys/kernel/random/boot_id")
+}
+
 /// Each machine has a record of its own, because several may share one home folder.
 fn first_seen_name() -> Option<String> {
     let file = state::path("machines").join(state::key(identity()?)).with_extension("json");
@@ -50,7 +55,7 @@ fn identity() -> Option<Vec<String>> {
     let configured_name = content_of("/etc/hostname").filter(|name| !name.starts_with("localhost"));
     let parts: Vec<String> = machine_id().into_iter().chain(configured_name).collect();
     match parts.is_empty() {
-        true => Some(vec![content_of("/proc/sys/kernel/random/boot_id")?]),
+        true => Some(vec![boot_id()?]),
         false => Some(parts),
     }
 }

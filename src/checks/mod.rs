@@ -30,6 +30,8 @@ pub enum Refusal {
     Downgrade(Downgrade),
     Unverified(Unverified),
     WrongMachine(WrongMachine),
+    /// `--reboot` could not be carried out, and why.
+    CannotReboot(String),
 }
 
 /// Worth a line, and no more.
@@ -57,7 +59,9 @@ pub enum Override {
 impl Findings {
     /// The refusals that none of `overrides` lifts.
     pub fn standing(&self, overrides: &[Override]) -> Vec<&(Node, Refusal)> {
-        let stands = |(_, refusal): &&(Node, Refusal)| !overrides.contains(&refusal.lifted_by());
+        let stands = |(_, refusal): &&(Node, Refusal)| {
+            refusal.lifted_by().is_none_or(|flag| !overrides.contains(&flag))
+        };
         self.refusals.iter().filter(stands).collect()
     }
 
@@ -77,11 +81,13 @@ impl Findings {
 }
 
 impl Refusal {
-    pub fn lifted_by(&self) -> Override {
+    /// `None` where the way out is to drop a flag.
+    pub fn lifted_by(&self) -> Option<Override> {
         match self {
-            Self::Downgrade(_) => Override::AllowDowngrade,
-            Self::Unverified(_) => Override::ForceUnverified,
-            Self::WrongMachine(_) => Override::AllowRename,
+            Self::Downgrade(_) => Some(Override::AllowDowngrade),
+            Self::Unverified(_) => Some(Override::ForceUnverified),
+            Self::WrongMachine(_) => Some(Override::AllowRename),
+            Self::CannotReboot(_) => None,
         }
     }
 
@@ -91,6 +97,7 @@ impl Refusal {
             Self::Downgrade(_) => "downgrade",
             Self::Unverified(_) => "verification",
             Self::WrongMachine(_) => "wrong-machine",
+            Self::CannotReboot(_) => "reboot",
         }
     }
 }
@@ -104,6 +111,7 @@ impl fmt::Display for Refusal {
             }
             Self::Unverified(why) => why.fmt(f),
             Self::WrongMachine(why) => why.fmt(f),
+            Self::CannotReboot(why) => why.fmt(f),
         }
     }
 }

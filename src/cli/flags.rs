@@ -84,6 +84,16 @@ pub const FLAGS: &[Flag] = &[
         .value("D")
         .only(&[Deploy, Run])
         .key("soak"),
+    Flag::new(
+        VALIDATION,
+        "reboot",
+        "Deploy with --boot, then reboot and validate each host in turn",
+    )
+    .only(&[Deploy]),
+    Flag::new(VALIDATION, "reboot-timeout", "How long a host has to come back (default 10m)")
+        .value("D")
+        .only(&[Deploy])
+        .key("rebootTimeout"),
     Flag::new(VALIDATION, "rollback-on-fail", "If validation fails, go back to what ran before")
         .only(&[Deploy, Run])
         .key("rollbackOnFail"),

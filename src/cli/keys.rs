@@ -30,6 +30,10 @@ pub const KEYS: &[Key] = &[
     Key { name: "soak", set: |p, value| scalar(value, values::duration).map(|v| p.soak = v) },
     Key { name: "ignoreUnits", set: |p, value| patterns(value).map(|v| p.ignore_units = v) },
     Key { name: "rollbackOnFail", set: |p, value| switch(value).map(|v| p.rollback_on_fail = v) },
+    Key {
+        name: "rebootTimeout",
+        set: |p, value| scalar(value, values::timeout).map(|v| p.reboot_timeout = v),
+    },
     Key { name: "verify", set: |p, value| command(value).map(|v| p.verify = v) },
     Key { name: "checkDowngrade", set: |p, value| switch(value).map(|v| p.check_downgrade = v) },
     Key { name: "trunk", set: |p, value| branch(value).map(|v| p.trunk = v) },

@@ -122,9 +122,12 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
 }
 
 fn parse_for(program: &OsStr, verb: Verb, args: &[OsString]) -> Result<Invocation> {
-    let split = split::split(verb, args)?;
+    let mut split = split::split(verb, args)?;
     let given = Given::parse(&split.guard)?;
     refuse_misplaced(verb, &given)?;
+    if given.has("reboot") && !given.has("release-lock") {
+        add_boot(&given, &mut split.rest)?;
+    }
 
     let (task, selection) = read_task(verb, &given, &split.rest)?;
     let mut settings = match task {
@@ -186,6 +189,19 @@ fn refuse_misplaced(verb: Verb, given: &Given) -> Result<()> {
     Ok(())
 }
 
+/// `--reboot` has deploy-rs deploy with `--boot`.
+fn add_boot(given: &Given, args: &mut Vec<OsString>) -> Result<()> {
+    let has = |flag: &str| args.iter().take_while(|arg| *arg != "--").any(|arg| arg == flag);
+    ensure!(!given.has("no-lock"), "--reboot needs the lease, so it takes no --no-lock");
+    for flag in ["--test", "--dry-activate"] {
+        ensure!(!has(flag), "--reboot deploys with --boot, so it takes no {flag}");
+    }
+    if !has("--boot") {
+        args.insert(0, "--boot".into());
+    }
+    Ok(())
+}
+
 fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Selection)> {
     let verb = if given.has("release-lock") { Verb::Release } else { verb };
     let (rest, command) = match rest.iter().position(|arg| arg == "--") {
@@ -214,7 +230,7 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
 
     let task = match verb {
         Verb::Deploy if theirs.dry_activate => Task::DryActivate,
-        Verb::Deploy if theirs.boot && given.has("rolling") => {
+        Verb::Deploy if theirs.boot && given.has("rolling") && !given.has("reboot") => {
             bail!("--boot starts nothing that --rolling could validate; use --reboot in its place")
         }
         Verb::Deploy => {

@@ -30,6 +30,7 @@ pub struct Settings {
     pub force_unverified: bool,
     pub allow_rename: bool,
     pub rolling: bool,
+    pub reboot: bool,
     pub dry_run: bool,
     pub json: bool,
     pub deploy_rs: Option<PathBuf>,
@@ -46,7 +47,9 @@ impl Settings {
         };
         // A flag that asks for the lease beats DEPLOY_GUARD_NO_LOCK, but not --no-lock.
         let asks_for_lease = !given.has("no-lock")
-            && ["require-lock", "force-lock", "lock-wait"].iter().any(|name| given.has(name));
+            && ["require-lock", "force-lock", "lock-wait", "reboot"]
+                .iter()
+                .any(|name| given.has(name));
         let deploy_rs = env::var_os("DEPLOY_GUARD_DEPLOY_RS")
             .map(|path| path.to_str().map_or(path.clone(), |text| text.trim().into()));
         Ok(Self {
@@ -54,7 +57,10 @@ impl Settings {
                 ttl: given.value("lock-ttl", values::ttl)?,
                 reason: given.value("lock-reason", values::reason)?,
                 force,
-                keep: given.is_on("keep-on-reboot")?.then_some(Keep::Always),
+                keep: match given.is_on("keep-on-reboot")? {
+                    true => Some(Keep::Always),
+                    false => given.has("reboot").then_some(Keep::Run),
+                },
                 ignores_freeze: given.is_on("ignore-freeze")?,
                 changes_freeze: false,
             },
@@ -67,6 +73,7 @@ impl Settings {
             force_unverified: given.is_on("force-unverified")?,
             allow_rename: given.is_on("allow-rename")?,
             rolling: given.is_on("rolling")?,
+            reboot: given.has("reboot"),
             dry_run: given.is_on("guard-dry-run")?,
             json: given.is_on("json")?,
             deploy_rs: deploy_rs.filter(|path| !path.is_empty()).map(PathBuf::from),
@@ -106,6 +113,8 @@ impl Settings {
             set(&mut policy, key, value)?;
         }
         policy.require_healthy |= self.rolling;
+        // No host is rebooted without its lease, so it is no use to deploy without.
+        policy.require_lock |= self.reboot;
         Ok(policy)
     }
 }

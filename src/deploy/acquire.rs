@@ -92,6 +92,7 @@ impl Engine<'_> {
             return Ok(Decision::Frozen);
         }
         self.check().await?;
+        self.check_reboots().await?;
         let settings = &self.context.settings;
         let may_wait = !settings.wait.is_zero() && !self.is_wait_over;
         let decision =

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::activations::Activations;
 use super::checks::Checks;
+use super::reboot::Reboots;
 use super::rollback::Rollbacks;
 use super::rolling::Rolling;
 use super::{Context, Decision, HostResult, Update};
@@ -81,6 +82,7 @@ pub struct Engine<'a> {
     pub(super) activations: Activations,
     pub(super) rolling: Rolling,
     pub(super) rollbacks: Rollbacks,
+    pub(super) reboots: Reboots,
     /// `None` where there is no deploy-rs to stop at them, and once it has ended.
     pub(super) checkpoints: Option<Checkpoints>,
     /// The call of `nix` or `ssh` that waits at a checkpoint.
@@ -114,6 +116,7 @@ impl<'a> Engine<'a> {
             evaluations: Evaluations::default(),
             activations: Activations::default(),
             rollbacks: Rollbacks::default(),
+            reboots: Reboots::default(),
             rolling: Rolling::default(),
             checkpoints: None,
             held_call: None,
@@ -176,10 +179,8 @@ impl<'a> Engine<'a> {
         let rest = self.leases.pick(|host| host.stage == Stage::Running);
         match self.conclude(&rest, &end).await {
             // A signal that came after the child had ended may have cut the release short.
-            Some(verdicts) if verdicts.exit == Exit::OK => {
-                self.context.call.signals.check().await.map(|()| Exit::OK)
-            }
-            Some(verdicts) => Ok(verdicts.exit),
+            Some(Exit::OK) => self.context.call.signals.check().await.map(|()| Exit::OK),
+            Some(exit) => Ok(exit),
             None => end.into_ending(),
         }
     }
@@ -218,7 +219,7 @@ impl<'a> Engine<'a> {
 
     /// Whether the hosts go on running their old systems after this deploy.
     pub(super) fn awaits_reboot(&self) -> bool {
-        matches!(self.job, Job::Deploy { activation: Activation::Boot, .. })
+        matches!(self.job, Job::Deploy { activation: Activation::Boot, .. }) && !self.reboots()
     }
 
     pub(super) fn is_deploy(&self) -> bool {
@@ -280,7 +281,8 @@ impl<'a> Engine<'a> {
         self.context.report(Update::Kept(&kept));
         let is_at_risk = |(host, result): &&(&Host, HostResult)| {
             *result == HostResult::Deployed
-                && self.awaits_reboot()
+                && (self.awaits_reboot()
+                    || (self.is_due_for_reboot(host) && !self.has_rebooted(host)))
                 && host.own_lease().is_some_and(|lease| lease.keep.is_none())
                 && !host.nodes().any(|node| node.policy.keep_on_reboot)
         };

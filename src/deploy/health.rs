@@ -8,7 +8,7 @@ use super::{Context, HostResult, Update};
 use crate::checks::health::{Patience, Problem, Rules, Watch, still_unhealthy, wrong_system};
 use crate::exit::Stop;
 use crate::helper::{Records, UnitsAnswer};
-use crate::journal::{Activation, Event, Note};
+use crate::journal::{Event, Note};
 use crate::lease::{Host, HostSet, Run};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
@@ -38,7 +38,7 @@ pub(super) enum After {
 impl Engine<'_> {
     /// Whether the job changes what runs, as a plain `--boot` does not.
     pub(super) fn checks_health(&self) -> bool {
-        !matches!(self.job, Job::Reserve | Job::Deploy { activation: Activation::Boot, .. })
+        !matches!(self.job, Job::Reserve) && !self.awaits_reboot()
     }
 
     /// Lets the next request to each of these hosts do the work of [`Self::read_units_before`].
@@ -83,11 +83,16 @@ impl Engine<'_> {
             self.is_deploy() && after != After::Failure && self.result(host) == HostResult::Deployed
         });
         let has_soaked = self.leases.pick(|host| self.rolling.has_passed_before(host));
+        let has_booted =
+            self.leases.pick(|host| self.has_rebooted(host) && after != After::Failure);
         let check = async |host: &mut Host| {
             let mut check =
                 Check::new(context, run.as_ref(), host, after, got_system.contains(host));
             if has_soaked.contains(host) {
                 check.patience.soak = Duration::ZERO;
+            }
+            if has_booted.contains(host) {
+                check.patience.settle = TIME_FOR_JOBS;
             }
             let health = check.judge(host).await;
             (host.destination().clone(), health)
@@ -137,6 +142,10 @@ impl<'a> Check<'a> {
         Self { context, run, is_required, patience, checks_system }
     }
 
+    fn is_patient(&self) -> bool {
+        self.patience.settle > GRACE
+    }
+
     async fn judge(&self, host: &mut Host) -> Health {
         let health = match self.watch(host).await {
             Ok(problems) if problems.is_empty() => Health::Healthy,
@@ -165,7 +174,7 @@ impl<'a> Check<'a> {
         let mut told = None;
         while !host.is_lost() {
             let now = self.read(host, rules).await?;
-            let system = self.wrong_system(host);
+            let system = undeployed_system(host).filter(|_| self.checks_system);
             let faults = match now.is_empty() || (system.is_some() && watch.is_soaking()) {
                 true => Some(Vec::new()),
                 false => watch.see(&now, began.elapsed()),
@@ -174,7 +183,7 @@ impl<'a> Check<'a> {
                 let faults = faults.into_iter().map(|(name, fault)| Problem::Unit(name, fault));
                 return Ok(system.into_iter().chain(faults).collect());
             }
-            if self.is_required && told.replace(watch.is_soaking()) != Some(watch.is_soaking()) {
+            if self.is_patient() && told.replace(watch.is_soaking()) != Some(watch.is_soaking()) {
                 let faults = &rules.faults(&now);
                 self.context.report(match watch.is_soaking() {
                     true => Update::Soaking { host, soak: self.patience.soak },
@@ -186,28 +195,29 @@ impl<'a> Check<'a> {
         Err("the lease was lost".to_owned())
     }
 
-    /// Where health is required, it tries for a while: sshd or systemd may be restarting.
+    /// Where it would wait for jobs, it tries for a while: sshd or D-Bus may be starting.
     async fn read(&self, host: &mut Host, rules: Rules<'_>) -> UnitsAnswer {
         let began = Instant::now();
         loop {
             match read_with_suspects(host, rules).await {
-                Err(_) if self.is_required && began.elapsed() < GRACE => {
+                Err(_) if self.is_patient() && began.elapsed() < GRACE => {
                     host.pause(self.run, INTERVAL).await
                 }
                 answer => return answer,
             }
         }
     }
+}
 
-    fn wrong_system(&self, host: &Host) -> Option<Problem> {
-        let facts = host.facts.as_ref().filter(|_| self.checks_system)?;
-        let is_system = |place| facts.paths.get(place).is_some_and(|path| path == SYSTEM_PROFILE);
-        let profiles = host.nodes().flat_map(|node| &node.profiles);
-        let systems: Vec<_> = profiles.filter(|profile| is_system(&profile.place)).collect();
-        // Where several nodes set the one profile, any of them may have been the last.
-        let closure = systems.first()?.store_path().filter(|_| systems.len() == 1);
-        wrong_system(facts, closure)
-    }
+/// Compares what `host` runs with the system that this call has deployed there, if it has one.
+pub(super) fn undeployed_system(host: &Host) -> Option<Problem> {
+    let facts = host.facts.as_ref()?;
+    let is_system = |place| facts.paths.get(place).is_some_and(|path| path == SYSTEM_PROFILE);
+    let profiles = host.nodes().flat_map(|node| &node.profiles);
+    let systems: Vec<_> = profiles.filter(|profile| is_system(&profile.place)).collect();
+    // Where several nodes set the one profile, any of them may have been the last.
+    let closure = systems.first()?.store_path().filter(|_| systems.len() == 1);
+    wrong_system(facts, closure)
 }
 
 async fn read_with_suspects(host: &mut Host, rules: Rules<'_>) -> UnitsAnswer {
@@ -226,7 +236,7 @@ async fn read_with_suspects(host: &mut Host, rules: Rules<'_>) -> UnitsAnswer {
 }
 
 /// Journals `problems`, and brings the note that `status` shows up to date.
-async fn record(host: &mut Host, problems: &[Problem]) {
+pub(super) async fn record(host: &mut Host, problems: &[Problem]) {
     let units: Vec<_> = problems.iter().filter_map(Problem::unit).map(String::from).collect();
     if problems.is_empty() && noted_units(host).is_empty() {
         return;

@@ -255,7 +255,7 @@ pub(super) fn with_loss(host: &Host, mut events: Vec<Event>) -> Vec<Event> {
 /// With what the check would have said of `host`.
 fn override_event(flag: Override, host: Option<&Host>, findings: &Findings) -> Event {
     let lifted = findings.refusals.iter().filter(|(node, refusal)| {
-        refusal.lifted_by() == flag
+        refusal.lifted_by() == Some(flag)
             && host.is_some_and(|host| host.nodes().any(|own| own.is_same(node)))
     });
     let details: Vec<_> = lifted.map(|(_, refusal)| refusal.to_string()).collect();

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Health;
+use super::RebootUpdate;
 use super::RollbackUpdate;
 use super::{HostResult, NoTargets, TurnOutcome};
 use crate::checks::health::Fault;
@@ -94,6 +95,7 @@ pub enum Update<'a> {
         health: &'a Health,
         is_required: bool,
     },
+    Reboot(RebootUpdate<'a>),
     Validating {
         node: &'a str,
         script: &'a str,

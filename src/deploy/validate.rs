@@ -1,18 +1,17 @@
-//! What follows an activation, for some of the hosts or all: record the result, validate under the
-//! lease (health, then `--release-if`), record the validation, and release where all has passed.
+//! What follows an activation, for some of the hosts or all: record the result, reboot, validate
+//! (health, then `--release-if`), record the validation, roll back, and release where all has passed.
 
 use super::engine::Engine;
 use super::health::{After, requires_health};
 use super::record::with_loss;
 use super::supervise::End;
-use super::{HostResult, Update, hook, notes};
+use super::{HostResult, RebootFailure, RebootUpdate, Update, hook, notes};
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
 use crate::helper::Records;
 use crate::journal::Event;
 use crate::lease::{Host, HostSet, Leases, RunEnd, Stage};
 use crate::model::{Force, Phase};
-use crate::rollback::When;
 
 /// What validation has found out about some hosts.
 pub(super) struct Verdicts {
@@ -27,6 +26,11 @@ pub(super) struct Verdicts {
 }
 
 impl Verdicts {
+    fn pending(hosts: &HostSet) -> Self {
+        let (healthy, unhealthy) = Default::default();
+        Self { hosts: hosts.clone(), healthy, unhealthy, scripts: Vec::new(), exit: Exit::OK }
+    }
+
     /// The validations of several turns as one. A host's last one counts.
     pub fn united(turns: &[&Self], leases: &Leases) -> Self {
         let last_has = |set: fn(&Self) -> &HostSet| {
@@ -74,37 +78,54 @@ impl Verdicts {
 impl Engine<'_> {
     /// Takes `hosts` from the end of their activation to the end of their part in the run.
     /// Returns `None` if the activation did not end well enough to be validated.
-    pub(super) async fn conclude(&mut self, hosts: &HostSet, end: &End) -> Option<Verdicts> {
+    pub(super) async fn conclude(&mut self, hosts: &HostSet, end: &End) -> Option<Exit> {
         self.close(hosts, end).await;
         if !end.may_validate() || self.leases.has_lost() {
             // It is only a warning, so a signal may cut it short and leave the status as it is.
             let _ = self.check_health(&self.to_judge(hosts, end), After::Failure).await;
             return None;
         }
+        if !self.reboots() {
+            return Some(self.validate_and_end(hosts).await);
+        }
+        let mut exit = Exit::OK;
+        for one in hosts.one_by_one() {
+            if exit == Exit::OK && !self.leases.has_lost() {
+                exit = self.validate_and_end(&one).await;
+            }
+        }
+        self.leave_unrebooted(hosts).await;
+        Some(exit)
+    }
+
+    async fn validate_and_end(&mut self, hosts: &HostSet) -> Exit {
         let verdicts = self.validate(hosts).await;
         let going_back = self.due_for_rollback(&verdicts).await;
         self.record_validation(&verdicts, |host| going_back.contains(host)).await;
-        self.roll_back_call(&going_back, When::Now, Stage::Over).await;
+        let way_back = self.go_back(&going_back).await;
         self.release_passed(&verdicts).await;
-        Some(verdicts)
+        Exit::worst([verdicts.exit, way_back])
+    }
+
+    /// Ends the run on those of `hosts` whose turn to reboot never came.
+    async fn leave_unrebooted(&mut self, hosts: &HostSet) {
+        let left = self.leases.pick(|host| hosts.contains(host) && host.stage != Stage::Over);
+        let named: Vec<_> = self.leases.among(&left).collect();
+        self.context.report(Update::Reboot(RebootUpdate::LeftOut(&named)));
+        self.record_validation(&Verdicts::pending(&left), |_| false).await;
     }
 
     pub(super) fn will_validate(&self, hosts: &HostSet) -> bool {
-        self.leases.among(hosts).any(|host| {
-            host.nodes().any(|node| node.policy.release_if.is_some())
-                || (self.checks_health() && requires_health(host))
-        })
+        self.reboots()
+            || self.leases.among(hosts).any(|host| {
+                host.nodes().any(|node| node.policy.release_if.is_some())
+                    || (self.checks_health() && requires_health(host))
+            })
     }
 
-    /// Runs the checks, and changes no lease.
+    /// Reboots if asked to, runs the checks, and changes no lease.
     pub(super) async fn validate(&mut self, hosts: &HostSet) -> Verdicts {
-        let mut verdicts = Verdicts {
-            hosts: hosts.clone(),
-            healthy: HostSet::default(),
-            unhealthy: HostSet::default(),
-            scripts: Vec::new(),
-            exit: Exit::OK,
-        };
+        let mut verdicts = Verdicts::pending(hosts);
         let is_incomplete = self.leases.hosts.is_empty() || !self.unresolved.is_empty();
         if is_incomplete && self.context.settings.requires_validation() {
             self.context.report(Update::NothingValidated);
@@ -117,6 +138,16 @@ impl Engine<'_> {
     }
 
     async fn run_checks(&mut self, verdicts: &mut Verdicts) -> Result<(), Stop> {
+        let due =
+            self.leases.pick(|host| verdicts.hosts.contains(host) && self.is_due_for_reboot(host));
+        for one in due.one_by_one() {
+            let Some(failure) = self.reboot(&one).await? else { continue };
+            if let RebootFailure::BootedOther(_) = failure {
+                verdicts.unhealthy = one;
+            }
+            verdicts.exit = failure.exit();
+            return Ok(());
+        }
         self.judge_health(verdicts).await?;
         self.run_scripts(verdicts).await
     }
@@ -188,6 +219,29 @@ impl Engine<'_> {
         for host in self.leases.hosts.iter().filter(|host| verdicts.on(host) == Some(false)) {
             self.activations.set(host, HostResult::Failed);
         }
+    }
+
+    /// Ends the run on those of `hosts` that were kept in it for a rollback.
+    pub(super) async fn stop_heartbeats(&mut self, hosts: &HostSet) {
+        let run = self.leases.run.clone().expect("a run is under way");
+        let failed = self.leases.pick(|host| self.result(host) != HostResult::Deployed);
+        let stop = async |host: &mut Host| {
+            host.stage = Stage::Over;
+            let phase = if failed.contains(host) { Phase::Failed } else { Phase::Validating };
+            let end = RunEnd {
+                phase,
+                interrupted: false,
+                baseline: None,
+                goes_on: false,
+                may_undo: false,
+            };
+            if host.finish(&run, end, Records::default()).await.is_none() {
+                let _ = host.record(host.entries(&with_loss(host, Vec::new()))).await;
+            }
+        };
+        self.leases
+            .each(None, |host| hosts.contains(host) && host.stage == Stage::Validating, stop)
+            .await;
     }
 
     pub(super) async fn release_passed(&mut self, verdicts: &Verdicts) {

@@ -75,6 +75,10 @@ impl Client {
         self.pool.throttle(self.connection.open_shell(&self.pool, false)).await
     }
 
+    pub fn allow_prompts(&mut self) {
+        self.connection.allow_prompts();
+    }
+
     /// The next request logs in again, unless that would need a person.
     pub fn log_out(&mut self) {
         self.session = None;

@@ -4,6 +4,7 @@ mod abandoned;
 mod client;
 mod codec;
 mod one_off;
+pub mod reboot;
 mod reply;
 mod request;
 mod script;

@@ -32,6 +32,7 @@ fn is_sequel(event: &Event) -> bool {
         event,
         Event::DeployFinished(_)
             | Event::RolledBack { .. }
+            | Event::Rebooted { .. }
             | Event::Unhealthy { .. }
             | Event::Validated { .. }
             | Event::Released { .. }

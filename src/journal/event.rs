@@ -47,6 +47,10 @@ pub enum Event {
     Validated {
         passed: bool,
     },
+    /// With the system that it started.
+    Rebooted {
+        system: Option<String>,
+    },
     Unhealthy {
         #[serde(default)]
         units: Vec<String>,

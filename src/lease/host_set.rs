@@ -11,6 +11,11 @@ impl HostSet {
     pub fn contains(&self, host: &Host) -> bool {
         self.0.iter().any(|destination| host.is_at(destination))
     }
+
+    /// A set for each host, in order.
+    pub fn one_by_one(&self) -> Vec<Self> {
+        self.0.iter().map(|destination| Self(vec![destination.clone()])).collect()
+    }
 }
 
 impl Leases {

@@ -56,8 +56,7 @@ impl Host {
         task: &Task,
         run: Option<&Run>,
     ) -> Result<(), String> {
-        let password = self.logins[self.login_at(login)].client.password.get();
-        let start = task.start(password.and_then(Option::as_deref));
+        let start = task.start(self.known_password(login));
         let error: String = self.run_script(login, &start, run).await.unwrap_or_default();
         if error.is_empty() { Ok(()) } else { Err(error) }
     }
@@ -81,6 +80,16 @@ impl Host {
                 result => return result,
             }
         }
+    }
+
+    /// The password for sudo, if [`Host::way_to`] has had to ask for it.
+    pub fn known_password(&self, login: &Destination) -> Option<&str> {
+        self.logins[self.login_at(login)].client.password.get()?.as_deref()
+    }
+
+    /// Lets the next login ask a person, if the first had to. Only for when no child has the terminal.
+    pub fn allow_prompts(&mut self) {
+        self.logins[self.preferred].client.allow_prompts();
     }
 
     /// Makes the next request prove that the host still lets us in.

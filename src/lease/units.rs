@@ -36,6 +36,11 @@ impl Host {
         self.reading = Reading::Wanted;
     }
 
+    /// Drops a prefetched reading that no longer tells how the host is.
+    pub fn forget_units(&mut self) {
+        self.reading = Reading::Unwanted;
+    }
+
     pub async fn units(&mut self) -> UnitsAnswer {
         match std::mem::take(&mut self.reading) {
             Reading::Made(units, age) if age.elapsed() < FRESH_FOR => units,

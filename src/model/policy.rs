@@ -20,6 +20,7 @@ pub struct Policy {
     pub soak: Duration,
     pub ignore_units: Vec<Pattern>,
     pub rollback_on_fail: bool,
+    pub reboot_timeout: Duration,
     pub verify: Option<String>,
     pub check_downgrade: bool,
     /// The branch that counts as merged, if the flake names it.
@@ -46,6 +47,7 @@ impl Default for Policy {
             soak: Duration::from_secs(5),
             ignore_units: Vec::new(),
             rollback_on_fail: false,
+            reboot_timeout: Duration::from_secs(600),
             verify: None,
             check_downgrade: true,
             trunk: None,

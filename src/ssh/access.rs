@@ -80,6 +80,13 @@ impl Access {
         self.master.take_if(|master| matches!(master, Entry::Unattended(_)));
     }
 
+    /// Where the first login needed a person, lets the next one ask again.
+    pub fn allow_prompts(&mut self) {
+        if !matches!(self.history, History::HasWorked) {
+            self.history = History::Untried;
+        }
+    }
+
     async fn log_in(&mut self, pool: &Pool) -> Result<Entry, Unreachable> {
         let result = match &self.history {
             History::Refused(refusal) => return Err(refusal.clone()),

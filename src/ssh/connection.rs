@@ -43,6 +43,10 @@ impl Connection {
         self.access.as_ref().map_or(Duration::ZERO, |access| access.ssh.timeout)
     }
 
+    pub fn allow_prompts(&mut self) {
+        self.access.iter_mut().for_each(Access::allow_prompts);
+    }
+
     /// Call this after a shell has failed, so that the next one gets a new login.
     pub fn distrust(&mut self) {
         self.access.iter_mut().for_each(Access::distrust);

@@ -19,12 +19,13 @@ pub fn refused(refusals: &[&(Node, Refusal)], command_line: &CommandLine) {
         match refusal {
             Refusal::Downgrade(why) => body.extend(downgrade::refusal(&name, why)),
             Refusal::Unverified(why) => body.push(format!("{name} is not verified: {why}")),
+            Refusal::CannotReboot(why) => body.push(format!("{name} cannot be rebooted: {why}")),
             Refusal::WrongMachine(why) => body.push(format!("{name} is the wrong machine: {why}")),
         }
     }
     body.push(String::new());
 
-    let needs = |flag| refusals.iter().any(|(_, refusal)| refusal.lifted_by() == flag);
+    let needs = |flag| refusals.iter().any(|(_, refusal)| refusal.lifted_by() == Some(flag));
     let again = |with: Override| command_line.again_adding(with.flag());
     if needs(Override::AllowDowngrade) {
         body.extend(suggestion("If you mean to go backward", &again(Override::AllowDowngrade)));
@@ -37,6 +38,11 @@ pub fn refused(refusals: &[&(Node, Refusal)], command_line: &CommandLine) {
     if needs(Override::AllowRename) {
         body.extend(suggestion("If the address is right", &again(Override::AllowRename)));
     }
+    if refusals.iter().any(|(_, refusal)| matches!(refusal, Refusal::CannotReboot(_))) {
+        body.push(
+            "To reboot by hand, use --boot --keep-on-reboot in place of --reboot.".to_owned(),
+        );
+    }
     say_block("DEPLOY REFUSED", body);
 }
 
@@ -44,7 +50,7 @@ pub fn refused(refusals: &[&(Node, Refusal)], command_line: &CommandLine) {
 pub fn passed(findings: &Findings) {
     warnings(&findings.warnings);
     for (node, refusal) in &findings.refusals {
-        let flag = refusal.lifted_by().flag();
+        let Some(flag) = refusal.lifted_by().map(Override::flag) else { continue };
         warn(format!("'{}' goes ahead by {flag}, on the record: {refusal}", node.name));
     }
 }

@@ -167,6 +167,7 @@ fn event(entry: &Entry) -> String {
         }
         Event::Verified { passed } => format!("verified: {}", verdict(*passed)),
         Event::Validated { passed } => format!("validated: {}", verdict(*passed)),
+        Event::Rebooted { .. } => "rebooted".to_owned(),
         Event::Unhealthy { problems, .. } => format!("left it UNHEALTHY: {}", problems.join("; ")),
         Event::Override { flag, detail: Some(detail) } => {
             format!("OVERRODE a check with {flag}: {detail}")

@@ -10,6 +10,7 @@ pub mod history;
 mod inventory;
 pub mod journal;
 pub mod leases;
+mod reboot;
 pub mod report;
 pub mod rollback;
 mod rolling;

@@ -1,8 +1,8 @@
 //! The engine's updates, in words.
 
 use super::{
-    banner, boot, checks, clear_status, earlier, freeze, health, inventory, leases, rollback,
-    rolling, say, skipped, waiting, warn,
+    banner, boot, checks, clear_status, earlier, freeze, health, inventory, leases, reboot,
+    rollback, rolling, say, skipped, waiting, warn,
 };
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
@@ -108,6 +108,7 @@ pub fn show(update: Update, command_line: &CommandLine) {
         Update::Settling { host, faults } => health::settling(host, faults),
         Update::Soaking { host, soak } => health::soaking(host, soak),
         Update::Health { host, health, is_required } => health::verdict(host, health, is_required),
+        Update::Reboot(update) => reboot::show(update, command_line),
         Update::Validating { node, script } => say(format!("'{node}' validating: {script}")),
         Update::Validated { node, passed } => {
             say(format!("'{node}' validation {}", if passed { "passed" } else { "FAILED" }));

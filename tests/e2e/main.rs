@@ -14,6 +14,7 @@ mod health;
 mod kept_and_frozen;
 mod packaging;
 mod reach;
+mod reboot;
 mod recipes;
 mod record;
 mod releases;

@@ -7,7 +7,10 @@ use crate::lease::{Host, HostSet};
 
 impl Engine<'_> {
     /// Judges those of `hosts` whose rollback worked. Returns the ones that are not healthy.
-    pub(super) async fn check_health_after_rollback(&mut self, hosts: &HostSet) -> HostSet {
+    pub(in crate::deploy) async fn check_health_after_rollback(
+        &mut self,
+        hosts: &HostSet,
+    ) -> HostSet {
         let is_back =
             |host: &Host| hosts.contains(host) && self.result(host) == HostResult::RolledBack;
         let judged = self.leases.pick(|host| is_back(host) && host.units_before.is_some());

@@ -73,8 +73,9 @@ impl Engine<'_> {
         if self.leases.among(&rest).next().is_some() {
             self.conclude(&rest, &end).await;
         }
-        self.end_turns(has_failed_to_activate || end.has_failed_validation()).await;
-        if has_failed_to_activate { Ok(Exit::CHECK_FAILED) } else { end.into_ending() }
+        let way_back = self.end_turns(has_failed_to_activate || end.has_failed_validation()).await;
+        let exit = if has_failed_to_activate { Exit::CHECK_FAILED } else { end.into_ending()? };
+        Ok(Exit::worst([exit, way_back]))
     }
 
     /// Whether deploy-rs is done with one host, and waits to begin the next.
@@ -122,7 +123,7 @@ impl Engine<'_> {
             return Err(Halt::Lost);
         }
         for (host, before) in self.leases.among(&hosts).zip(before) {
-            if before.is_some_and(|before| is_as_it_passed(host, &before)) {
+            if before.is_some_and(|before| is_as_it_passed(host, &before, self.reboots())) {
                 self.context.report(Update::PassedBefore(host));
                 self.rolling.passed_before.push(host.destination().clone());
             }
@@ -176,12 +177,15 @@ fn is_for(target: &ExplicitTarget, host: &Host) -> bool {
 }
 
 /// Whether the activation changed none of `host`'s profiles, and each had passed and was running.
-fn is_as_it_passed(host: &Host, before: &Facts) -> bool {
+/// With `needs_boot`, a system that a live switch started is not enough.
+fn is_as_it_passed(host: &Host, before: &Facts, needs_boot: bool) -> bool {
     let has_passed = |place: &String| {
         let path = before.paths.get(place)?;
         let (old, new) = (before.links.get(path)?, host.facts.as_ref()?.links.get(path)?);
-        let was_running = path != SYSTEM_PROFILE || before.running_system() == Some(&old.system);
-        let has_passed = Note::entry_of(old)?.validation == Some(Validation::Passed);
+        let deployed = Note::entry_of(old)?;
+        let was_running = path != SYSTEM_PROFILE
+            || (before.running_system() == Some(&old.system) && (deployed.is_boot || !needs_boot));
+        let has_passed = deployed.validation == Some(Validation::Passed);
         Some(has_passed && was_running && old.target == new.target)
     };
     let mut profiles = host.nodes().flat_map(Node::with_profiles).peekable();

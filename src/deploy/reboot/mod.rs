@@ -1,0 +1,178 @@
+//! `--reboot`: find out beforehand whether each host can be rebooted, and then do so in turn.
+
+mod permission;
+mod wait;
+
+use std::time::Duration;
+
+use super::engine::Engine;
+use super::{HostResult, Update, health};
+use crate::checks::health::{Problem, wrong_system};
+use crate::exit::{Exit, Stop};
+use crate::fleet::Destination;
+use crate::journal::{Event, Snapshot};
+use crate::lease::{Host, HostSet, Run, RunEnd, Stage};
+use crate::model::{Phase, SYSTEM_PROFILE};
+use crate::rollback::When;
+use crate::ssh::Unreachable;
+
+#[derive(Default)]
+pub(super) struct Reboots {
+    permissions: permission::Permissions,
+    /// The hosts that this call has told to reboot, and that have come back.
+    done: Vec<Destination>,
+}
+
+pub enum RebootUpdate<'a> {
+    Starting(&'a Host),
+    Waiting {
+        host: &'a Host,
+        sign: &'a Sign,
+        waited: Duration,
+        limit: Duration,
+    },
+    Back {
+        host: &'a Host,
+        after: Duration,
+    },
+    Failed(&'a Host, &'a RebootFailure),
+    /// They will start the new system at their next boot.
+    LeftOut(&'a [&'a Host]),
+}
+
+/// What a host that is not back yet last did.
+pub enum Sign {
+    StillUp,
+    /// It has a new boot id, but no system yet.
+    InInitrd,
+    Silent(Unreachable),
+}
+
+pub enum RebootFailure {
+    LeaseNotHeld,
+    /// Why it was never told to reboot, or would not.
+    NotRebooted(String),
+    NotBack {
+        sign: Sign,
+        limit: Duration,
+    },
+    BootedOther(Problem),
+}
+
+impl Engine<'_> {
+    pub(super) fn reboots(&self) -> bool {
+        self.is_deploy() && self.context.settings.reboot
+    }
+
+    pub(super) fn is_due_for_reboot(&self, host: &Host) -> bool {
+        let is_new = !self.rolling.has_passed_before(host);
+        self.reboots() && self.result(host) == HostResult::Deployed && is_new
+    }
+
+    pub(super) fn has_rebooted(&self, host: &Host) -> bool {
+        self.reboots.done.iter().any(|destination| host.is_at(destination))
+    }
+
+    /// Reboots the one host in `one` into its system profile. Tells and returns what went wrong.
+    pub(super) async fn reboot(&mut self, one: &HostSet) -> Result<Option<RebootFailure>, Stop> {
+        let is_deployed =
+            self.leases.among(one).all(|host| self.result(host) == HostResult::Deployed);
+        let (context, Reboots { permissions, .. }) = (self.context, &self.reboots);
+        let run = self.leases.run.clone().expect("a run is under way");
+        let reboot = async |host: &mut Host| {
+            let reboot = wait::Reboot { context, run: &run };
+            let failure = match reboot.perform(host, permissions.of(host)).await {
+                Ok(()) => record(host, &run, is_deployed).await?,
+                Err(failure) => failure,
+            };
+            context.report(Update::Reboot(RebootUpdate::Failed(host, &failure)));
+            Some(failure)
+        };
+        let rebooting = self.leases.each(None, |host| one.contains(host), reboot);
+        let ended = context.unless_stopped(rebooting).await.map(|mut all| all.pop().flatten());
+        for host in self.leases.hosts.iter_mut().filter(|host| one.contains(host)) {
+            match &ended {
+                Ok(None | Some(RebootFailure::BootedOther(_))) => {
+                    self.reboots.done.push(host.destination().clone());
+                }
+                Err(_) | Ok(Some(RebootFailure::NotBack { .. })) => {
+                    // An end of the run would also end the keeping of its lease across the reboot.
+                    host.stage = Stage::Over;
+                    self.activations.set(host, HostResult::Unknown);
+                }
+                Ok(Some(_)) => {}
+            }
+        }
+        ended
+    }
+
+    /// Rolls `hosts` back to what they had before this call, and ends the run there. Under
+    /// `--reboot` they go back as they came, by a reboot. Returns the status of those reboots.
+    pub(super) async fn go_back(&mut self, hosts: &HostSet) -> Exit {
+        if !self.reboots() {
+            self.roll_back_call(hosts, When::Now, Stage::Over).await;
+            return Exit::OK;
+        }
+        self.roll_back_call(hosts, When::NextBoot, Stage::Validating).await;
+        let due = self.leases.pick(|host| {
+            let runs_other = host.facts.iter().any(|facts| {
+                facts.running_system() != facts.links.get(SYSTEM_PROFILE).map(|link| &*link.system)
+            });
+            let is_set_back = hosts.contains(host) && self.result(host) == HostResult::RolledBack;
+            is_set_back && self.has_rebooted(host) && runs_other
+        });
+        let mut exit = Exit::OK;
+        for one in due.one_by_one() {
+            exit = Exit::worst([exit, self.reboot_back(&one).await]);
+        }
+        self.stop_heartbeats(hosts).await;
+        exit
+    }
+
+    async fn reboot_back(&mut self, one: &HostSet) -> Exit {
+        match self.reboot(one).await {
+            Err(stop) => stop.exit(),
+            Ok(Some(failure)) => {
+                for host in self.leases.among(one).filter(|host| host.stage != Stage::Over) {
+                    self.activations.set(host, HostResult::Failed);
+                }
+                failure.exit()
+            }
+            Ok(None) => {
+                self.check_health_after_rollback(one).await;
+                Exit::OK
+            }
+        }
+    }
+}
+
+/// Journals the reboot, and sees what it has started. `is_deployed` unless it was set back.
+async fn record(host: &mut Host, run: &Run, is_deployed: bool) -> Option<RebootFailure> {
+    let facts = host.facts.clone().unwrap_or_default();
+    let rebooted = Event::Rebooted { system: facts.running_system().map(String::from) };
+    let end = RunEnd {
+        phase: Phase::Validating,
+        interrupted: false,
+        // Or the release would take the new system for somebody else's change.
+        baseline: Some(Snapshot::of(&facts).encode()),
+        goes_on: true,
+        may_undo: false,
+    };
+    if host.finish(run, end, host.entries(&[rebooted])).await.is_none() {
+        return Some(RebootFailure::LeaseNotHeld);
+    }
+    let problem =
+        if is_deployed { health::undeployed_system(host) } else { wrong_system(&facts, None) }?;
+    health::record(host, std::slice::from_ref(&problem)).await;
+    Some(RebootFailure::BootedOther(problem))
+}
+
+impl RebootFailure {
+    pub(super) fn exit(&self) -> Exit {
+        match self {
+            Self::LeaseNotHeld => Exit::HELD,
+            Self::NotRebooted(_) | Self::NotBack { .. } => Exit::UNAVAILABLE,
+            Self::BootedOther(_) => Exit::CHECK_FAILED,
+        }
+    }
+}
