@@ -56,11 +56,12 @@ record_ahead() {
 set_run() {
   lease_pulse=$ask_heartbeat_ms
   if [[ -n $ask_phase ]]; then lease_phase=$ask_phase lease_interrupted=$ask_interrupted; fi
-  [[ $lease_keep != run ]] || lease_keep=
+  [[ $lease_keep != run || ($owner == this-call && -n $lease_pulse) ]] || lease_keep=
   set_keep
 }
 
-# `always` stays until the lease ends, and `run` only while each heartbeat asks for it.
+# `always` stays until the lease ends, and `run` until the run does, even if only a guard that it
+# started has asked for that.
 set_keep() {
   [[ $ask_keep == always || ($ask_keep == run && -n $lease_pulse && -z $lease_keep) ]] || return 0
   lease_keep=$ask_keep

@@ -11,28 +11,28 @@ keep_origin() {
   if [[ $ask_op == release && $outcome == RELEASED ]]; then end_origin; fi
   [[ $owner == this-call || $owner == parent ]] && [[ $state == held && -w $lease_dir ]] || return 0
   drop_other_origins
-  [[ -z $lease_keep ]] || has_origin_in "$lease_dir" || recall_origin "$lease_id"
+  has_origin_in "$lease_dir" || recall_origin "$lease_id"
   # A lease that came with no origin may have been deployed under since.
   if [[ $lease_outcome != RE* || $lease_before == *$'\nphase=reserved\n'* ]] || has_origin_in "$lease_dir"; then
     add_seen_to_origin
   fi
   for item in "${ask_origins[@]}"; do set_origin "${item%%$'\t'*}" "${item#*$'\t'}"; done
   ((${#new_roots[@]} == 0)) || add_roots
-  [[ -z $lease_keep ]] || copy_origin
+  if [[ -n $lease_keep ]]; then copy_origin; else drop_origin_copy; fi
 } 2>/dev/null
 
 # The directory outlasts a lease that is handed over, whose origin goes with it, or that is frozen.
 end_origin() {
   local link dead=() old=$lease_dir/deploy-guard.$ask_lease.
   if was_handed_over; then
-    [[ -z $lease_keep ]] || has_origin_in "$lease_dir" "$ask_lease" || recall_origin "$ask_lease"
+    has_origin_in "$lease_dir" "$ask_lease" || recall_origin "$ask_lease"
     for link in "$old"%*; do
       [[ ! -e $link && ! -L $link ]] || set_origin "${link#"$old"}" "$(readlink "$link")"
     done
     ((${#new_roots[@]} == 0)) || add_roots
     [[ -z $lease_keep ]] || copy_origin
   fi
-  for link in {"$lease_dir","$durable_dir","$roots_dir/auto"}/"${old##*/}"%*; do
+  for link in {"$lease_dir"/,"$durable_dir"/,"$roots_dir"/auto/{,kept.}}"${old##*/}"%*; do
     [[ ! -e $link && ! -L $link ]] || dead+=("$link")
   done
   ((${#dead[@]} == 0)) || rm -f "${dead[@]}"
@@ -58,11 +58,25 @@ add_seen_to_origin() {
   done
 }
 
-# A lease that outlasts reboots has a copy of its origin, which is no root.
+# A lease that outlasts reboots has a copy of its origin, with roots of its own: a collection that
+# is overdue starts at boot.
 copy_origin() {
+  local link
   [[ -w $durable_dir ]] && has_origin_in "$lease_dir" || return 0
   [[ -n $has_changed ]] || ! has_origin_in "$durable_dir" || return 0
-  rm -f "$durable_dir"/deploy-guard.* && cp -P "$prefix"* "$durable_dir/"
+  drop_origin_copy && cp -P "$prefix"* "$durable_dir/" || return 0
+  for link in "$durable_dir"/deploy-guard.*; do
+    if [[ -L $link && -w $roots_dir ]]; then
+      ln -sf "$link" "$roots_dir/auto/kept.${link##*/}"
+    elif [[ -L $link && -d $roots_dir ]]; then
+      add_root_through_daemon "$link" "$link" </dev/null >/dev/null
+    fi
+  done
+}
+
+drop_origin_copy() {
+  set -- "$durable_dir"/deploy-guard.*
+  [[ ! -e $1 && ! -L $1 ]] || rm -f "$@"
 }
 
 recall_origin() {
@@ -89,10 +103,13 @@ add_roots() {
     # missing directories, so it is led through a link: a released lease must not come back empty.
     [[ -L $run_dir/.roots ]] || ln -s lease "$run_dir/.roots" || return 0
     for link in "${new_roots[@]}"; do
-      PATH=$PATH:$profiles_dir/default/bin \
-        nix-store --add-root "$run_dir/.roots/${link##*/}" --indirect --realise "$link"
+      add_root_through_daemon "$run_dir/.roots/${link##*/}" "$link"
     done </dev/null >/dev/null &
   fi
+}
+
+add_root_through_daemon() {
+  PATH=$PATH:$profiles_dir/default/bin nix-store --add-root "$1" --indirect --realise "$2"
 }
 
 # A takeover reuses the directory. The loser's origin stays while an undo could bring it back.

@@ -52,10 +52,11 @@ rewrite_meta() {
 
 # Sets `flush` to `now`, or to `later` for a mere renewal.
 update_copy() {
-  local meta header
+  local meta header origin=()
   if ! is_worth_keeping; then
-    # With it goes the copy of the lease's origin: see origin.sh.
-    remove_durable "$kept_file" "$durable_dir"/deploy-guard.* && flush=now
+    # With it goes the copy of the lease's origin, unless origin.sh is about to put that back in /run.
+    [[ $state:$expired:${owner-} == held:false:this-call ]] || origin=("$durable_dir"/deploy-guard.*)
+    remove_durable "$kept_file" "${origin[@]}" && flush=now
     return
   fi
   format_meta

@@ -27,7 +27,7 @@ start_watcher() {
 } 2>/dev/null
 
 watch_lease() {
-  local is_stopping='' ask_now='' pipe=$run_dir/.nap.$1
+  local is_stopping='' ask_now='' owner='' pipe=$run_dir/.nap.$1
   set +m
   trap '' HUP
   # A shutdown gets one last look.

@@ -92,7 +92,9 @@ fn a_kept_lease_knows_its_origin_after_a_wiped_root_and_under_a_freeze() {
     set_web(&mine, &host, "new", "", "");
     mine.guard("-s --boot --keep-on-reboot").succeeds();
     host.rebuild("boot", r#"generation = "newer";"#);
+    host.sh(format!("nix-env --profile {SYSTEM} --delete-generations old"));
     host.reboot();
+    assert!(is_kept_by_a_lease(&host, &old));
 
     mine.guard("freeze .#web").succeeds();
     mine.guard("rollback .#web").exits(75);

@@ -24,7 +24,7 @@ fn generations(host: &Host) -> [String; 3] {
 }
 
 fn is_kept_by_a_lease(host: &Host, path: &str) -> bool {
-    host.sh(format!("nix-store --query --roots {path}")).contains("/run/deploy-guard/")
+    host.sh(format!("nix-store --query --roots {path}")).contains("/deploy-guard/")
 }
 
 fn events(host: &Host, event: &str) -> usize {
