@@ -28,6 +28,10 @@ cat >"$out/activate-rs" <<WRAPPER
 $shebang
 "\${BASH:-bash}" $script "\$@" </dev/null >&2
 [ \$? != 75 ] || exit 75
+for argument in "\$@"; do
+  shift
+  case \$argument in --deploy-guard-claims=*) ;; *) set -- "\$@" "\$argument" ;; esac
+done
 exec $original/activate-rs "\$@"
 WRAPPER
 chmod +x "$out/activate-rs"

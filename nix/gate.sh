@@ -46,6 +46,28 @@ has_pass() {
   return 1
 }
 
+# Whether the call came with claim $1, from a guard that was killed or could not reach this host.
+claims() {
+  local argument
+  for argument in "${arguments[@]}"; do
+    [[ -n $1 && $argument == --deploy-guard-claims=* && ,${argument#*=}, == *,"$1",* ]] && return 0
+  done
+  return 1
+}
+
+has_claim() {
+  local flag
+  [[ -z $is_leased || -z $lease_pulse ]] || ! claims "$lease_call" || return 0
+  [[ -z $is_frozen ]] || claims ignore-freeze || return
+  for flag in no-lock force-lock; do
+    if [[ -n $is_leased ]] && claims $flag; then
+      [[ $step == wait ]] || show_lease "warning: --$flag passes this lease"
+      return 0
+    fi
+  done
+  [[ -z $is_leased ]] || { [[ -z $lease_pulse ]] && claims "$lease_id"; }
+}
+
 # Whether call $1 announces what it activates. The first release does not.
 announces() {
   local dir
@@ -58,6 +80,8 @@ announces() {
 # Sets `began`. How fresh the heartbeat is says nothing: an activation may have cut the network.
 is_unannounced_run_under_way() {
   began=$lease_acquired
+  # A kept lease outlasts its run's pass at a reboot. The first release's calls have shorter names.
+  [[ -z $lease_keep || ${#lease_call} -le 16 ]] || return
   [[ -n $is_leased && -n $lease_pulse ]] && ! announces "$lease_call"
 }
 
@@ -90,7 +114,7 @@ has_finished() {
 
 # A guard that announces has seen to the freeze itself. The first release knows of none.
 is_let_through() {
-  ! has_pass || return 0
+  if has_pass || has_claim; then return 0; fi
   is_unannounced_run_under_way || is_unannounced_bypass_under_way || return
   [[ -z $is_frozen ]] || ((began < freeze_since))
 }

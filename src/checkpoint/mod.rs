@@ -5,6 +5,7 @@
 //! except in a rolling deploy.
 
 mod call;
+mod claims;
 mod server;
 pub mod shim;
 
@@ -18,6 +19,8 @@ const PROGRAMS: [&str; 3] = ["nix", "nix-instantiate", "ssh"];
 const SOCKET: &str = "socket";
 /// A file beside it. While that exists, no call goes on without the guard's verdict.
 const GUARD_REQUIRED: &str = "guard-required";
+/// A file beside it, with the claims that an activation carries once the guard is gone.
+const CLAIMS: &str = "claims";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Checkpoint {
@@ -40,6 +43,8 @@ pub enum Checkpoint {
 #[derive(Serialize, Deserialize)]
 enum Verdict {
     Go,
+    /// For an activation that the host's gate has not been told of.
+    GoClaiming(Vec<String>),
     /// For an evaluation. Both are Nix functions: one of its expression, and one of its result.
     Change {
         wrap: Option<String>,

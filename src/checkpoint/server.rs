@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
-use super::{Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict};
+use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict};
 use crate::fleet::Sharing;
 use crate::json;
 
@@ -57,6 +57,11 @@ impl Checkpoints {
         fs::write(self.folder.join(GUARD_REQUIRED), "").map(|()| self)
     }
 
+    /// Sets what deploy-rs's activations tell a host's gate if the guard is killed.
+    pub fn leaving_claims(self, claims: &[String]) -> io::Result<Self> {
+        fs::write(self.folder.join(CLAIMS), claims.join(" ")).map(|()| self)
+    }
+
     pub fn put_on_path(&self, command: &mut Command) {
         let usual = env::var_os("PATH").unwrap_or_default();
         if let Ok(path) =
@@ -83,6 +88,11 @@ async fn read_call(mut shim: UnixStream) -> Option<(Checkpoint, HeldCall)> {
 impl HeldCall {
     pub fn let_go(mut self) {
         self.verdict = Verdict::Go;
+    }
+
+    /// Lets an activation go, to tell the host's gate `claims` by itself.
+    pub fn let_go_claiming(mut self, claims: Vec<String>) {
+        self.verdict = Verdict::GoClaiming(claims);
     }
 
     /// Lets deploy-rs believe that a call of `activate-rs` has succeeded.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::call::{ActivateCall, EvalCall};
-use super::{Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict};
+use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict, claims};
 use crate::exit::Exit;
 use crate::json;
 
@@ -35,13 +35,10 @@ pub fn run(args: &[OsString]) -> Option<Exit> {
 
     let result = if let Some(call) = EvalCall::recognise(shim.program, &texts) {
         shim.evaluate(&call, args.to_vec())
+    } else if let Some(call) = ActivateCall::recognise(shim.program, &texts) {
+        shim.activate(&call, args.to_vec())
     } else {
-        let call = ActivateCall::recognise(shim.program, &texts);
-        match call.map(|call| shim.ask(&Checkpoint::Activating(call))) {
-            Some(Verdict::Stop) => Ok(STOPPED),
-            Some(Verdict::Skip) => Ok(Exit::OK),
-            _ => Err(shim.real(args).exec()),
-        }
+        Err(shim.real(args).exec())
     };
     Some(result.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "{}: {error}", shim.program);
@@ -67,13 +64,23 @@ impl<'a> Shim<'a> {
         command
     }
 
+    fn activate(&self, call: &ActivateCall, mut args: Vec<OsString>) -> io::Result<Exit> {
+        match self.ask(&Checkpoint::Activating(call.clone())) {
+            Verdict::Stop => return Ok(STOPPED),
+            Verdict::Skip => return Ok(Exit::OK),
+            Verdict::GoClaiming(claims) => claims::add(&mut args, call, &claims),
+            _ => {}
+        }
+        Err(self.real(&args).exec())
+    }
+
     /// deploy-rs gets the result only after the guard has seen it.
     fn evaluate(&self, call: &EvalCall, mut args: Vec<OsString>) -> io::Result<Exit> {
         let (flake, node) = (call.flake.clone(), call.node.clone());
         let (exit, stdout) = match self.ask(&Checkpoint::Evaluating { flake, node }) {
             Verdict::Stop => return Ok(STOPPED),
             Verdict::Answer(json) => (Exit::OK, json.into_bytes()),
-            Verdict::Go | Verdict::Skip => self.output_of(&args)?,
+            Verdict::Go | Verdict::GoClaiming(_) | Verdict::Skip => self.output_of(&args)?,
             Verdict::Change { wrap, transform } => {
                 let original = args[call.expression].to_string_lossy().into_owned();
                 args[call.expression] = call.changed(original, wrap, transform).into();
@@ -99,8 +106,11 @@ impl<'a> Shim<'a> {
     }
 
     fn without_guard(&self) -> Verdict {
-        if !self.socket.iter().any(|socket| socket.with_file_name(GUARD_REQUIRED).exists()) {
-            return Verdict::Go;
+        let Some(socket) = &self.socket else { return Verdict::Go };
+        if !socket.with_file_name(GUARD_REQUIRED).exists() {
+            let claims = std::fs::read_to_string(socket.with_file_name(CLAIMS));
+            let words = |claims: String| claims.split(' ').map(String::from).collect();
+            return claims.map(words).map_or(Verdict::Go, Verdict::GoClaiming);
         }
         let _ = writeln!(io::stderr(), "deploy-guard: the guard is gone, so the deploy stops here");
         Verdict::Stop

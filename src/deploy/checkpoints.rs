@@ -27,7 +27,10 @@ impl Engine<'_> {
             Checkpoint::Activating(call) if self.revokes_passed_host(&call) => {
                 self.held_call.take().into_iter().for_each(HeldCall::skip);
             }
-            Checkpoint::Activating(call) => self.before_activation(call).await?,
+            Checkpoint::Activating(call) => {
+                self.before_activation(call.clone()).await?;
+                self.claim_if_unannounced(&call);
+            }
             Checkpoint::Evaluating { .. } => {}
         }
         self.held_call.take().into_iter().for_each(HeldCall::let_go);

@@ -26,6 +26,26 @@ impl Engine<'_> {
         }
     }
 
+    /// Lets the held `call` speak for itself, where its host may not have heard the announcement.
+    pub(super) fn claim_if_unannounced(&mut self, call: &ActivateCall) {
+        let host = self.leases.hosts.iter().find(|host| host.is_at(&call.destination));
+        if let Some(host) = host.filter(|host| host.is_out_of_touch())
+            && let Some(held) = self.held_call.take()
+        {
+            held.let_go_claiming([self.claims(), host.claims()].concat());
+        }
+    }
+
+    /// What gets this call past the gate of any host: its runs, and its overrides.
+    pub(super) fn claims(&self) -> Vec<String> {
+        let settings = &self.context.settings;
+        let overrides =
+            [("no-lock", settings.no_lock), ("ignore-freeze", settings.terms.ignores_freeze)];
+        let overrides =
+            overrides.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag));
+        self.context.call.runs().chain(overrides).map(String::from).collect()
+    }
+
     pub(super) fn announce_everywhere(&mut self, pass: Pass) {
         self.leases.hosts.iter_mut().for_each(|host| host.pass = pass.clone());
     }

@@ -121,7 +121,7 @@ impl Engine<'_> {
         let folder = pool.folder().map_err(|why| io::Error::other(why.to_string()))?;
         match self.is_rolling() {
             true => self.rolling.open_checkpoints(folder),
-            false => Checkpoints::open(folder),
+            false => Checkpoints::open(folder)?.leaving_claims(&self.claims()),
         }
     }
 
@@ -131,7 +131,10 @@ impl Engine<'_> {
         if self.context.settings.json {
             command.stdout(io::stderr());
         }
-        self.checkpoints.iter().for_each(|checkpoints| checkpoints.put_on_path(&mut command));
+        if let Some(checkpoints) = &self.checkpoints {
+            checkpoints.put_on_path(&mut command);
+            call.check_stored(call.pool.keep_folder_for(&mut command));
+        }
         call.signals.check().await?;
         if self.leases.has_lost() {
             return Err(Halt::Lost);

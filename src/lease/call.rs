@@ -58,10 +58,14 @@ impl Call {
         result.inspect_err(|why| (self.tell)(Notice::NotStored { why })).ok()
     }
 
+    /// This call, and the runs that started it.
+    pub fn runs(&self) -> impl Iterator<Item = &str> {
+        self.parents.split_whitespace().chain([&*self.id])
+    }
+
     /// Whether any of `calls`, between spaces, is this call or a run that started it.
     pub(super) fn is_related_to(&self, calls: &str) -> bool {
-        let is_ours = |call| call == self.id || self.parents.split(' ').any(|own| own == call);
-        calls.split_whitespace().any(is_ours)
+        calls.split_whitespace().any(|call| self.runs().any(|own| own == call))
     }
 
     /// Resolves once a signal has asked the guard to stop, and no host has answered for a while.

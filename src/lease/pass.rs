@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Hold, Host};
 use crate::helper::Announcement;
+use crate::model::Force;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Pass {
@@ -34,6 +35,20 @@ impl Host {
             Pass::Anything => Some("any".to_owned()),
         };
         Announcement { closures, bypasses: matches!(self.hold, Hold::Bypassed) }
+    }
+
+    /// Whether its last request went unanswered, or found it unable to lock.
+    pub fn is_out_of_touch(&self) -> bool {
+        self.logins[self.preferred].trouble.is_some()
+    }
+
+    /// What would have got this call the lease, on a host that could never be asked: a lease of
+    /// this holder's, or force. A run that had the lease and was robbed of it has neither.
+    pub fn claims(&self) -> Vec<String> {
+        let is_forced = self.call.terms.force == Force::FromAnyone;
+        let claims =
+            self.remembered().map(|id| id.as_str()).chain(is_forced.then_some("force-lock"));
+        claims.filter(|_| !self.was_reached).map(String::from).collect()
     }
 
     /// Whether it has a pass to keep up, and no heartbeat to carry it.

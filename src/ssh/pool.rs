@@ -93,6 +93,12 @@ impl Pool {
         Ok(reaper.folder())
     }
 
+    /// Leaves [`Pool::folder`] to `command` if the guard is killed.
+    pub fn keep_folder_for(&self, command: &mut std::process::Command) -> io::Result<()> {
+        let reaper = self.reaper.get().and_then(|reaper| reaper.as_ref().ok());
+        reaper.map_or(Ok(()), |reaper| reaper.keep_folder_for(command))
+    }
+
     /// A new path for a login's socket. Its other files are named after that.
     pub(super) fn new_path(&self) -> Result<PathBuf, Unreachable> {
         let number = self.paths_given.replace(self.paths_given.get() + 1);

@@ -16,6 +16,7 @@ read -r _
 for file in "$1"/*.pid; do
   read -r pid <"$file" && { kill -s TERM -- "-$pid" || kill -s TERM "$pid"; }
 done
+read -r pid <"$1/user" && while kill -0 "$pid"; do sleep 1; done
 rm -rf "$1"
 "#;
 
@@ -42,6 +43,11 @@ impl Reaper {
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// If the guard is killed, the folder stays until `command` has ended.
+    pub fn keep_folder_for(&self, command: &mut Command) -> io::Result<()> {
+        register(command, &self.folder().join("user"))
     }
 }
 

@@ -115,3 +115,42 @@ fn a_guard_that_failed_open_is_not_locked_out_by_the_lease_that_it_takes_late() 
     assert_eq!(host.generation(), "late");
     assert!(is_refused(&host, &closure_of(&workspace)));
 }
+
+#[test]
+fn a_deploy_whose_guard_was_killed_before_the_evaluation_still_finishes() {
+    let host = Host::start();
+    let workspace = gated("orphan", &host);
+    let nix = r#"if [ "$1 $2" = "flake check" ]; then echo checking >&2; until [ -e go ]; do sleep 0.05; done; fi
+        PATH=${PATH#*:} exec nix "$@""#;
+    let slow_check = workspace.machine().fake_program("nix", nix);
+    let temporary = workspace.machine().home().join("tmp");
+    std::fs::create_dir(&temporary).unwrap();
+    let deploy = workspace.guard(".#web").path_first(slow_check).env("TMPDIR", &temporary);
+    let mut deploy = deploy.spawn();
+    deploy.wait_for("checking").signal(Signal::SIGKILL);
+    assert!(is_refused(&host, &closure_of(&workspace)), "a bare deploy is still kept out");
+
+    workspace.write("go", "");
+
+    deploy.wait_for("Deployment confirmed");
+    assert_eq!(host.generation(), "orphan");
+    eventually(|| temporary.read_dir().unwrap().next().is_none());
+}
+
+#[test]
+fn on_a_host_that_only_deploy_rs_can_reach_the_gate_goes_by_the_guards_flags() {
+    let host = Host::start();
+    let workspace = gated("own", &host);
+    let ssh = r#"case $* in *activate-rs* | *deploy-rs-canary* | *nix-*) ;; *) exit 255 ;; esac
+        PATH=${PATH#*:} exec ssh "$@""#;
+    let only_deploy_rs = workspace.machine().fake_program("ssh", ssh);
+    let deploy = |flags: &str| workspace.guard(format!("-s {flags}")).path_first(&only_deploy_rs);
+    workspace.guard("acquire .").succeeds();
+
+    deploy("").succeeds().says("WITHOUT a lease");
+    deploy("--lock-holder ben").exits(1).says(NOTHING_CHANGED);
+    deploy("--lock-holder ben --force-lock").succeeds().says("--force-lock passes this lease");
+    workspace.guard("freeze .").succeeds();
+    deploy("--lock-holder ben --no-lock").exits(1).says("frozen");
+    deploy("--lock-holder ben --no-lock --ignore-freeze").succeeds().says("--no-lock passes");
+}

@@ -107,3 +107,15 @@ fn a_freeze_refuses_all_but_ignore_freeze_even_after_a_reboot() {
     workspace.guard("thaw .").succeeds();
     assert!(!is_refused(&host, &closure));
 }
+
+#[test]
+fn a_kept_lease_keeps_the_gate_shut_after_a_reboot_in_the_middle_of_its_run() {
+    let host = Host::start();
+    let workspace = gated("ann", &host);
+    let run = "run --keep-on-reboot . -- sh -c 'echo begun >&2; sleep 600'";
+    workspace.guard(run).spawn().wait_for("begun").signal_group(Signal::SIGKILL);
+
+    host.reboot();
+
+    assert!(is_refused(&host, &closure_of(&workspace)));
+}
