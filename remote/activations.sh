@@ -1,7 +1,8 @@
 # The activations and rollbacks under way. Only a process counts, so no leftover file can block.
 
-# The first look of a deploy is spared the search, if its take is sure to follow.
+# `acquire` is spared the search, and so is the first look of a deploy whose take is sure to follow.
 may_precede_activation() {
+  [[ $ask_op != take || -n $ask_heartbeat_ms ]] || return
   [[ $action == take || $action == heartbeat ]] &&
     [[ $ask_op != look || -z $may_tidy || -n $cannot_lock || $owner == this-call || $outcome == FORCED ]]
 }
@@ -11,7 +12,7 @@ find_activations() {
   local file word words pid names='activate|switch-to-configuration|deploy-guard-task'
   if [[ -d $root/proc/sys ]]; then
     # shellcheck disable=SC2013 # these names have no spaces
-    for file in $(cd "$root/proc" && grep -lE "$names" [0-9]*/cmdline </dev/null); do
+    for file in $(cd "$root/proc" && grep -lE "$names" [0-9]*/cmdline); do
       pid=${file%/*} words=()
       while IFS= read -r -d '' word; do words+=("$word"); done <"$root/proc/$file"
       if is_activation "${words[@]}" && ! is_in_container "$pid"; then add_activation; fi
@@ -26,7 +27,7 @@ find_activations() {
       if is_activation "${words[@]}"; then add_activation; fi
     done < <(ps -axww -o pid= -o args= | grep -E "$names")
   fi
-} 2>/dev/null
+} 2>/dev/null </dev/null
 
 # Whether a process with these arguments is one, and if so sets `program`.
 is_activation() {

@@ -78,7 +78,7 @@ upkeep_before_change() {
 make_change() {
   [[ -n $change ]] || return 0
   "$change" || return
-  [[ -n $kept_copy$lease_keep$is_frozen$cover || $change == start_freeze ]] || return 0
+  has_durable_state || [[ $change == start_freeze ]] || return 0
   read_host
   keep_error=
   do_upkeep

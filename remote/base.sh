@@ -2,20 +2,19 @@
 
 # Text travels and is stored as the inside of a JSON string, so it is copied and never decoded.
 is_text() {
+  [[ $1 == *[\"\\[:cntrl:]]* ]] || return 0
   local pattern='^([^"\\[:cntrl:]]|\\["\\/bfnrt]|\\u00[0-9a-f][0-9a-f])*$'
   [[ $1 =~ $pattern ]]
 }
 
 # Bash runs what it finds in arithmetic, so nothing stored gets there without passing this.
-is_number() {
-  local pattern='^(0|[1-9][0-9]{0,14})$'
-  [[ $1 =~ $pattern ]]
-}
+is_number() { [[ -n $1 && $1 != *[!0-9]* && $1 != 0?* && ${#1} -le 15 ]]; }
 
 # Sets `text` to $1 in that form.
 to_text() {
   local backslash=$'\\'
   text=${1:0:2000}
+  [[ $text == *[\"\\[:cntrl:]]* ]] || return 0
   text=${text//"$backslash"//}
   text=${text//\"/$backslash\"}
   text=${text//[[:cntrl:]]/ }
@@ -53,7 +52,8 @@ command_ms=0
 # Runs a command, and leaves what it printed in `output`, and in `error` too if it fails.
 attempt() {
   local began=${EPOCHREALTIME/[.,]/} status
-  output=$("$@" 2>&1)
+  # Bash would fork twice for a command that has a redirection of its own.
+  output=$(exec 2>&1 && "$@")
   status=$?
   [[ -z $began ]] || command_ms=$(((${EPOCHREALTIME/[.,]/} - began) / 1000))
   ((command_ms >= 0)) || command_ms=0
@@ -64,6 +64,9 @@ attempt() {
 }
 
 write_file() { printf '%s\n' "$2" >"$1"; }
+
+# As `attempt write_file`, but it starts a process only to learn why a write has failed.
+attempt_write() { write_file "$@" 2>/dev/null || attempt write_file "$@"; }
 
 # Creates directory $1 if need be, and arranges that whoever may write there may also replace
 # what we put there. `share` finishes that where the directory is not setgid.

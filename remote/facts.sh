@@ -78,10 +78,10 @@ read_system_version() {
   if cd -P "$running_system" 2>/dev/null; then system=$PWD && cd / || return; fi
   [[ $system != "$versioned_system" ]] || return 0
   if [[ -f $running_system/darwin-version.json ]]; then
-    to_text "$(cat "$running_system/darwin-version.json" 2>/dev/null)"
+    to_text "$(cat "$running_system/darwin-version.json")"
   else
-    to_text "$(PATH=$running_system/sw/bin:$PATH nixos-version --json 2>/dev/null </dev/null)"
-  fi
+    to_text "$(PATH=$running_system/sw/bin:$PATH nixos-version --json)"
+  fi 2>/dev/null </dev/null
   system_version=$text versioned_system=$system
 }
 
@@ -148,8 +148,9 @@ read_label() {
 check_room() {
   local usage dir=$run_dir
   [[ -d $dir ]] || dir=${dir%/*}
-  # shellcheck disable=SC2207 # only the free blocks are used
-  usage=($(df -Pk "$dir" 2>/dev/null | tail -n 1))
+  attempt df -Pk "$dir" || return 0
+  # shellcheck disable=SC2206 # only the free blocks are used
+  usage=(${output##*$'\n'})
   if [[ ${usage[1]} != 0 && ${usage[3]} == 0 ]]; then
     cannot_lock="$dir: No space left on device"
   fi

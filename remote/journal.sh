@@ -36,7 +36,7 @@ write_journal() {
 # Does all that is slow, once a request. Sets `torn` if the last line lacks its end.
 prepare_journal() {
   [[ -z $is_journal_ready ]] || return 0
-  open_state_dir || return
+  may_write "$state_dir" || { explain_unwritable "$state_dir" && return 1; }
   if is_plain_file "$journal"; then
     if is_journal_full || [[ ! -w $journal ]]; then replace_journal; fi
   elif [[ -e $journal || -L $journal ]]; then
@@ -44,11 +44,11 @@ prepare_journal() {
     return 1
   fi
   if [[ ! -e $journal ]]; then
-    attempt append_text '' || return
+    open_directory "$state_dir" && attempt create_journal || return
     share "$journal"
   fi
   torn=
-  [[ $(tail -c 1 "$journal" 2>/dev/null | tr '\0' x) == '' ]] || torn=$'\n'
+  [[ ! -s $journal ]] || ends_in_newline "$journal" || torn=$'\n'
   # A request that is sent again may have got as far as its entry the first time.
   if ((${#ask_cancels[@]} > 0)) && attempt tail -n 50 "$journal"; then recent_entries+=$output; fi
   is_journal_ready=1
@@ -61,8 +61,12 @@ append_to_journal() {
   torn=
 }
 
+create_journal() { printf '' >>"$journal"; }
+
 # In whole lines, so that writers cannot interleave: printf writes a long line in pieces.
 append_text() {
+  # It creates the journal if that has just been rotated.
+  umask 022
   if ((${#1} < 1000)); then
     printf %s "$1" >>"$journal"
   else
@@ -70,10 +74,7 @@ append_text() {
   fi
 }
 
-open_state_dir() {
-  may_write "$state_dir" || { explain_unwritable "$state_dir" && return 1; }
-  open_directory "$state_dir"
-}
+ends_in_newline() { tail -c 1 "$1" 2>/dev/null | read -r _; }
 
 is_journal_full() {
   local listing
@@ -86,7 +87,7 @@ is_journal_full() {
 # Rotates a full journal, or copies one that was made before the directory was shared.
 replace_journal() {
   local mutex
-  lock_mutex "$state_dir" || return 0
+  open_directory "$state_dir" && lock_mutex "$state_dir" || return 0
   if is_journal_full; then
     rm -rf "$old_journal" && mv "$journal" "$old_journal"
   elif [[ -e $journal && ! -w $journal ]] && cat "$journal" >"$mutex/journal.jsonl"; then

@@ -115,14 +115,21 @@ format_meta() {
 
 # Prepares $1 as the next `meta` inside the mutex, for `commit_lease`.
 stage_meta() {
-  staged=$mutex
-  if ! is_lease_dir_reusable; then
-    staged=$mutex/lease
-    attempt mkdir "$staged" || return
-    share "$staged"
+  local dir=$mutex
+  if is_lease_dir_reusable; then
+    staged_as='file'
+  elif ! has_lease_dir && ! has_durable_state; then
+    staged_as=mutex
+  else
+    staged_as=directory dir=$mutex/lease
+    attempt mkdir "$dir" || return
+    share "$dir"
   fi
-  attempt write_file "$staged/meta" "${1%$'\n'}"
+  attempt_write "$dir/meta" "${1%$'\n'}"
 }
+
+# Whether a change has to be followed by upkeep, under the same mutex. See upkeep.sh.
+has_durable_state() { [[ -n $kept_copy$lease_keep$is_frozen$cover ]]; }
 
 is_lease_dir_reusable() {
   [[ -d $lease_dir && ! -L $lease_dir && -w $lease_dir ]] &&
@@ -130,11 +137,19 @@ is_lease_dir_reusable() {
 }
 
 commit_lease() {
-  if [[ $staged == "$mutex" ]]; then
-    attempt mv -f "$staged/meta" "$lease_dir/"
-  else
-    remove_lease && attempt mv "$staged" "$run_dir/"
-  fi
+  case $staged_as in
+    file) attempt mv -f "$mutex/meta" "$lease_dir/" ;;
+    directory) remove_lease && attempt mv "$mutex/lease" "$run_dir/" ;;
+    mutex) turn_mutex_into_lease ;;
+  esac
+}
+
+# One rename both grants the lease and unlocks, which spares the usual grant two processes.
+turn_mutex_into_lease() {
+  local stray=$lease_dir/${mutex##*/}
+  attempt mv "$mutex" "$lease_dir" || return
+  # If someone has just made the directory by hand, mv has moved the mutex into it.
+  [[ ! -e $stray ]] || { rm -rf "$stray"; return 1; }
 }
 
 remove_lease() {

@@ -1,7 +1,7 @@
 # A mutex that needs no flock: not every host has that, and all writers must use one method.
 #
 # The mutex is a directory, and it is ours if no other exists once we have made it. Every change is
-# a rename whose path leads through it. So anyone may break it by moving the directory away: its
+# a rename of it or of something in it. So anyone may break it by moving the directory away: its
 # owner, crashed or only slow, can then change nothing. All releases name it `turn.TIME.RANDOM`.
 
 # Sets `overdue_ms`, the age at which a mutex is broken. On a slow host its owner needs longer.
@@ -30,7 +30,7 @@ lock_mutex() {
   empty_trash "$1"/trash.*
 }
 
-unlock_mutex() { rm -rf "${mutex:?}" 2>/dev/null; }
+unlock_mutex() { [[ ! -e $mutex ]] || rm -rf "${mutex:?}" 2>/dev/null; }
 
 # Breaks the mutexes in $1 that are overdue. Returns 1, and sets `rival`, if another is left.
 is_only_mutex() {

@@ -48,7 +48,7 @@ store_note() {
   umask 022
   [[ -d $1 ]] || attempt mkdir -p "$1" || return
   [[ ! -L $file && ! -d $file ]] || rm -rf "$file"
-  attempt write_file "$draft" "$note" && attempt mv -f "$draft" "$file" && return
+  attempt_write "$draft" "$note" && attempt mv -f "$draft" "$file" && return
   error="$1: ${error##*: }"
   rm -f "$draft"
   return 1
