@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use crate::bed::Call;
 
-pub const NEAR: &str = "fd00:bed:1::1";
-pub const FAR: &str = "fd00:bed:1::2";
+pub const NEAR: [&str; 2] = ["fd00:bed:1::1", "fd00:bed:2::1"];
+pub const FAR: [&str; 2] = ["fd00:bed:1::2", "fd00:bed:2::2"];
 const DEVICE: &str = "slow";
 
 pub fn start(round_trip: Duration) {
@@ -18,7 +18,9 @@ pub fn start(round_trip: Duration) {
     let mut device = File::options().read(true).write(true).open("/dev/tun").unwrap();
     attach(&device);
     Call::new("ip").args(format!("link set {DEVICE} up")).succeeds();
-    Call::new("ip").args(format!("address add {NEAR}/64 dev {DEVICE} nodad")).succeeds();
+    for address in NEAR {
+        Call::new("ip").args(format!("address add {address}/64 dev {DEVICE} nodad")).succeeds();
+    }
 
     let (sender, in_flight) = std::sync::mpsc::channel();
     let mut outlet = device.try_clone().unwrap();

@@ -8,6 +8,8 @@ use crate::measure::*;
 pub fn hundred() {
     let hosts = each_at_once(4, 100, |_| Host::start());
     let workspace = workspace_for(&addresses(&hosts));
+    // So that each host has a system, a note and a journal.
+    on_free_hosts(&workspace, "-s . --magic-rollback false");
     let [floor, acquire, status] = in_turn(
         5,
         [
@@ -39,7 +41,7 @@ pub fn rolling() {
     let workspace = workspace_for(&addresses(&hosts));
     let deploy = |args| {
         // A host that has passed with the same system would not be validated again.
-        set_nodes(&workspace, &addresses(&hosts));
+        next_generation(&workspace, &addresses(&hosts));
         on_free_hosts(&workspace, args)
     };
     let [plain, rolling] = in_turn(5, [&|| deploy("-s ."), &|| deploy("-s . --rolling --soak 0")]);

@@ -113,6 +113,12 @@ pub fn set_nodes(workspace: &Workspace, addresses: &[&str]) {
     workspace.commit("Change the nodes");
 }
 
+/// As [`set_nodes`], and builds the system, which then takes no time from a deploy.
+pub fn next_generation(workspace: &Workspace, addresses: &[&str]) {
+    set_nodes(workspace, addresses);
+    time(workspace.call("nix").args("build --no-link .#deploy.nodes.n0.profiles.system.path"));
+}
+
 pub fn addresses(hosts: &[Host]) -> Vec<&str> {
     hosts.iter().map(Host::address).collect()
 }

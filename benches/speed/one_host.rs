@@ -2,65 +2,92 @@
 
 use std::time::Duration;
 
-use crate::bed::{Host, Workspace, eventually};
+use crate::bed::{Call, Host, Workspace, eventually};
 use crate::delay;
 use crate::measure::*;
 
 /// With systemd and services, so that the deploy's health is judged too.
 pub fn near() {
-    let host = Host::builder().systemd().start();
-    acquire_and_deploy("", host.address(), 31);
+    let hosts = [(); 2].map(|()| Host::builder().systemd().start());
+    acquire_and_deploy("", hosts.each_ref().map(Host::address), 31);
 }
 
 pub fn far() {
     delay::start(Duration::from_millis(50));
-    let _host = Host::builder().sshd(format!("ListenAddress [{}]:22", delay::NEAR)).start();
+    let listening_at = |address| format!("ListenAddress [{address}]:22");
+    let _hosts = delay::NEAR.map(|at| Host::builder().systemd().sshd(listening_at(at)).start());
     acquire_and_deploy(", 50 ms away", delay::FAR, 11);
 }
 
-fn acquire_and_deploy(place: &str, address: &str, rounds: usize) {
-    let workspace = workspace_for(&[address]);
-    let [floor, acquire, bare, guarded] = in_turn(
+/// Bare deploy-rs gets a host of its own, or the guard would have drift to report.
+fn acquire_and_deploy(place: &str, [address, bare_address]: [&str; 2], rounds: usize) {
+    let (workspace, bare_workspace) = (workspace_for(&[address]), workspace_for(&[bare_address]));
+    let bare = || {
+        next_generation(&bare_workspace, &[bare_address]);
+        time(bare_workspace.deploy_rs("-s ."))
+    };
+    let guarded = || {
+        next_generation(&workspace, &[address]);
+        on_free_hosts(&workspace, "-s .")
+    };
+    let [bare, guarded, floor, acquire] = in_turn(
         rounds,
-        [
-            &|| floor(&workspace, &[address]),
-            &|| on_free_hosts(&workspace, "acquire ."),
-            &|| time(workspace.deploy_rs("-s .")),
-            &|| on_free_hosts(&workspace, "-s ."),
-        ],
+        [&bare, &guarded, &|| floor(&workspace, &[address]), &|| {
+            on_free_hosts(&workspace, "acquire .")
+        }],
     );
     report(&format!("acquire, one host{place}"), acquire, floor);
     report(&format!("added to a deploy of {bare:.0?}{place}"), guarded.saturating_sub(bare), floor);
 }
 
-pub fn counts() {
-    // Bash runs BASH_ENV first. This one counts the requests that the helper reads.
-    let host =
-        Host::builder().sshd("SetEnv BASH_ENV=/var/lib/count PATH=/usr/local/bin:/usr/bin").start();
-    let workspace = workspace_for(&[host.address()]);
-    let spy =
-        "read() { builtin read \"$@\" || return; [[ $line != '#end' ]] || echo >>/tmp/requests; }";
-    host.write("/var/lib/count", spy);
-    time(workspace.guard("-s ."));
-    time(workspace.guard("release"));
+/// Bash runs BASH_ENV first. This one counts the requests that the helper reads.
+const SPY: &str =
+    r#"read() { builtin read "$@" || return; [[ ${line-} != '#end' ]] || echo >>/tmp/requests; }"#;
 
-    let last_pid = || host.sh("echo $$").parse::<usize>().unwrap();
-    let count = |work: &str, run: &dyn Fn() -> Duration| {
-        host.write("/tmp/requests", "");
-        let (logins, pid) = (host.logins(), last_pid());
+/// What one host has been through: logins, requests, and processes or threads.
+fn usage(host: &Host) -> [usize; 3] {
+    let usage = host.sh("echo $(wc -l </tmp/requests) $$");
+    let (requests, last_pid) = usage.split_once(' ').unwrap();
+    [host.logins(), requests.parse().unwrap(), last_pid.parse().unwrap()]
+}
+
+fn difference(more: [usize; 3], less: [usize; 3]) -> [usize; 3] {
+    std::array::from_fn(|index| more[index] - less[index])
+}
+
+pub fn counts() {
+    let environment = "SetEnv BASH_ENV=/var/lib/spy PATH=/usr/local/bin:/usr/bin";
+    let host = Host::builder().systemd().sshd(environment).start();
+    let workspace = workspace_for(&[host.address()]);
+    host.write("/var/lib/spy", SPY);
+    on_free_hosts(&workspace, "-s .");
+
+    let raw_count = |run: &dyn Fn() -> Duration| {
+        let before = usage(&host);
         run();
-        let (processes, logins) = (last_pid() - pid - 1, host.logins() - logins);
-        let requests = host.read("/tmp/requests").len();
-        println!(
-            "{work:46} {logins} login, {requests} requests, {processes} processes on the host"
-        );
+        difference(usage(&host), before)
     };
-    count("floor", &|| floor(&workspace, &[host.address()]));
+    let of_counting = raw_count(&Duration::default);
+    let count = |run: &dyn Fn() -> Duration| difference(raw_count(run), of_counting);
+    let print = |work: &str, [logins, requests, processes]: [usize; 3]| {
+        println!("{work:50} {logins} login, {requests} requests, {processes} processes");
+    };
+    print("floor", count(&|| floor(&workspace, &[host.address()])));
     for args in ["status .", "acquire .", "release"] {
-        count(args, &|| time(workspace.guard(args)));
+        print(args, count(&|| time(workspace.guard(args))));
     }
-    // Without deploy-rs, whose own logins are not the guard's.
-    count("deploy", &|| time(workspace.guard("-s .").env("DEPLOY_GUARD_DEPLOY_RS", "true")));
+    // The fewest of five, as a deploy that is held up gets heartbeats.
+    let count_deploy = |deploy: &dyn Fn() -> Call| {
+        let counts = (0..5).map(|_| {
+            next_generation(&workspace, &[host.address()]);
+            time(workspace.guard("release ."));
+            count(&|| time(deploy()))
+        });
+        counts.min().unwrap()
+    };
+    let guarded = count_deploy(&|| workspace.guard("-s ."));
+    let bare = count_deploy(&|| workspace.deploy_rs("-s ."));
+    print("a deploy, less deploy-rs's own", difference(guarded, bare));
 }
 
 pub fn handover() {
