@@ -8,6 +8,7 @@ use crate::child::{DeployRs, Release, find_command};
 use crate::cli::{CommandLine, rewrite};
 use crate::deploy::{Context, Engine, Job, Launch, MakeCommand};
 use crate::exit::{Ending, Exit, Stop};
+use crate::fleet::Fleet;
 use crate::journal::Activation;
 use crate::ui;
 
@@ -38,7 +39,7 @@ pub async fn run(context: &Context, words: &[OsString]) -> Ending {
     let command = || find_command(&words[0], &words[1..]).map_err(Stop::NotFound);
     command()?;
     let program = Path::new(&words[0]).file_name().unwrap_or_default().display().to_string();
-    guard(context, Job::Command { program }, &|_| command()).await
+    guard(context, Job::Command { program }, context.fleet().await?, &|_| command()).await
 }
 
 async fn deploy_rs(
@@ -60,13 +61,16 @@ async fn deploy_rs(
         };
         pass_through::deploy_rs_command(context, &args)
     };
-    let release = Release::of(command(Launch::AsTyped)?.get_program().as_ref()).await;
-    guard(context, Job::Deploy { activation, release, is_selection_known }, &command).await
+    let typed = command(Launch::AsTyped)?;
+    let fleet =
+        async { if is_selection_known { context.fleet().await } else { Ok(Fleet::default()) } };
+    let (fleet, release) = tokio::join!(biased; fleet, Release::of(typed.get_program().as_ref()));
+    guard(context, Job::Deploy { activation, release, is_selection_known }, fleet?, &command).await
 }
 
-async fn guard(context: &Context, job: Job, command: MakeCommand<'_>) -> Ending {
+async fn guard(context: &Context, job: Job, fleet: Fleet, command: MakeCommand<'_>) -> Ending {
     let settings = &context.settings;
-    let mut engine = Engine::plan(context, job).await?;
+    let mut engine = Engine::plan_for(context, job, fleet).await?;
     let exit = match settings.dry_run {
         true => {
             let decision = engine.predict().await?;

@@ -101,10 +101,11 @@ pub struct Engine<'a> {
 impl<'a> Engine<'a> {
     /// Finds the hosts, and looks at them.
     pub async fn plan(context: &'a Context, job: Job) -> Result<Self, Stop> {
-        let fleet = match job {
-            Job::Deploy { is_selection_known: false, .. } => Fleet::default(),
-            _ => context.fleet().await?,
-        };
+        Self::plan_for(context, job, context.fleet().await?).await
+    }
+
+    /// Looks at the hosts of `fleet`.
+    pub async fn plan_for(context: &'a Context, job: Job, fleet: Fleet) -> Result<Self, Stop> {
         let mut engine = Self {
             leases: Leases::new(context.call.clone(), context.settings.no_lock),
             unresolved: Vec::new(),

@@ -8,6 +8,7 @@ use super::checks::{Checks, overrides};
 use super::engine::{Engine, Job};
 use super::supervise::End;
 use super::{Context, HostResult, Update, notes};
+use crate::checkpoint::HeldCall;
 use crate::checks::{Findings, Override};
 use crate::exit::Exit;
 use crate::fleet::Unresolved;
@@ -48,6 +49,10 @@ impl Engine<'_> {
             self.context.record_locally(Some(flake), &flake.identity(), &nodes.join(", "), &events);
         }
         self.started.extend(starts.keys().cloned());
+        if !self.activations.have_begun() {
+            // deploy-rs may build meanwhile: its next checkpoint is not attended until this is done.
+            self.held_call.take().into_iter().for_each(HeldCall::let_go);
+        }
         let (tell, run) = (self.context.call.tell, self.leases.run.clone());
         let is_due = |host: &Host| starts.contains_key(host.destination());
         self.leases

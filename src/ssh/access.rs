@@ -44,7 +44,9 @@ impl Access {
         pool: &Pool,
     ) -> Result<Self, Unreachable> {
         login.check().map_err(|error| Cause::SshFailed.because(error))?;
-        let ssh = Ssh::configure(login.clone(), folder, pool.timeout).await;
+        let ssh = Ssh::configure(login.clone(), folder, pool.timeout);
+        // The login will need the scripts, and there is time to write them while `ssh -G` runs.
+        let (ssh, _) = tokio::join!(biased; ssh, async { pool.scripts() });
         Ok(Self { ssh, master: None, history: History::Untried })
     }
 
