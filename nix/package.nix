@@ -5,8 +5,6 @@
   rustPlatform,
   installShellFiles,
   makeBinaryWrapper,
-  writeShellScriptBin,
-  coreutils,
   deploy-rs,
   git,
   nix,
@@ -20,25 +18,9 @@ let
 
   # One that an override or an overlay chose beats PATH. nixpkgs' own may be older than the user's.
   isChosen = deployRs.outPath != pkgs.deploy-rs.outPath or null;
-  pin = lib.optionalString isChosen "--set-default DEPLOY_GUARD_DEPLOY_RS ${deploy}";
-
-  # Reached when PATH has no other `deploy` than the guard. In a profile that holds both packages,
-  # the guard's link hides deploy-rs's `deploy`, but its `activate` still shows where that is.
-  lastResort = writeShellScriptBin "deploy" ''
-    IFS=: read -ra folders <<<"$PATH"
-    for folder in "''${folders[@]}"; do
-      [[ -x $folder/activate ]] || continue
-      activate=$(${coreutils}/bin/realpath -- "$folder/activate")
-      hidden=''${activate%/*}/deploy
-      if [[ $hidden == ${builtins.storeDir}/*-deploy-rs*/bin/deploy && -x $hidden ]]; then
-        exec "$hidden" "$@"
-      fi
-    done
-    exec ${deploy} "$@"
-  '';
+  variable = if isChosen then "DEPLOY_GUARD_DEPLOY_RS" else "DEPLOY_GUARD_PACKAGED_DEPLOY_RS";
 
   fallbacks = [
-    lastResort
     nix
     openssh
   ];
@@ -60,7 +42,8 @@ rustPlatform.buildRustPackage {
   ];
 
   postInstall = ''
-    wrapProgram $out/bin/deploy-guard ${pin} --suffix PATH : ${lib.makeBinPath fallbacks}
+    wrapProgram $out/bin/deploy-guard --set-default ${variable} ${deploy} \
+      --suffix PATH : ${lib.makeBinPath fallbacks}
     ln -s deploy-guard $out/bin/deploy
     installManPage docs/deploy-guard.1
   ''

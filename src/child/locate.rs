@@ -16,6 +16,9 @@ use crate::state;
 const CALLED: &str = "DEPLOY_GUARD_CALLED";
 /// A hash of the arguments that the parent guard passed.
 const CALLED_WITH: &str = "DEPLOY_GUARD_CALLED_WITH";
+/// Set by the Nix package: the deploy-rs to use where the user has none.
+const PACKAGED: &str = "DEPLOY_GUARD_PACKAGED_DEPLOY_RS";
+
 const SCRIPT_BYTES: u64 = 16 * 1024;
 
 pub struct DeployRs {
@@ -26,7 +29,7 @@ pub struct DeployRs {
 impl DeployRs {
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
         let called: Vec<PathBuf> = env::var_os(CALLED).iter().flat_map(env::split_paths).collect();
-        let guards = called.iter().cloned().chain(env::current_exe());
+        let guards = called.iter().cloned().chain(own_programs());
         let guards: Vec<_> = guards.filter_map(|path| file_id(&path)).collect();
         let is_real = |path: &PathBuf| file_id(path).is_some_and(|id| !guards.contains(&id));
         let path = match chosen {
@@ -37,7 +40,7 @@ impl DeployRs {
                 ensure!(is_real(&path), "{}, which leads back to deploy-guard", named());
                 path
             }
-            None => which::which_all("deploy").into_iter().flatten().find(is_real).context(
+            None => candidates().find(is_real).context(
                 "deploy-rs was not found: put its `deploy` on PATH, or set DEPLOY_GUARD_DEPLOY_RS",
             )?,
         };
@@ -83,6 +86,29 @@ pub fn find_command(program: &OsStr, args: &[OsString]) -> Result<Command> {
     let mut command = Command::new(program);
     command.args(args);
     Ok(command)
+}
+
+/// This program, and the wrapper that nixpkgs puts in its place after renaming it `.NAME-wrapped`.
+fn own_programs() -> impl Iterator<Item = PathBuf> {
+    let own = env::current_exe().ok();
+    let wrapper = own.as_ref().and_then(|own| {
+        let name = own.file_name()?.to_str()?.strip_prefix('.')?.strip_suffix("-wrapped")?;
+        Some(own.with_file_name(name))
+    });
+    own.into_iter().chain(wrapper)
+}
+
+/// What may be deploy-rs, the best first.
+fn candidates() -> impl Iterator<Item = PathBuf> {
+    let on_path = |name| which::which_all(name).into_iter().flatten();
+    // In a Nix profile that holds both packages, the guard's link hides deploy-rs's `deploy`, but
+    // its `activate` still shows where that is.
+    let hidden = on_path("activate").filter_map(|link| {
+        let activate = link.canonicalize().ok()?;
+        let package = activate.parent()?.parent()?.file_name()?.to_str()?;
+        package.contains("-deploy-rs").then(|| activate.with_file_name("deploy"))
+    });
+    on_path("deploy").chain(hidden).chain(env::var_os(PACKAGED).map(PathBuf::from))
 }
 
 fn file_id(path: &Path) -> Option<(u64, u64)> {

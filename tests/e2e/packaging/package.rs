@@ -43,7 +43,9 @@ fn its_deploy_is_guarded_and_a_printed_command_works_as_pasted() {
     let is_steal =
         |line: &&str| line.contains("bin/deploy --force-lock") && !line.contains("release");
     let steal = blocked.stderr.lines().find(is_steal).unwrap_or_else(|| panic!("{blocked}"));
-    in_dev_shell(green.shell("bash", &steal[steal.find("/nix/store").unwrap()..])).succeeds();
+    let steal = in_dev_shell(green.shell("bash", &steal[steal.find("/nix/store").unwrap()..]));
+    // Behind a script the guard could not rely on its checkpoints, and would steal at once.
+    steal.succeeds().says("stolen once there is something to activate");
     assert_eq!(host.generation(), "green");
 }
 
