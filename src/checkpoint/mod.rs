@@ -37,6 +37,10 @@ pub enum Checkpoint {
     },
     EvaluationFailed,
     Activating(ActivateCall),
+    /// A revocation has ended. deploy-rs's own status is the same however that went.
+    Revoked {
+        has_succeeded: bool,
+    },
 }
 
 /// The shim obeys the last one that it was sent before the connection closed.

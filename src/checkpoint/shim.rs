@@ -8,7 +8,7 @@ use std::os::unix::process::{CommandExt, parent_id};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::call::{ActivateCall, EvalCall};
+use super::call::{ActivateCall, EvalCall, Step};
 use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict, claims};
 use crate::exit::Exit;
 use crate::json;
@@ -71,7 +71,12 @@ impl<'a> Shim<'a> {
             Verdict::GoClaiming(claims) => claims::add(&mut args, call, &claims),
             _ => {}
         }
-        Err(self.real(&args).exec())
+        if call.step != Step::Revoke {
+            return Err(self.real(&args).exec());
+        }
+        let status = self.real(&args).status()?;
+        self.ask(&Checkpoint::Revoked { has_succeeded: status.success() });
+        Ok(status.into())
     }
 
     /// deploy-rs gets the result only after the guard has seen it.

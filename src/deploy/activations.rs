@@ -27,6 +27,8 @@ pub(super) struct Activations {
     unseen: Option<HostResult>,
     /// The activation that is under way, as an index into `results`.
     current: Option<usize>,
+    /// The activation that made deploy-rs revoke the earlier ones, as an index into `results`.
+    failure: Option<usize>,
     /// The half of an activation that was let through before its other half arrived.
     first_half: Option<ActivateCall>,
     have_begun: bool,
@@ -54,6 +56,7 @@ impl Activations {
         if !is_second_half {
             // deploy-rs goes on to the next activation only after a success.
             let has_failed = call.step == Step::Revoke;
+            self.failure = if has_failed { self.failure.or(self.current) } else { None };
             self.conclude(if has_failed { HostResult::Failed } else { HostResult::Deployed });
             self.have_begun = true;
         }
@@ -61,11 +64,16 @@ impl Activations {
     }
 
     pub fn let_through(&mut self, call: ActivateCall) {
-        let result =
-            if call.step == Step::Revoke { HostResult::RolledBack } else { HostResult::Unknown };
-        self.current = (call.step != Step::Revoke).then_some(self.results.len());
-        self.results.push((call.destination.clone(), result));
+        // The failure stays last, so its host has failed even if its other profiles are revoked.
+        let index = self.failure.unwrap_or(self.results.len());
+        self.results.insert(index, (call.destination.clone(), HostResult::Unknown));
+        self.current = Some(index);
+        self.failure = self.failure.map(|failure| failure + 1);
         self.first_half = Some(call).filter(|call| call.step != Step::Revoke);
+    }
+
+    pub fn end_revocation(&mut self, has_succeeded: bool) {
+        self.conclude(if has_succeeded { HostResult::RolledBack } else { HostResult::Failed });
     }
 
     /// The child has ended, and with it the activation that was under way.

@@ -31,6 +31,7 @@ impl Engine<'_> {
                 self.before_activation(call.clone()).await?;
                 self.claim_if_unannounced(&call);
             }
+            Checkpoint::Revoked { has_succeeded } => self.activations.end_revocation(has_succeeded),
             Checkpoint::Evaluating { .. } => {}
         }
         self.held_call.take().into_iter().for_each(HeldCall::let_go);

@@ -61,3 +61,24 @@ fn json_says_who_blocked_and_what_refused() {
     let refused = workspace.guard("-s --json").exits(77).json();
     assert_eq!(refused["hosts"][0]["refusals"][0]["check"], json!("verification"));
 }
+
+#[test]
+fn a_host_is_rolled_back_only_if_its_revocation_worked_and_nothing_failed_there() {
+    let (a, b, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
+    Workspace::deploying("old", &b).deploy_rs("-s").succeeds();
+    let second_fails = r#"profilesOrder = [ "system" "app" ];
+        profiles.system.path = system { generation = "new"; };
+        profiles.app.path = app { generation = "new"; activation = "exit 1"; };"#;
+    let (first_ever, two_profiles) = (a.node("new"), b.node_with("", second_fails));
+    workspace.set_deploy(format!("nodes = {{ a = {first_ever}; b = {two_profiles}; }};"));
+
+    // b's system is revoked, after its other profile has failed.
+    let output = workspace.guard("-s --json --magic-rollback false --targets .#b .#a").exits(1);
+    assert_eq!(column(&output, "result"), ["unchanged", "failed"]);
+    assert_eq!(b.generation(), "old");
+
+    // a has no earlier generation to go back to.
+    let output = workspace.guard("-s --json --magic-rollback false --targets .#a .#b").exits(1);
+    assert_eq!(column(&output, "result"), ["failed", "failed"]);
+    assert_eq!(a.generation(), "new");
+}
