@@ -6,6 +6,7 @@ mod release;
 mod signal_probe;
 mod signals;
 mod supervise;
+mod terminal_modes;
 
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;

@@ -6,12 +6,14 @@ use nix::unistd::{Pid, getpgid, getpgrp};
 use tokio::process::{Child, Command};
 
 use super::signal_probe::SignalProbe;
+use super::terminal_modes::TerminalModes;
 use super::{Signals, output_of};
 use crate::exit::Exit;
 
 pub struct Running {
     child: Child,
     probe: Option<SignalProbe>,
+    modes: Option<TerminalModes>,
     /// The first signal that asked the guard to stop, whatever the child made of it.
     pub stopped_by: Option<i32>,
 }
@@ -19,19 +21,24 @@ pub struct Running {
 impl Running {
     pub fn start(command: std::process::Command) -> Result<Self> {
         let program = command.get_program().display().to_string();
+        let modes = TerminalModes::save();
         let child =
             Command::from(command).spawn().with_context(|| format!("cannot run {program}"))?;
-        Ok(Self { child, probe: SignalProbe::start(), stopped_by: None })
+        Ok(Self { child, probe: SignalProbe::start(), modes, stopped_by: None })
     }
 
     pub async fn wait(&mut self, signals: &Signals) -> Exit {
-        loop {
+        let exit = loop {
             tokio::select! {
                 biased;
                 signal = signals.next() => self.pass_on(signal, signals).await,
-                status = self.child.wait() => return status.map_or(Exit::Status(1), Exit::from),
+                status = self.child.wait() => break status.map_or(Exit::Status(1), Exit::from),
             }
+        };
+        if let (Exit::Signal(_), Some(modes)) = (exit, &self.modes) {
+            modes.restore();
         }
+        exit
     }
 
     async fn pass_on(&mut self, signal: i32, signals: &Signals) {

@@ -88,3 +88,16 @@ fn deploy_rs_finishes_if_the_guard_is_killed() {
 
     eventually(|| web.generation() == "blue" && db.generation() == "blue");
 }
+
+#[test]
+fn a_deploy_that_is_robbed_at_the_sudo_prompt_gives_the_terminal_its_echo_back() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    workspace.set_deploy(format!("nodes.web = {};", host.node("blue")));
+    let line = "deploy-guard -s --interactive-sudo true; echo status $?; stty -a";
+    let mut deploy = workspace.shell("sh", line).in_terminal();
+
+    deploy.wait_for("Password: ");
+    Person::named("ann").on([&host], "acquire --force-lock").succeeds();
+
+    deploy.finish().says("status 75").says(" echo ").never_says(" -echo ");
+}
