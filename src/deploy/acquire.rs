@@ -26,6 +26,7 @@ impl Engine<'_> {
             Decision::Frozen => self.context.report(Update::Frozen(&self.leases)),
             _ => self.context.report(Update::Passed(&self.checks.findings)),
         }
+        self.report_troubles(Consequence::None);
         if decision == Decision::GoAhead {
             self.tell_of_hosts(&self.leases.pick(|_| true)).await;
         }

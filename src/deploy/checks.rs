@@ -1,7 +1,7 @@
 //! Runs the checks when they are due, and again when a host or the workspace has changed.
 
-use super::engine::Job;
-use super::engine::{Engine, Halt};
+use super::decision::lacks_required_lease;
+use super::engine::{Engine, Halt, Job};
 use super::{Context, Decision, downgrade, wrong_machine};
 use crate::checks::verification::{self, Unverified};
 use crate::checks::{Findings, Override, Refusal};
@@ -87,8 +87,7 @@ impl Engine<'_> {
         let (context, leases) = (self.context, &self.leases);
         let is_evaluated = !self.evaluations.is_empty();
         let is_blocked = leases.hosts.iter().any(|host| leases.is_blocked(host));
-        let can_wait = self.has_checkpoints() && !context.settings.dry_run;
-        if !self.is_deploy() || (can_wait && !is_evaluated && !is_blocked) {
+        if !self.is_deploy() || (!is_evaluated && !is_blocked && self.can_await_evaluation()) {
             return Ok(());
         }
         // Whoever is blocked hears so before any system is evaluated.
@@ -112,6 +111,16 @@ impl Engine<'_> {
             self.refuse_unread_flakes();
         }
         Ok(())
+    }
+
+    /// Whether the checks can be left until deploy-rs has evaluated the systems. A call that is sure
+    /// to be stopped has them at once: it takes no lease, and a refusal beats a missing lease.
+    fn can_await_evaluation(&self) -> bool {
+        let (settings, nodes) = (&self.context.settings, Vec::from_iter(self.leases.nodes()));
+        self.has_checkpoints()
+            && !settings.dry_run
+            && !lacks_required_lease(&self.leases, &self.unresolved, settings)
+            && (settings.force_unverified || verification::never_run(&nodes).is_empty())
     }
 
     /// A profile that does not evaluate cannot have been verified.

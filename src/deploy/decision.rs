@@ -27,19 +27,27 @@ pub fn decide(
     settings: &Settings,
     may_wait: bool,
 ) -> Decision {
-    let lacks_lease = |host: &Host| {
-        matches!(host.hold, Hold::Unguarded(_)) && host.nodes().any(|node| node.policy.require_lock)
-    };
-    let lacks_host = !settings.no_lock && unresolved.iter().any(|target| target.require_lock);
     if !findings.standing(&super::checks::overrides(settings)).is_empty() {
         Decision::Refuse
     } else if leases.hosts.iter().any(|host| leases.is_blocked(host)) {
         if may_wait { Decision::Wait } else { Decision::Blocked }
-    } else if lacks_host || leases.hosts.iter().any(lacks_lease) {
+    } else if lacks_required_lease(leases, unresolved, settings) {
         Decision::LeaseRequired
     } else {
         Decision::GoAhead
     }
+}
+
+pub fn lacks_required_lease(
+    leases: &Leases,
+    unresolved: &[Unresolved],
+    settings: &Settings,
+) -> bool {
+    let lacks_lease = |host: &Host| {
+        matches!(host.hold, Hold::Unguarded(_)) && host.nodes().any(|node| node.policy.require_lock)
+    };
+    let lacks_host = !settings.no_lock && unresolved.iter().any(|target| target.require_lock);
+    lacks_host || leases.hosts.iter().any(lacks_lease)
 }
 
 /// Whether a freeze stops a call that may still wait for `wait`. With no lease, it cannot queue.

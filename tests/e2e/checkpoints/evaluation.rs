@@ -113,3 +113,30 @@ fn ssh_options_that_the_flake_check_builds_lead_to_the_lease() {
     workspace.guard(".#web").exits(75).never_says("WITHOUT a lease");
     assert_eq!(host.generation(), "nothing");
 }
+
+#[test]
+fn a_certain_refusal_comes_before_deploy_rs_and_beats_a_missing_lease() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let set_label = |label: &str, settings: &str| {
+        let node = host.node_with(&format!(r#"generation = "new"; label = "{label}";"#), settings);
+        workspace.set_deploy(format!("nodes.web = {node};"));
+    };
+    host.rebuild("switch", r#"generation = "old"; label = "26.05.20260601.abcdef0";"#);
+
+    set_label("26.05.20260710.abcdef0", r#"guard.verify = "true";"#);
+    workspace.guard(".#web").exits(77).never_says("lease taken").never_says("[deploy]");
+
+    set_label("25.11.20260101.abcdef0", r#"sshUser = "no-sudo";"#);
+    let predicted = workspace.guard("--require-lock --guard-dry-run").succeeds();
+    assert!(predicted.stdout.contains("decision: refuse (77)"), "{predicted}");
+    workspace.guard("--require-lock").exits(77);
+}
+
+#[test]
+fn a_dry_run_names_a_wrong_target() {
+    let workspace = Workspace::deploying("blue", &Host::start());
+
+    for call in ["--guard-dry-run .#wbe", "acquire --guard-dry-run .#wbe"] {
+        workspace.guard(call).succeeds().says("did you mean 'web'?");
+    }
+}

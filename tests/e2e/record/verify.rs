@@ -42,7 +42,6 @@ fn a_deploy_is_refused_until_the_command_that_it_names_has_passed() {
 
     let refusal = workspace.guard("-s .#web").exits(77).messages();
     insta::assert_snapshot!(refusal, @r"
-    deploy-guard: 'web' lease taken as 'root@laptop:blue' (ttl 60m)
     deploy-guard: DEPLOY REFUSED
 
       'web' ([host1]) is not verified: it has never been verified on this machine
@@ -51,7 +50,6 @@ fn a_deploy_is_refused_until_the_command_that_it_names_has_passed() {
         /bed/bin/deploy-guard verify .#web
       Or deploy without, on the record:
         /bed/bin/deploy-guard --force-unverified -s .#web
-    deploy-guard: nothing was deployed, so the leases are put back as they were
     ");
 
     let command = refusal.lines().find(|line| line.contains("deploy-guard verify")).unwrap();
