@@ -170,6 +170,7 @@ fn a_host_out_of_reach_is_not_said_to_agree() {
     host.stop_sshd();
 
     assert_eq!(workspace.guard("reconcile").exits(69).says("journal not read").stdout, "");
+    workspace.guard("reconcile --groups typo").exits(69).says("matches no node");
 }
 
 #[test]
