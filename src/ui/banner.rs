@@ -69,7 +69,7 @@ pub(super) fn title(host: &Host) -> String {
 fn details(host: &Host) -> Vec<(&'static str, String)> {
     let mut details = Vec::new();
     match host.lease_in_force() {
-        None => details.push(("holder", "nobody, but others were waiting first".to_owned())),
+        None => details.push(("holder", "nobody, but the queue comes first".to_owned())),
         Some(lease) => {
             details.push(("holder", holder_of(lease, &host.holder)));
             details.push(("held", format!("{} ago", roughly(lease.held_for()))));
@@ -106,7 +106,7 @@ pub fn waiting(blockers: &[&Blocker], deadline: Instant) {
         0 => String::new(),
         others => format!(" and {}", counted(others, "other")),
     };
-    let holder = lease.as_ref().map_or("free, but others were first".to_owned(), |lease| {
+    let holder = lease.as_ref().map_or("free, but the queue comes first".to_owned(), |lease| {
         let left = lease.time_left().map(|left| format!(" for {} more", roughly(left)));
         format!("held by {}{}", holder_of(lease, waiter), left.unwrap_or_default())
     });

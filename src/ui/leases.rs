@@ -24,8 +24,10 @@ pub fn alike(hosts: &[&Host], news: impl Fn(&Host) -> Option<String>) {
     }
     for (news, names) in groups {
         match names.len() {
-            count if count > MOST_SINGLY => say(format!("{count} hosts: {news}")),
-            _ => names.iter().for_each(|name| say(format!("'{name}' {news}"))),
+            ..=MOST_SINGLY => names.iter().for_each(|name| say(format!("'{name}' {news}"))),
+            count if news.starts_with("lease ") => say(format!("{count} hosts: {news}")),
+            // The news is worded for one host, as in "is not leased".
+            count => say(format!("each of {count} hosts {news}")),
         }
     }
 }

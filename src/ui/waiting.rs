@@ -57,12 +57,13 @@ pub fn tell_holder<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
             None => queues.push((holders, vec![host])),
         }
     }
-    for (_, hosts) in queues.iter().filter(|(holders, _)| !holders.is_empty()) {
+    for (holders, hosts) in queues.iter().filter(|(holders, _)| !holders.is_empty()) {
         let names = match hosts.len() {
             count if count > leases::MOST_SINGLY => format!("{count} of your hosts"),
             _ => Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", "),
         };
-        say_block(format!("others are queued for {names}:"), lines(hosts[0]));
+        let who = if holders.len() == 1 { "another holder is" } else { "others are" };
+        say_block(format!("{who} queued for {names}:"), lines(hosts[0]));
     }
 }
 

@@ -152,3 +152,19 @@ fn a_reboot_ends_the_lease_even_where_run_survives() {
         host.guard("ben", "acquire").comes_to("ACQUIRED", 0);
     }
 }
+
+#[test]
+fn a_mac_with_no_run_keeps_its_lease_in_var_run() {
+    let host = Host::new();
+    host.remove("/run");
+    std::fs::create_dir(host.path("/var/run")).unwrap();
+
+    host.guard("ann", "acquire").comes_to("ACQUIRED", 0);
+    host.guard("ben", "acquire").comes_to("HELD", 75);
+    assert!(!host.exists("/run"));
+
+    // nix-darwin's first activation makes this link.
+    std::os::unix::fs::symlink("var/run", host.path("/run")).unwrap();
+    host.guard("ben", "acquire").comes_to("HELD", 75);
+    host.guard("ann", "release").comes_to("RELEASED", 0);
+}

@@ -36,6 +36,9 @@ fn a_low_file_limit_slows_nothing_to_a_stop_and_many_successes_are_one_line() {
 
     limited("release").succeeds().says("deploy-guard: 20 hosts: lease released\n");
     assert_eq!(holder(&hosts[19]), "nobody");
+
+    let four = ann.on(&hosts[..4], "release").succeeds();
+    four.says("deploy-guard: each of 4 hosts is not leased\n");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_newcomer_does_not_jump_the_queue_even_for_a_host_that_is_free() {
     deploy-guard: DEPLOY BLOCKED
 
       '[host1]'
-        holder:  nobody, but others were waiting first
+        holder:  nobody, but the queue comes first
         waiting: ben
 
       Wait for your turn:
@@ -258,4 +258,21 @@ fn a_waiter_that_is_stopped_still_prints_its_json() {
     let mut waiter = ben.on([&host], "acquire --lock-wait --json").spawn();
     let stopped = waiter.wait_for("waiting for").signal(Signal::SIGTERM).finish();
     assert_eq!(stopped.killed_by(Signal::SIGTERM).json()["error"], "stopped by signal 15");
+}
+
+#[test]
+fn a_waiter_that_arrives_while_sshd_restarts_joins_the_queue() {
+    let (host, [ann, ben, ..]) = held_by_ann();
+    let spy = r#"PATH=${PATH#*:}; ssh "$@"; status=$?; [[ $status != 255 ]] || touch ~/refused; exit $status"#;
+    let spy = ben.machine.fake_program("ssh", spy);
+    host.stop_sshd();
+
+    let call = ben.on([&host], "run --lock-wait").args("-- echo ran");
+    let mut run = call.path_first(spy).spawn();
+    eventually(|| ben.machine.home().join("refused").exists());
+    host.start_sshd();
+    run.wait_for("held by ann");
+
+    ann.on([&host], "release").succeeds();
+    assert_eq!(run.finish().exits(0).never_says("WITHOUT").stdout, "ran\n");
 }
