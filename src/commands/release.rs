@@ -47,7 +47,7 @@ pub async fn release(context: &Context, command_line: &CommandLine, to: Option<&
     }
     let mut denials = vec![Outcome::NotYours, Outcome::Held];
     // The recipient has not got that host.
-    denials.extend(to.map(|_| Outcome::NotHeld));
+    denials.extend(to.iter().flat_map(|_| [Outcome::NotHeld, Outcome::Skipped]));
     let exit = leases.exit(&unresolved, &denials);
     Ok(Exit::worst([exit, if are_records_whole { Exit::OK } else { Exit::UNAVAILABLE }]))
 }

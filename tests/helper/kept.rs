@@ -199,3 +199,26 @@ fn where_the_copy_cannot_be_written_the_lease_is_an_ordinary_one_with_a_warning(
     assert!(host.exists(META));
     assert_eq!(host.status()["lease"]["keep_on_reboot"], false);
 }
+
+#[test]
+fn a_lease_that_is_handed_over_stays_kept_for_its_new_holder_even_under_a_freeze() {
+    let host = host_with_nix();
+    host.guard("ann", KEEP).succeeds();
+    host.guard("cal", "freeze").succeeds();
+    cut_power(&host);
+    host.guard("ann", "release --to ben").succeeds();
+    cut_power(&host);
+
+    host.guard("ben", "acquire").exits(75).says("frozen");
+    host.guard("cal", "thaw").succeeds();
+    host.guard("ann", "acquire").comes_to("HELD", 75);
+    host.guard("ben", "acquire").comes_to("REACQUIRED", 0);
+}
+
+#[test]
+fn a_guard_inside_a_run_cannot_hand_that_runs_lease_over() {
+    let host = host_with_nix();
+    let inner = format!("{} release --local --to ben", crate::rig::GUARD);
+    host.guard("ann", format!("run -- {inner}")).exits(75).says("held by the run that started");
+    assert_eq!(host.holder(), "ann");
+}
