@@ -134,8 +134,10 @@ impl<'a> Check<'a> {
         let is_required =
             requires_health(host) && ![After::Failure, After::Rollback].contains(&after);
         let soak = host.nodes().map(|node| node.policy.soak).max().filter(|_| is_required);
+        // A rollback does not soak, but a slow start must not count against it.
+        let counts = requires_health(host) && after != After::Failure;
         let patience = Patience {
-            settle: if is_required { TIME_FOR_JOBS } else { GRACE },
+            settle: if counts { TIME_FOR_JOBS } else { GRACE },
             soak: soak.unwrap_or_default(),
             may_be_switching: after == After::Failure,
         };

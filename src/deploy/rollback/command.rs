@@ -8,7 +8,7 @@ use crate::deploy::health::requires_health;
 use crate::deploy::{Engine, HostResult, Update};
 use crate::exit::{Ending, Exit, Stop};
 use crate::helper::Records;
-use crate::lease::{Host, HostSet, Run, RunLock, Stage};
+use crate::lease::{Hold, Host, HostSet, Run, RunLock, Stage};
 use crate::model::Phase;
 use crate::rollback::{Obstacle, Plan};
 
@@ -33,7 +33,7 @@ impl Engine<'_> {
         self.leases.run = None;
         self.report_kept();
         call.signals.check().await?;
-        Ok(if self.leases.has_lost() { Exit::HELD } else { exit })
+        Ok(if self.leases.hosts.iter().any(has_no_lease) { Exit::HELD } else { exit })
     }
 
     /// What `rollback` would do on `host`.
@@ -95,7 +95,13 @@ impl Engine<'_> {
         };
         let prepared = &self.rollbacks.prepared;
         let perform = async |host: &mut Host| match prepared.get(host).zip(openings.get(host)) {
-            Some((plan, opening)) => performer.perform(host, plan, opening.clone()).await,
+            Some((plan, opening)) => {
+                host.prove(&run, false).await;
+                match has_no_lease(host) {
+                    true => HostResult::Unchanged,
+                    false => performer.perform(host, plan, opening.clone()).await,
+                }
+            }
             None => HostResult::Unchanged,
         };
         let results =
@@ -123,4 +129,9 @@ impl Engine<'_> {
         let exits: Vec<_> = exits.chain(lacks_hosts.then_some(Exit::UNAVAILABLE)).collect();
         if exits.contains(&Exit::CHECK_FAILED) { Exit::CHECK_FAILED } else { Exit::worst(exits) }
     }
+}
+
+/// Whether the lease is known not to be this call's any more.
+fn has_no_lease(host: &Host) -> bool {
+    matches!(host.hold, Hold::Lost(_) | Hold::Gone(_))
 }
