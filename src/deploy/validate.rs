@@ -107,10 +107,22 @@ impl Engine<'_> {
         Exit::worst([verdicts.exit, way_back])
     }
 
-    /// Ends the run on those of `hosts` whose turn to reboot never came.
+    /// Ends the run on those of `hosts` whose turn to reboot never came. Where another has failed
+    /// its validation, `--rollback-on-fail` keeps their next boot from starting the same.
     async fn leave_unrebooted(&mut self, hosts: &HostSet) {
         let left = self.leases.pick(|host| hosts.contains(host) && host.stage != Stage::Over);
-        let named: Vec<_> = self.leases.among(&left).collect();
+        let has_failed =
+            |host: &Host| [HostResult::Failed, HostResult::RolledBack].contains(&self.result(host));
+        if self.leases.among(hosts).any(has_failed)
+            && self.context.call.signals.check().await.is_ok()
+        {
+            let is_due = |host: &Host| {
+                left.contains(host) && host.nodes().any(|node| node.policy.rollback_on_fail)
+            };
+            self.go_back(&self.leases.pick(is_due)).await;
+        }
+        let is_pending = |host: &&Host| self.result(host) == HostResult::Deployed;
+        let named: Vec<_> = self.leases.among(&left).filter(is_pending).collect();
         self.context.report(Update::Reboot(RebootUpdate::LeftOut(&named)));
         self.record_validation(&Verdicts::pending(&left), |_| false).await;
     }

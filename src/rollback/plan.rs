@@ -97,6 +97,10 @@ impl Plan {
         let mut plan = Self::default();
         for selected in selected {
             let Some(to) = targets.get(&selected.path) else { continue };
+            let is_booted_back = when == When::NextBoot && selected.path == SYSTEM_PROFILE;
+            let to = what_ran_instead(to, targets, facts, closures)
+                .filter(|_| is_booted_back)
+                .unwrap_or(to);
             let profile = selected.profile.name.clone();
             match closures.0.get(to) {
                 None if to.is_empty() => plan.obstacles.push(Obstacle::NothingBefore { profile }),
@@ -139,6 +143,19 @@ impl Plan {
             self.steps.push(change.step());
         }
     }
+}
+
+/// The system that ran at the time and runs no more, if the profile `to` held another. That one was
+/// waiting for a boot, so it is not known to work.
+fn what_ran_instead<'a>(
+    to: &str,
+    targets: &'a Targets,
+    facts: &Facts,
+    closures: &Closures,
+) -> Option<&'a String> {
+    let path = targets.get(RUNNING_SYSTEM).filter(|ran| *ran != facts.target(RUNNING_SYSTEM))?;
+    let ran = closures.0.get(path).filter(|ran| ran.has(SWITCH))?;
+    closures.0.get(to).is_none_or(|it| it.system != ran.system).then_some(path)
 }
 
 impl Step {
@@ -284,6 +301,14 @@ mod tests {
             assert_eq!(script, format!("nix-env --profile P --set {} && {expected}", then[0]));
         }
         assert!(plan(["A", "a"], ["A", "a"], When::Now).steps.is_empty());
+    }
+
+    #[test]
+    fn a_reboot_goes_back_to_what_ran_and_not_to_what_was_waiting_for_a_boot() {
+        let to = |then, now| plan(then, now, When::NextBoot).steps[0].to.clone();
+        assert_eq!(to(["B", "a"], ["C", "c"]), "a");
+        assert_eq!(to(["B", "a"], ["B", "b"]), "a");
+        assert_eq!(to(["B", "a"], ["C", "a"]), "B", "it was never rebooted");
     }
 
     #[test]

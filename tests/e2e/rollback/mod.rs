@@ -4,6 +4,7 @@ mod accounts;
 mod command;
 mod earlier;
 mod on_fail;
+mod reboots;
 
 use crate::bed::{Host, Workspace};
 
