@@ -29,7 +29,7 @@ pub async fn deploy(
 
 /// deploy-rs will most likely reject its arguments. If it does not, the checkpoints still guard.
 pub async fn unparsed(context: &Context, command_line: &CommandLine) -> Ending {
-    if context.settings.dry_run {
+    if context.settings.dry_run && !context.settings.json {
         return pass_through::deploy_rs(context, command_line.passed_on()).await;
     }
     deploy_rs(context, command_line.passed_on(), Activation::Unknown, false).await
@@ -69,7 +69,7 @@ async fn deploy_rs(
 }
 
 async fn guard(context: &Context, job: Job, fleet: Fleet, command: MakeCommand<'_>) -> Ending {
-    let settings = &context.settings;
+    let (settings, is_deploy) = (&context.settings, matches!(job, Job::Deploy { .. }));
     let mut engine = Engine::plan_for(context, job, fleet).await?;
     let exit = match settings.dry_run {
         true => {
@@ -81,6 +81,12 @@ async fn guard(context: &Context, job: Job, fleet: Fleet, command: MakeCommand<'
         }
         false => engine.run(command).await?,
     };
+    if is_deploy && exit == Exit::Status(1) {
+        // deploy-rs's long error has pushed the first warning off the screen.
+        for target in engine.unresolved.iter().filter(|target| target.is_absent) {
+            ui::say(format!("flake '{}': {}", target.flake.reference, target.why));
+        }
+    }
     if settings.json {
         ui::report::deploy(&engine, exit, settings.dry_run);
     }

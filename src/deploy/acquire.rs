@@ -178,6 +178,10 @@ impl Engine<'_> {
         let is_unread = |target: &Unresolved| !target.did_evaluate();
         self.report_troubles(match self.job {
             Job::Reserve => Consequence::None,
+            // deploy-rs will stop at such a target, so nothing goes on without a lease.
+            Job::Deploy { .. } if self.unresolved.iter().any(|target| target.is_absent) => {
+                Consequence::None
+            }
             _ if self.has_checkpoints() && self.unresolved.iter().any(is_unread) => {
                 Consequence::AwaitsEvaluation
             }

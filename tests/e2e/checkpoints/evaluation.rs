@@ -133,10 +133,18 @@ fn a_certain_refusal_comes_before_deploy_rs_and_beats_a_missing_lease() {
 }
 
 #[test]
-fn a_dry_run_names_a_wrong_target() {
+fn a_wrong_target_is_named_by_a_dry_run_and_after_deploy_rs_s_error() {
     let workspace = Workspace::deploying("blue", &Host::start());
 
     for call in ["--guard-dry-run .#wbe", "acquire --guard-dry-run .#wbe"] {
         workspace.guard(call).succeeds().says("did you mean 'web'?");
     }
+    let failed = workspace.guard("-s .#wbe").exits(1).never_says("WITHOUT a lease");
+    assert!(failed.stderr.ends_with("did you mean 'web'? (the flake has web)\n"), "{failed}");
+}
+
+#[test]
+fn a_dry_run_of_arguments_that_deploy_rs_will_reject_has_its_json() {
+    let predicted = Workspace::new("blue").guard("--guard-dry-run --json .#a .#b").succeeds();
+    assert_eq!(predicted.json()["dry_run"], true);
 }
