@@ -155,6 +155,7 @@ impl Engine<'_> {
                 .map(|flag| override_event(flag, Some(host), &self.checks.findings)),
         );
         events.extend(self.pass_activation(host));
+        events.extend(self.ignored_freeze(host));
         events
     }
 
@@ -168,7 +169,6 @@ impl Engine<'_> {
 
     fn start_records(&self, host: &Host) -> Records {
         let mut events = self.override_events(host);
-        events.extend(self.ignored_freeze(host));
         let revision = host.nodes().next().and_then(|node| self.checks.revision_of(node));
         let (activation, command) = match &self.job {
             Job::Deploy { activation, .. } => (*activation, None),
@@ -187,7 +187,8 @@ impl Engine<'_> {
             profiles: profiles(host, host.facts.as_ref()),
             state: host.facts.as_ref().map(Snapshot::of),
         }));
-        Records { notes: notes::before(host, &self.checks), ..host.entries(&events) }
+        let (notes, origins) = (notes::before(host, &self.checks), new_origins(host));
+        Records { notes, origins, ..host.entries(&events) }
     }
 }
 
@@ -247,6 +248,15 @@ impl Closing<'_> {
             let _ = host.record(host.entries(&with_loss(host, events))).await;
         }
     }
+}
+
+/// Whoever was handed a sound host, and deploys, rolls back to that and not past the giver's work.
+fn new_origins(host: &Host) -> Vec<(String, String)> {
+    let is_first_use = host.found.as_ref().is_some_and(|lease| {
+        lease.is_mine() && lease.id.was_handed_over() && lease.phase == Phase::Reserved
+    });
+    let facts = host.facts.iter().filter(|_| is_first_use);
+    facts.flat_map(|facts| Snapshot::of(facts).targets).collect()
 }
 
 /// `events`, after `lost` if that has happened.

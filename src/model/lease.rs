@@ -135,6 +135,11 @@ impl LeaseId {
         &self.0
     }
 
+    /// Such an id ends in the giver's call, which is longer than the number that ends any other.
+    pub fn was_handed_over(&self) -> bool {
+        self.0.rsplit_once('.').is_some_and(|(_, end)| end.len() > 16)
+    }
+
     pub fn is_known(&self) -> bool {
         !self.0.is_empty()
     }

@@ -6,7 +6,7 @@ use super::prepare::Prepared;
 use crate::checks::downgrade::Downgrade;
 use crate::checks::{Override, Refusal, going_back};
 use crate::deploy::validate::Verdicts;
-use crate::deploy::{Engine, HostResult, Update};
+use crate::deploy::{Engine, HostResult, Job, Update};
 use crate::exit::Stop;
 use crate::helper::{Op, Records};
 use crate::journal::{Event, Snapshot};
@@ -41,6 +41,10 @@ impl Engine<'_> {
 
     /// Notes what the untouched hosts have, and says where it could not be brought back.
     pub(in crate::deploy) async fn foresee_rollbacks(&mut self) -> Result<(), Stop> {
+        // The flake's `rollbackOnFail` also reaches the calls that validate nothing.
+        if matches!(self.job, Job::Reserve | Job::Rollback) {
+            return Ok(());
+        }
         let is_due =
             |host: &Host| Self::rolls_back_on_fail(host) && !self.activations.has_touched(host);
         for host in self.leases.hosts.iter().filter(|host| is_due(host)) {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::bed::{RELEASED_GUARD, eventually};
+use crate::bed::{RELEASED_GUARD, Signal, eventually};
 
 #[test]
 fn it_goes_back_to_where_the_lease_began_and_the_old_closure_is_safe_until_then() {
@@ -103,4 +103,39 @@ fn a_kept_lease_knows_its_origin_after_a_wiped_root_and_under_a_freeze() {
     assert!(is_kept_by_a_lease(&host, &old));
     mine.guard("release").succeeds();
     assert!(!is_kept_by_a_lease(&host, &old));
+}
+
+#[test]
+fn whoever_deploys_under_a_lease_that_was_handed_over_goes_back_to_what_they_were_given() {
+    let (host, ann, ben) = (Host::start(), Workspace::new("ann"), Workspace::new("ben"));
+    host.rebuild("switch", r#"generation = "old";"#);
+    set_web(&ann, &host, "ann", "", "");
+    set_web(&ben, &host, "ben", "", "");
+    ann.guard("-s").succeeds();
+    ann.guard("release --to root@laptop:ben").succeeds();
+    ben.guard("-s").succeeds();
+
+    ben.guard("rollback .").succeeds();
+
+    assert_eq!(generations(&host), ["ann"; 3]);
+}
+
+#[test]
+fn one_that_passes_a_freeze_with_no_lease_is_on_the_record_and_no_drift_if_it_is_stopped() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    host.rebuild("switch", &format!(r#"generation = "old"; {PAUSE}"#));
+    set_web(&mine, &host, "new", "", "");
+    mine.guard("-s").succeeds();
+    mine.guard("freeze .").succeeds();
+    host.sh("touch /tmp/hold");
+
+    let mut rollback = mine.guard("rollback . --no-lock --ignore-freeze").spawn();
+    eventually(|| host.exists("/tmp/paused"));
+    rollback.signal(Signal::SIGTERM).finish().says("ROLLBACK NOT CONFIRMED");
+    host.sh("touch /tmp/go");
+    eventually(|| host.generation() == "old");
+
+    assert_eq!(events(&host, "override"), 1);
+    let status = mine.guard("status --json").succeeds().json();
+    assert_eq!(status["hosts"][0]["profiles"][0]["drift"], false, "{status}");
 }

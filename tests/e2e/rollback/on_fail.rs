@@ -12,6 +12,9 @@ fn a_failed_validation_goes_back_to_before_this_call_or_says_early_why_it_cannot
         assert!(warning.is_some() && warning < stderr.find("Activating profile"), "{stderr}");
     };
 
+    set_web(&mine, &host, "none", "", "guard.rollbackOnFail = true;");
+    mine.guard("acquire .").succeeds().never_says("warning");
+
     let first = deploy("first", 20260101).says("NOT rolled back");
     says_early(&first.stderr, "system has nothing to roll back to");
 
