@@ -10,12 +10,12 @@ pub struct Flag {
     pub name: &'static str,
     pub key: Option<&'static str>,
     pub is_in_summary: bool,
+    pub is_ignored_elsewhere: bool,
     heading: &'static str,
     help: &'static str,
     short: Option<char>,
     value: Value,
     users: Users,
-    is_ignored_elsewhere: bool,
     variables: &'static [&'static str],
 }
 

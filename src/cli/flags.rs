@@ -9,8 +9,12 @@ use super::verbs::Verb::*;
 
 // The headings of `--help`. Keep the rows of one heading together.
 pub const SELECTION: &str = "Selection";
-const LEASE: &str = "The lease";
+const WHO: &str = "Who and why";
+const LEASE: &str = "Taking the lease";
+const RELEASING: &str = "Giving it back";
 const VALIDATION: &str = "Validation";
+const IN_TURN: &str = "Rolling and rebooting";
+const FREEZE: &str = "The freeze";
 const OVERRIDES: &str = "Overrides";
 const JOURNAL: &str = "The journal";
 pub const GENERAL: &str = "General";
@@ -25,16 +29,19 @@ pub const FLAGS: &[Flag] = &[
     Flag::new(SELECTION, "skip-unreachable", "Leave out the hosts that do not answer")
         .except(&[Verify])
         .ignored_elsewhere(),
-    Flag::new(LEASE, "lock-wait", "Queue for a held host, for at most D (default 15m)")
-        .optional_value("D")
-        .only(&[Deploy, Run, Acquire, Rollback])
-        .variables(&["DEPLOY_GUARD_LOCK_WAIT"])
-        .in_summary(),
-    Flag::new(LEASE, "lock-reason", "Tell whoever is blocked why you hold the host")
+    Flag::new(WHO, "lock-reason", "Why: for the journal, and whoever is blocked")
         .value("TEXT")
         .except(&[Status, Log])
         .ignored_elsewhere()
         .variables(&["DEPLOY_GUARD_REASON"])
+        .in_summary(),
+    Flag::new(WHO, "lock-holder", "The holder to act as (default USER@MACHINE:WORKSPACE)")
+        .value("NAME")
+        .variables(&["DEPLOY_GUARD_HOLDER", "LYTE_DEPLOY_HOLDER"]),
+    Flag::new(LEASE, "lock-wait", "Queue for a held host, for at most D (default 15m)")
+        .optional_value("D")
+        .only(&[Deploy, Run, Acquire, Rollback])
+        .variables(&["DEPLOY_GUARD_LOCK_WAIT"])
         .in_summary(),
     Flag::new(LEASE, "lock-ttl", "How long the lease lasts (default 60m), or `never`")
         .value("D")
@@ -43,9 +50,6 @@ pub const FLAGS: &[Flag] = &[
         .key("ttl")
         .variables(&["DEPLOY_GUARD_LOCK_TTL", "LYTE_DEPLOY_LOCK_TTL"])
         .in_summary(),
-    Flag::new(LEASE, "lock-holder", "The name to hold leases under (default USER@HOST:WORKSPACE)")
-        .value("NAME")
-        .variables(&["DEPLOY_GUARD_HOLDER", "LYTE_DEPLOY_HOLDER"]),
     Flag::new(LEASE, "require-lock", "Stop if a host cannot be resolved, reached or locked")
         .only(&[Deploy, Run, Acquire, Rollback])
         .ignored_elsewhere()
@@ -54,25 +58,23 @@ pub const FLAGS: &[Flag] = &[
         .only(&[Deploy, Run, Acquire, Renew, Rollback])
         .ignored_elsewhere()
         .key("keepOnReboot"),
-    Flag::new(LEASE, "for", "End the freeze after D (default: only a thaw ends it)")
-        .value("D")
-        .only(&[Freeze])
-        .in_summary(),
-    Flag::new(LEASE, "release-lock", "Give the leases back, and deploy nothing").only(&[Deploy]),
+    Flag::new(RELEASING, "release-lock", "Give the leases back, and deploy nothing")
+        .only(&[Deploy]),
     Flag::new(
-        LEASE,
+        RELEASING,
         "release-unchanged",
         "After a failure, give back the hosts that were never touched",
     )
     .only(&[Deploy])
     .ignored_elsewhere()
     .key("releaseUnchanged"),
-    Flag::new(LEASE, "to", "Hand your lease over to HOLDER, with no gap. Recorded")
+    Flag::new(RELEASING, "to", "Hand your lease to HOLDER, with no gap. Recorded")
         .value("HOLDER")
+        .only(&[Release])
+        .in_summary(),
+    Flag::new(RELEASING, "forget", "Drop this machine's records of your leases, and touch no host")
         .only(&[Release]),
-    Flag::new(LEASE, "forget", "Drop this machine's records of your leases, and touch no host")
-        .only(&[Release]),
-    Flag::new(VALIDATION, "release-if", "Then run COMMAND, and release if it passes")
+    Flag::new(VALIDATION, "release-if", "Validate by COMMAND, and release if it passes")
         .value("COMMAND")
         .only(&[Deploy, Run])
         .key("releaseIf")
@@ -84,25 +86,25 @@ pub const FLAGS: &[Flag] = &[
         .value("D")
         .only(&[Deploy, Run])
         .key("soak"),
-    Flag::new(
-        VALIDATION,
-        "reboot",
-        "Deploy with --boot, then reboot and validate each host in turn",
-    )
-    .only(&[Deploy]),
-    Flag::new(VALIDATION, "reboot-timeout", "How long a host has to come back (default 10m)")
-        .value("D")
-        .only(&[Deploy])
-        .key("rebootTimeout"),
     Flag::new(VALIDATION, "rollback-on-fail", "If validation fails, go back to what ran before")
         .only(&[Deploy, Run])
         .key("rollbackOnFail"),
-    Flag::new(VALIDATION, "rolling", "One host at a time, each validated before the next")
+    Flag::new(IN_TURN, "rolling", "One host at a time, each validated before the next")
         .only(&[Deploy]),
+    Flag::new(IN_TURN, "reboot", "Deploy with --boot, then reboot and validate each host in turn")
+        .only(&[Deploy]),
+    Flag::new(IN_TURN, "reboot-timeout", "How long a host has to come back (default 10m)")
+        .value("D")
+        .only(&[Deploy])
+        .key("rebootTimeout"),
+    Flag::new(FREEZE, "for", "End the freeze after D (default: only a thaw ends it)")
+        .value("D")
+        .only(&[Freeze])
+        .in_summary(),
     Flag::new(
         OVERRIDES,
         "force-lock",
-        "Steal the lease (only from HOLDER, if named); with a release, break it. Recorded",
+        "Steal or break the lease, only HOLDER's if named. Recorded",
     )
     .optional_value("HOLDER")
     .only(&[Deploy, Run, Acquire, Release, Rollback]),
@@ -115,7 +117,7 @@ pub const FLAGS: &[Flag] = &[
     Flag::new(
         OVERRIDES,
         "allow-downgrade",
-        "Deploy even if the host runs something newer. Recorded",
+        "Go on even if the host runs something newer. Recorded",
     )
     .only(&[Deploy, Run, Rollback])
     .ignored_elsewhere()
@@ -134,7 +136,7 @@ pub const FLAGS: &[Flag] = &[
         .value("WHEN")
         .only(&[Log])
         .in_summary(),
-    Flag::new(JOURNAL, "lines", "Only the last N events")
+    Flag::new(JOURNAL, "lines", "Only the last N lines")
         .short('n')
         .value("N")
         .only(&[Log])
@@ -150,7 +152,7 @@ pub const FLAGS: &[Flag] = &[
     Flag::new(
         GENERAL,
         "connect-timeout",
-        "How long a host has to answer (default: your ssh ConnectTimeout, else 8s)",
+        "How long a host has to answer (default: ssh's setting, else 8s)",
     )
     .value("D")
     .variables(&["DEPLOY_GUARD_CONNECT_TIMEOUT"]),

@@ -12,7 +12,8 @@ const ABOUT: &str = "Deploy with deploy-rs, and keep others off the host until y
 const EVERYDAY_CALLS: &str = "\
 deploy-guard .#web               # take the lease, deploy, keep it
 deploy-guard release             # give it back once you have validated
-deploy-guard status              # who holds what
+deploy-guard rollback .#web      # or first go back to what ran before
+deploy-guard status              # what runs where, and who holds it
 deploy-guard --lock-wait .#web   # queue behind the holder
 deploy-guard --force-lock .#web  # steal an abandoned lease
 deploy-guard [OPTIONS] [DEPLOY-RS ARGUMENTS]
@@ -21,6 +22,10 @@ deploy-guard COMMAND [OPTIONS] [SELECTION]";
 const NOTES: &str = "\
 A duration D is 90 (seconds), 45m or 1h30m. What is recorded shows in `deploy-guard log`.
 `deploy-guard help COMMAND` lists a command's options. Other arguments go to deploy-rs.";
+
+/// `verify` reaches no host. It accepts these with the rest of a selection, and does not list them.
+const WAYS_TO_A_HOST: [&str; 6] =
+    ["host", "local", "hostname", "ssh_user", "ssh_opts", "connect-timeout"];
 
 /// The whole command line. deploy-rs's own help explains the flags that the guard only passes on,
 /// so those are left out unless `with_passed_flags`.
@@ -60,7 +65,7 @@ pub fn summary(verb: Verb) -> String {
             top_level().after_help(format!("Commands: {}\n\n{footer}", names.join(", ")))
         }
     };
-    let flags = flags.map(|flag| flag.arg().help_heading(None));
+    let flags = flags.map(|flag| flag.arg().help_heading(None)).filter(|arg| is_listed(arg, verb));
     command.args(flags).term_width(80).render_help().ansi().to_string()
 }
 
@@ -106,7 +111,12 @@ fn arguments(verb: Verb, with_passed_flags: bool) -> Vec<Arg> {
         false => arg,
     });
     let ours = FLAGS.iter().filter(|flag| flag.is_used_by(verb)).map(Flag::arg);
-    theirs.chain(ours).enumerate().map(|(place, arg)| arg.display_order(place)).collect()
+    let listed = theirs.chain(ours).filter(|arg| is_listed(arg, verb));
+    listed.enumerate().map(|(place, arg)| arg.display_order(place)).collect()
+}
+
+fn is_listed(arg: &Arg, verb: Verb) -> bool {
+    verb != Verb::Verify || !WAYS_TO_A_HOST.contains(&arg.get_id().as_str())
 }
 
 fn help_flag() -> Arg {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Arg;
 
 use super::flag::Flag;
-use super::flags::{FLAGS, SELECTION};
+use super::flags::{self, FLAGS, SELECTION};
 use super::help::definition;
 use super::keys::{self, KEYS};
 use super::verbs::{SUBCOMMANDS, Verb};
@@ -46,12 +46,13 @@ fn tables() -> String {
         text += &format!("| `{}` | {} |\n", command.get_name(), command.get_about().unwrap());
     }
     text += "\n## Flags\n";
-    for flags in FLAGS.chunk_by(|one, next| heading(one) == heading(next)) {
-        text += &format!("\n### {}\n\n", heading(&flags[0]).replace(SELECTION, "Choosing hosts"));
+    for (heading, flags) in groups() {
+        text += &format!("\n### {heading}\n\n");
         text += "| flag | variable | for | meaning |\n| --- | --- | --- | --- |\n";
         for flag in flags {
             let (name, help) = (spelling(&flag.arg()), flag.arg().get_help().unwrap().to_string());
-            text += &format!("| `{name}` | {} | {} | {help} |\n", variables(flag), users(flag));
+            let users = users(flag) + if flag.is_ignored_elsewhere { " †" } else { "" };
+            text += &format!("| `{name}` | {} | {users} | {help} |\n", variables(flag));
         }
     }
     text + "\n"
@@ -64,16 +65,20 @@ fn man_page() -> String {
     let subcommands = command
         .get_subcommands()
         .map(|subcommand| entry(subcommand.get_name(), &sentence(subcommand.get_about())));
-    let options = FLAGS.iter().map(|flag| {
+    let option = |flag: &Flag| {
         let mut text = format!("{}\n.br\nFor: {}.", sentence(flag.arg().get_help()), users(flag));
         if !variables(flag).is_empty() {
             text += &format!("\nEnvironment: {}.", variables(flag));
         }
         entry(&spelling(&flag.arg()), &text)
+    };
+    let options = groups().map(|(heading, flags)| {
+        format!(".SS {heading}\n{}", flags.iter().map(option).collect::<String>())
     });
     let selection = command
         .get_arguments()
         .filter(|arg| arg.get_help_heading() == Some(SELECTION))
+        .filter(|arg| flags::find(arg.get_id().as_str()).is_none())
         .map(|arg| entry(&spelling(arg), &sentence(arg.get_help())));
 
     let page = MAN_PAGE
@@ -110,8 +115,12 @@ fn spelling(arg: &Arg) -> String {
     }
 }
 
-fn heading(flag: &Flag) -> String {
-    flag.arg().get_help_heading().unwrap().to_owned()
+/// The flags under each heading. Both pages have a section of their own called "Selection".
+fn groups() -> impl Iterator<Item = (String, &'static [Flag])> {
+    let heading =
+        |flag: &Flag| flag.arg().get_help_heading().unwrap().replace(SELECTION, "Choosing hosts");
+    let groups = FLAGS.chunk_by(move |one, next| heading(one) == heading(next));
+    groups.map(move |flags| (heading(&flags[0]), flags))
 }
 
 fn variables(flag: &Flag) -> String {

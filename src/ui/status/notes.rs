@@ -10,9 +10,17 @@ use crate::ui::health::some_units;
 pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
     let mut notes = Vec::new();
     notes.extend(host.freeze().map(|_| "frozen".to_owned()));
-    // A lease at rest is reserved or being validated, which goes without saying.
-    let eventful = host.found.as_ref().filter(|lease| {
-        lease.heartbeat_ms.is_some() || !matches!(lease.phase, Phase::Reserved | Phase::Validating)
+    let has_failed_profile = inventory
+        .profiles
+        .iter()
+        .any(|profile| profile.deployed.has_failed || profile.deployed.failed_validation());
+    let eventful = host.found.as_ref().filter(|lease| match lease.phase {
+        _ if lease.heartbeat_ms.is_some() => true,
+        // A lease at rest is reserved or being validated, which goes without saying.
+        Phase::Reserved | Phase::Validating => false,
+        // The profile's own note says what failed.
+        Phase::Failed => !has_failed_profile,
+        _ => true,
     });
     notes.extend(eventful.map(phase_of));
     if !inventory.unhealthy.is_empty() {

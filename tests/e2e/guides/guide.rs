@@ -12,6 +12,8 @@ use crate::bed::{Output, Workspace};
 
 /// Stands for deploy-rs's own lines, and for progress that depends on timing.
 const LEFT_OUT: &str = "...";
+/// deploy-rs puts this before each line that a host prints.
+const FROM_HOST: &str = "📠 ";
 const ASK_STATUS: &str = "echo $?";
 
 /// A page whose `console` and `sh` blocks have to be used in order, and all of them.
@@ -78,23 +80,25 @@ impl Guide {
     fn execute(&self, workspace: &Workspace, command: &str) -> Output {
         let names = self.names.iter();
         let command = names.fold(command.to_owned(), |text, (bed, page)| text.replace(page, bed));
-        let call = workspace.shell("bash", &command);
+        let call = workspace.shell("bash", &format!("exec 2>&1\n{command}"));
         self.variables.iter().fold(call, |call, (name, value)| call.env(name, value)).run()
     }
 
-    /// The guard's messages, and then stdout.
+    /// Where deploy-rs has run, only the guard's messages are kept.
     fn as_printed(&self, output: &Output) -> String {
         let is_progress = |line: &str| line.contains(" to come back, ") || line.ends_with("settle");
+        let is_mixed = output.stdout.contains("[deploy]");
         let (mut lines, mut is_ours) = (Vec::new(), false);
-        for line in output.stderr.lines() {
-            let continues = line.is_empty() || line.starts_with(' ');
-            is_ours = (line.starts_with("deploy-guard: ") && !is_progress(line))
-                || (is_ours && continues);
+        for line in output.stdout.lines() {
+            let text = line.trim_start_matches(FROM_HOST);
+            let continues = text.is_empty() || text.starts_with(' ');
+            let begins = !is_mixed || text.starts_with("deploy-guard: ");
+            is_ours = (begins && !is_progress(line)) || (is_ours && continues);
             lines.push(if is_ours { line } else { LEFT_OUT });
         }
         lines.dedup_by(|one, next| one == next && *one == LEFT_OUT);
-        let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-        self.names.iter().fold(text + &output.stdout, |text, (bed, page)| {
+        let text: String = lines.iter().map(|line| format!("{}\n", line.trim_end())).collect();
+        self.names.iter().fold(text, |text, (bed, page)| {
             let whole_word = Regex::new(&format!(r"{}\b", regex::escape(bed))).unwrap();
             whole_word.replace_all(&text, page).into_owned()
         })

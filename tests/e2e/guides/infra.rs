@@ -3,7 +3,7 @@
 use super::guide::Guide;
 use crate::bed::{Host, Workspace};
 
-const SYSTEM: &str = r#"label = "26.05.20260710.8f0500b"; generation = "first"; services = [ "nginx" "postgresql" ];"#;
+const SYSTEM: &str = r#"label = "26.05.20260710.8f0500b"; services = [ "nginx" "postgresql" ];"#;
 
 pub struct Infra {
     /// On the trunk, in a folder called `infra`.
@@ -12,24 +12,19 @@ pub struct Infra {
 }
 
 impl Infra {
-    /// Hosts that have never been deployed to. `./smoke` passes unless the checkout has a file `broken`.
+    /// Hosts that `nixos-rebuild` has installed. `./smoke` passes unless there is a file `broken`.
     pub fn new(nodes: &[&'static str]) -> Self {
         Self::of(nodes.iter().map(|node| (*node, Host::start())).collect())
     }
 
-    /// As [`Self::new`], on hosts with systemd that were installed by `nixos-rebuild`.
     pub fn with_systemd(nodes: &[&'static str]) -> Self {
-        let install = |node: &&'static str| {
-            let host = Host::builder().systemd().start();
-            host.rebuild("switch", &format!(r#"name = "{node}"; {SYSTEM}"#));
-            (*node, host)
-        };
-        Self::of(nodes.iter().map(install).collect())
+        Self::of(nodes.iter().map(|node| (*node, Host::builder().systemd().start())).collect())
     }
 
     fn of(hosts: Vec<(&'static str, Host)>) -> Self {
         let infra = Self { main: Workspace::new("infra"), hosts };
         for (node, _) in &infra.hosts {
+            infra.rebuild(node, "installed");
             infra.main.write(&format!("{node}.nix"), "{ }");
         }
         infra.main.write("smoke", "#!/bin/sh\n[ ! -e broken ]\n");
@@ -41,7 +36,9 @@ impl Infra {
     /// The inside of `deploy`. Each node's system is what `NODE.nix` makes of the usual one.
     pub fn nodes(&self) -> String {
         let node = |(name, host): &(&str, Host)| {
-            let system = format!(r#"{{ name = "{name}"; {SYSTEM} }} // import ./{name}.nix"#);
+            let system = format!(
+                r#"{{ name = "{name}"; generation = "first"; {SYSTEM} }} // import ./{name}.nix"#
+            );
             let login = format!(r#"hostname = "{}"; sshUser = "root";"#, host.address());
             format!("nodes.{name} = {{ {login} profiles.system.path = system ({system}); }};\n")
         };
@@ -52,6 +49,14 @@ impl Infra {
     pub fn configure(&self, workspace: &Workspace, lines: &str) {
         workspace.set_deploy(self.nodes() + &lines.replace("deploy.", ""));
         workspace.commit("Configure the guard");
+    }
+
+    /// Switches a host to another system, outside the guard.
+    pub fn rebuild(&self, node: &str, generation: &str) {
+        self.host(node).rebuild(
+            "switch",
+            &format!(r#"name = "{node}"; generation = "{generation}"; {SYSTEM}"#),
+        );
     }
 
     pub fn host(&self, node: &str) -> &Host {

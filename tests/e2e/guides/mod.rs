@@ -19,7 +19,7 @@ fn readme() {
     let (main, mut readme) = (&infra.main, infra.guide("README.md"));
     change(main, "mail", "Bump nixpkgs", "");
     main.guard("-s .#mail --lock-holder ci --release-if true").succeeds();
-    infra.host("mail").rebuild("switch", r#"generation = "hot fix"; name = "mail";"#);
+    infra.rebuild("mail", "hot fix");
     change(main, "nas", "Tune zfs", "");
     main.guard("-s .#nas --lock-holder ci --boot --release-if true").succeeds();
     change(main, "web", "Add the resolver", "");
@@ -66,7 +66,7 @@ fn validation() {
     for _ in 0..4 {
         guide.run(&branch);
     }
-    assert_eq!(infra.host("web").generation(), "first");
+    assert_eq!(infra.host("web").generation(), "installed");
     assert_eq!(infra.host("web").sh("systemctl is-active postgresql"), "active");
 }
 
@@ -92,6 +92,7 @@ fn fleet() {
     let (main, mut guide) = (&infra.main, infra.guide("docs/guides/fleet.md"));
     infra.host("kiosk").stop_sshd();
     guide.run(main);
+    main.guard("release").succeeds();
 
     infra.configure(main, guide.nix("optional"));
     for (node, system) in [("web1", STOPS_POSTGRESQL), ("web2", ""), ("web3", "")] {
@@ -99,10 +100,7 @@ fn fleet() {
     }
     guide.run(main);
     guide.run(main);
-    infra.host("web2").rebuild(
-        "switch",
-        r#"generation = "hot fix"; name = "web2"; label = "26.05.20260710.8f0500b";"#,
-    );
+    infra.rebuild("web2", "hot fix");
     guide.run(main);
 }
 
@@ -147,7 +145,7 @@ fn agents() {
     assert_eq!(row(agent(&deploy).exits(1))["result"], "unchanged");
     assert_eq!(
         (&*infra.host("web").generation(), &status(first)["state"]),
-        ("first", &"free".into())
+        ("installed", &"free".into())
     );
 }
 
@@ -168,11 +166,13 @@ fn blocked() {
     let (main, mut guide) = (&infra.main, infra.guide("docs/guides/blocked.md"));
     let mine = main.worktree("new-cache");
     change(&mine, "web", "Raise the cache size", "");
-    main.write("dns.nix", "{ }").commit("Add the resolver");
-    main.guard("-s .#web --lock-holder ben --lock-reason 'checking DNS'").succeeds();
+    let bens = main.worktree("dns");
+    bens.write("dns.nix", "{ }").commit("Add the resolver");
+    bens.guard("-s .#web --lock-holder ben --lock-reason 'checking DNS'").succeeds();
     guide.run(&mine);
 
     main.guard("release --lock-holder ben").succeeds();
+    main.git("merge dns");
     guide.run(&mine);
 
     mine.git("rebase main");

@@ -3,13 +3,16 @@
 use crate::bed::{GUARD, Machine};
 
 /// What has been typed after the program's name, and a word that Tab has to offer then.
-const OFFERS: [(&str, &str); 10] = [
+const OFFERS: [(&str, &str); 13] = [
     ("sta", "status"),
     ("--release-l", "--release-lock"),
     ("--magic", "--magic-rollback"),
     ("--skip-checks --allow-d", "--allow-downgrade"),
     (".#web --no-l", "--no-lock"),
-    ("--lock-wait .#web --skip", "--skip-checks"),
+    ("--lock-wait .#web --skip-c", "--skip-checks"),
+    ("--skip-u", "--skip-unreachable"),
+    ("roll", "rollback"),
+    ("release --forg", "--forget"),
     ("--auto-rollback fa", "false"),
     ("log --sin", "--since"),
     ("status --ssh-u", "--ssh-user"),

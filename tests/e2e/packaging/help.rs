@@ -10,7 +10,8 @@ fn help_leads_with_the_everyday_calls_and_ends_with_deploy_rs_s() {
 
     Usage: deploy-guard .#web               # take the lease, deploy, keep it
            deploy-guard release             # give it back once you have validated
-           deploy-guard status              # who holds what
+           deploy-guard rollback .#web      # or first go back to what ran before
+           deploy-guard status              # what runs where, and who holds it
            deploy-guard --lock-wait .#web   # queue behind the holder
            deploy-guard --force-lock .#web  # steal an abandoned lease
            deploy-guard [OPTIONS] [DEPLOY-RS ARGUMENTS]
@@ -41,6 +42,9 @@ fn a_subcommand_lists_the_flags_that_it_takes_and_refuses_the_others() {
         ("release", "--force-lock", "--no-lock"),
         ("renew", "--lock-ttl", "--force-lock"),
         ("run", "--release-if", "--accept"),
+        ("rollback", "--allow-downgrade", "--rolling"),
+        ("freeze", "--for", "--lock-wait"),
+        ("thaw", "--lock-reason", "--for=1h"),
         ("log", "--since", "--release-if=true"),
         ("verify", "--lock-reason", "--accept"),
         ("reconcile", "--accept", "--since=1h"),
@@ -51,6 +55,8 @@ fn a_subcommand_lists_the_flags_that_it_takes_and_refuses_the_others() {
         assert!(help.contains(taken) && !help.contains(name), "{help}");
         machine.guard(subcommand).arg(refused).exits(2).says(&format!("does not take {name}"));
     }
+    let verify = machine.guard("help verify").succeeds().stdout;
+    assert!(!verify.contains("--ssh-") && !verify.contains("--host"), "{verify}");
 }
 
 #[test]
