@@ -279,7 +279,8 @@ impl<'a> Engine<'a> {
     pub(super) fn report_kept(&self) {
         let kept = self.leases.hosts.iter().filter(|host| host.own_lease().is_some());
         let kept: Vec<_> = kept.map(|host| (host, self.result(host))).collect();
-        self.context.report(Update::Kept(&kept));
+        let are_all = kept.len() == self.leases.hosts.len();
+        self.context.report(Update::Kept { hosts: &kept, are_all });
         let is_at_risk = |(host, result): &&(&Host, HostResult)| {
             *result == HostResult::Deployed
                 && (self.awaits_reboot()

@@ -129,7 +129,11 @@ pub enum Update<'a> {
         flag: &'a str,
     },
     Rollback(RollbackUpdate<'a>),
-    Kept(&'a [(&'a Host, HostResult)]),
+    Kept {
+        hosts: &'a [(&'a Host, HostResult)],
+        /// Whether these are all the hosts of the call.
+        are_all: bool,
+    },
 }
 
 #[derive(Clone, Copy)]

@@ -68,6 +68,13 @@ impl Provenance {
         facts.profiles().map(|(path, _)| path).filter(has_drifted).filter_map(accept).collect()
     }
 
+    /// Whether `change` is the start of the system that the last deploy set for the next boot.
+    pub fn is_awaited_boot(change: &Change, facts: &Facts) -> bool {
+        let last = facts.links.get(SYSTEM_PROFILE).and_then(|link| Note::of(link).last_deploy());
+        change.path == RUNNING_SYSTEM
+            && last.is_some_and(|last| last.is_boot && last.system == change.to)
+    }
+
     /// Whether `change` is deploy-rs undoing an activation that had failed.
     pub fn is_late_rollback(change: &Change, facts: &Facts) -> bool {
         let path = if change.path == RUNNING_SYSTEM { SYSTEM_PROFILE } else { &change.path };

@@ -1,11 +1,12 @@
 //! One line for each thing that happened to a lease, and one for many where they are all alike.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use super::banner::{LATER_RELEASE, holder_of, title};
 use super::text::{counted, roughly, ttl};
 use super::{say, suggest, warn, warn_block};
-use crate::cli::{CommandLine, is_subcommand};
+use crate::cli::is_subcommand;
 use crate::fleet::Unresolved;
 use crate::journal::{Event, Provenance, Snapshot, now_ms};
 use crate::lease::{Host, Loss};
@@ -44,7 +45,10 @@ pub fn released(hosts: &[&Host]) {
         let lease = host.reply().and_then(|reply| reply.found.as_ref());
         let Some((lease, facts)) = lease.zip(host.facts.as_ref()) else { continue };
         let mut changes = Snapshot::of(facts).changes_since(&lease.baseline);
-        changes.retain(|change| !Provenance::is_late_rollback(change, facts));
+        changes.retain(|change| {
+            !Provenance::is_late_rollback(change, facts)
+                && !Provenance::is_awaited_boot(change, facts)
+        });
         if !changes.is_empty() {
             let name = host.name();
             warn_block(
@@ -222,7 +226,7 @@ pub fn mention(host: &Host, consequence: &str) {
 }
 
 /// Names the leases that this call keeps among `hosts`. `occasion` completes "release it ...".
-pub fn kept(hosts: &[&Host], command_line: &CommandLine, occasion: &str) {
+pub fn kept(hosts: &[&Host], release: &[OsString], occasion: &str) {
     let kept: Vec<_> = hosts.iter().filter_map(|host| Some((host, host.own_lease()?))).collect();
     super::waiting::tell_holder(kept.iter().map(|(host, _)| **host));
     let (what, it) = match &kept[..] {
@@ -233,6 +237,5 @@ pub fn kept(hosts: &[&Host], command_line: &CommandLine, occasion: &str) {
     let shortest = kept.iter().filter_map(|(_, lease)| lease.ttl.seconds()).min();
     let length =
         shortest.map_or("with no time limit".to_owned(), |_| format!("for {}", ttl(shortest)));
-    let release = command_line.same_hosts(&["release"]);
-    suggest(&format!("{what} kept {length}; release {it} {occasion}"), &release);
+    suggest(&format!("{what} kept {length}; release {it} {occasion}"), release);
 }

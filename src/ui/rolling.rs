@@ -64,6 +64,8 @@ fn lease_of(host: &Host) -> &'static str {
         Hold::Held(_) => "kept",
         Hold::Lost(_) | Hold::Gone(_) => "lost",
         Hold::Wanted if host.outcome() == Outcome::Released => "released",
+        // It was the holder's before this call, and is still.
+        Hold::Wanted if host.outcome() == Outcome::Reacquired => "kept",
         Hold::Wanted if host.outcome().is_grant() => "given back",
         _ => "-",
     }

@@ -130,19 +130,26 @@ pub fn show(update: Update, command_line: &CommandLine) {
         Update::StillActivating(hosts) => earlier::blocked(hosts, command_line),
         Update::PassingActivation { host, flag } => earlier::passing(host, flag),
         Update::Rollback(update) => rollback::show(update, command_line),
-        Update::Kept(hosts) => kept(hosts, command_line),
+        Update::Kept { hosts, are_all } => kept(hosts, are_all, command_line),
     }
 }
 
-fn kept(hosts: &[(&Host, HostResult)], command_line: &CommandLine) {
+fn kept(hosts: &[(&Host, HostResult)], are_all: bool, command_line: &CommandLine) {
     let all: Vec<_> = hosts.iter().map(|(host, _)| *host).collect();
     let with = |wanted: HostResult| hosts.iter().filter(move |(_, result)| *result == wanted);
     let unchanged: Vec<_> = with(HostResult::Unchanged).map(|(host, _)| *host).collect();
     leases::alike(&unchanged, |_| Some("is unchanged".to_owned()));
-    let occasion = match with(HostResult::Deployed).count() + unchanged.len() == all.len() {
-        true if unchanged.len() == all.len() => "if you are done",
+    let as_before = unchanged.len() + with(HostResult::RolledBack).count();
+    let occasion = match with(HostResult::Deployed).count() + as_before == all.len() {
+        true if as_before == all.len() => "if you are done",
         true => "once you have validated",
         false => "once the host is sound",
     };
-    leases::kept(&all, command_line, occasion);
+    // A host that was released may be another's by the time that this is pasted.
+    let nodes: Vec<_> = all.iter().flat_map(|host| host.distinct_nodes()).collect();
+    let release = match are_all {
+        true => command_line.same_hosts(&["release"]),
+        false => command_line.only(&nodes, &["release"]),
+    };
+    leases::kept(&all, &release, occasion);
 }

@@ -24,7 +24,7 @@ fn each_node_is_released_where_it_passes_and_kept_where_it_fails() {
     deploy-guard: to roll back:
         /bed/bin/deploy-guard rollback .#db
     deploy-guard: 'db' lease kept for 60m; release it once the host is sound:
-        /bed/bin/deploy-guard release .
+        /bed/bin/deploy-guard release .#db
     ");
     assert_eq!(output.stdout, "");
     output.says(&format!("web {} {}\n", web.address(), workspace.path().display()));
