@@ -80,7 +80,7 @@ impl Engine<'_> {
 
     pub(super) fn report_left_out(&self) {
         let (skipped, excluded) = (&self.leases.skipped[..], &self.context.selection.excluded[..]);
-        if self.is_deploy() && !(skipped.is_empty() && excluded.is_empty()) {
+        if self.is_deploy() && !self.is_rolling() && !(skipped.is_empty() && excluded.is_empty()) {
             let results: Vec<_> = self.leases.hosts.iter().map(|host| self.result(host)).collect();
             self.context.report(Update::LeftOut { results: &results, skipped, excluded });
         }

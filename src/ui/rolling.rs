@@ -30,6 +30,9 @@ pub fn in_separate_runs() {
 }
 
 pub fn results(outcomes: &[TurnOutcome]) {
+    if outcomes.is_empty() {
+        return;
+    }
     let is_done = |outcome: &&TurnOutcome| outcome.result == HostResult::Deployed;
     let (done, all) = (outcomes.iter().filter(is_done).count(), counted(outcomes.len(), "host"));
     let table = table::render(&COLUMNS, &outcomes.iter().map(row).collect::<Vec<_>>(), WIDTH);

@@ -28,11 +28,12 @@ pub(super) struct Rollbacks {
 }
 
 impl Rollbacks {
-    /// False if `host` was last seen at rest, with just what it had before this call.
+    /// False if `host` was last seen with just what it had before this call.
     pub fn has_changed(&self, host: &Host) -> bool {
-        self.before.get(host).zip(host.facts.as_ref()).is_none_or(|(before, now)| {
-            !now.activations.is_empty() || Snapshot::of(before).targets != Snapshot::of(now).targets
-        })
+        self.before
+            .get(host)
+            .zip(host.facts.as_ref())
+            .is_none_or(|(before, now)| Snapshot::of(before).targets != Snapshot::of(now).targets)
     }
 }
 

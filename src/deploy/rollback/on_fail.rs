@@ -35,7 +35,7 @@ impl Engine<'_> {
         self.context.report(Update::Rollback(RollbackUpdate::Offer(&hosts)));
     }
 
-    fn rolls_back_on_fail(host: &Host) -> bool {
+    pub(in crate::deploy) fn rolls_back_on_fail(host: &Host) -> bool {
         host.nodes().any(|node| node.policy.rollback_on_fail)
     }
 

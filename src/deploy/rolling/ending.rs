@@ -1,20 +1,15 @@
 //! After the last turn: each host that had one is rolled back, released or kept.
 
-use std::time::{Duration, Instant};
-
 use crate::deploy::validate::Verdicts;
-use crate::deploy::{Engine, Update};
+use crate::deploy::{Engine, HostResult};
 use crate::exit::Exit;
-use crate::helper::Op;
 use crate::lease::{Host, HostSet};
-
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Engine<'_> {
     /// `has_failed` where a host's activation or validation has stopped the rest.
     /// Returns the status of the reboots that took hosts back.
     pub(super) async fn end_turns(&mut self, has_failed: bool) -> Exit {
-        let going_back = self.leases.pick(|host| has_failed && self.goes_back_with_others(host));
+        let going_back = self.leases.pick(|host| has_failed && self.is_to_go_back(host));
         let exit = self.roll_back_in_turn(&going_back).await;
         self.stop_heartbeats(&self.leases.pick(|_| true)).await;
 
@@ -26,10 +21,16 @@ impl Engine<'_> {
         exit
     }
 
-    fn goes_back_with_others(&self, host: &Host) -> bool {
+    fn is_to_go_back(&self, host: &Host) -> bool {
         let has_failed_validation = self.verdict_on(host) == Some(false);
         let has_changed = self.activations.has_touched(host) && self.rollbacks.has_changed(host);
-        super::may_go_back(host) && (has_failed_validation || has_changed)
+        let is_down = self.result(host) == HostResult::Unknown;
+        // deploy-rs's own rollback has been waited for, and must not be raced if it still runs.
+        let is_busy = host.facts.iter().any(|facts| !facts.activations.is_empty());
+        Self::rolls_back_on_fail(host)
+            && !is_down
+            && !is_busy
+            && (has_failed_validation || has_changed)
     }
 
     /// One at a time, the last one first. After a signal or a failed reboot, no more are begun.
@@ -37,8 +38,7 @@ impl Engine<'_> {
         let in_order = self.in_rolling_order().into_iter().filter(|host| hosts.contains(host));
         let one = |host: &Host| self.leases.pick(|other| other.is_at(host.destination()));
         for host in in_order.rev().map(one).collect::<Vec<_>>() {
-            let has_settled = self.context.unless_stopped(self.has_settled(&host)).await;
-            if has_settled.is_ok_and(|has_settled| has_settled) {
+            if self.context.call.signals.check().await.is_ok() {
                 match self.go_back(&host).await {
                     Exit::OK => {}
                     exit => return exit,
@@ -46,24 +46,5 @@ impl Engine<'_> {
             }
         }
         Exit::OK
-    }
-
-    /// Waits for deploy-rs's own rollback of a failed activation, which can outlast deploy-rs.
-    async fn has_settled(&mut self, hosts: &HostSet) -> bool {
-        let deadline = Instant::now() + self.context.settings.activation_wait;
-        let is_busy = |host: &Host| {
-            hosts.contains(host) && host.facts.iter().any(|facts| !facts.activations.is_empty())
-        };
-        while self.leases.hosts.iter().any(is_busy) {
-            if Instant::now() >= deadline {
-                let busy: Vec<_> = self.leases.among(hosts).collect();
-                self.context.report(Update::StillActivating(&busy));
-                return false;
-            }
-            self.leases.during(tokio::time::sleep(POLL_INTERVAL)).await;
-            let look = async |host: &mut Host| host.ask(host.request_with_facts(Op::READ)).await;
-            self.leases.each(None, is_busy, look).await;
-        }
-        true
     }
 }

@@ -129,7 +129,8 @@ impl Engine<'_> {
             }
         }
         let verdicts = self.validate(&hosts).await;
-        self.record_validation(&verdicts, may_go_back).await;
+        // Its heartbeats go on, so that its lease outlasts the turns of the others.
+        self.record_validation(&verdicts, |_| true).await;
         let exit = verdicts.exit;
         self.rolling.verdicts.push(verdicts);
         match exit {
@@ -166,10 +167,6 @@ pub(super) fn group_by_host(targets: &mut [ExplicitTarget], hosts: &[Host]) {
         let host = host_of(target);
         in_order.iter().position(|(other, its)| other == target || (host.is_some() && *its == host))
     });
-}
-
-fn may_go_back(host: &Host) -> bool {
-    host.nodes().any(|node| node.policy.rollback_on_fail)
 }
 
 fn is_for(target: &ExplicitTarget, host: &Host) -> bool {

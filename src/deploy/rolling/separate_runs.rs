@@ -16,6 +16,9 @@ impl Engine<'_> {
             let denial = self.deny(Decision::NoTargets);
             return self.never_started(denial);
         }
+        if self.rolling.targets.is_empty() {
+            return End::success();
+        }
         self.context.report(Update::RollingInSeparateRuns);
         self.activations.begin();
         let all = texts(&self.rolling.targets);

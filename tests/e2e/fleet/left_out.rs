@@ -50,6 +50,9 @@ fn an_optional_nodes_silence_fails_no_command_unless_it_is_named() {
     for command in ["renew", "release", "log", "reconcile", "run . --require-lock -- true"] {
         workspace.guard(command).succeeds().says("is skipped");
     }
+    for command in ["freeze .", "thaw ."] {
+        workspace.guard(command).succeeds().says("is skipped");
+    }
     let status = workspace.guard("status --json").succeeds();
     assert_eq!(status.json()["hosts"][0]["skipped"], true);
     workspace.guard("status .#laptop .#web").exits(69);
