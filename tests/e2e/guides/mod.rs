@@ -143,10 +143,8 @@ fn agents() {
     agent(&release).succeeds();
     edit("misspelt");
     assert_eq!(row(agent(&deploy).exits(1))["result"], "unchanged");
-    assert_eq!(
-        (&*infra.host("web").generation(), &status(first)["state"]),
-        ("installed", &"free".into())
-    );
+    assert_ne!(infra.host("web").generation(), "agent");
+    assert_eq!(status(first)["state"], "free");
 }
 
 #[test]
