@@ -40,6 +40,8 @@ pub enum Fault {
     Restarting,
     /// It has a job, which is a fault only if that lasts.
     Stuck,
+    /// An earlier deploy of the same system broke it.
+    NotRecovered,
 }
 
 #[derive(Clone, Copy)]
@@ -226,6 +228,7 @@ impl fmt::Display for Fault {
             Self::Failed => "failed",
             Self::Restarting => "keeps restarting",
             Self::Stuck => "stuck in a job",
+            Self::NotRecovered => "has not recovered since this system was last deployed",
         })
     }
 }

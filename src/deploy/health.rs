@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use super::engine::{Engine, Job};
 use super::supervise::End;
 use super::{Context, HostResult, Update};
-use crate::checks::health::{Patience, Problem, Rules, Watch, still_unhealthy, wrong_system};
+use crate::checks::health::{
+    Fault, Patience, Problem, Rules, Watch, still_unhealthy, wrong_system,
+};
 use crate::exit::Stop;
 use crate::helper::{Records, UnitsAnswer};
 use crate::journal::{Event, Note};
@@ -50,7 +52,10 @@ impl Engine<'_> {
     /// Notes what [`Self::check_health`] will compare with, once for each host.
     pub(super) async fn read_units_before(&mut self, which: impl Fn(&Host) -> bool) {
         let hosts = self.leases.pick(|host| self.lacks_units_before(host) && which(host));
-        let read = async |host: &mut Host| host.units_before = Some(host.units().await);
+        let read = async |host: &mut Host| {
+            host.units_before = Some(host.units().await);
+            host.system_before = running_system(host);
+        };
         self.leases.each(None, |host| hosts.contains(host), read).await;
     }
 
@@ -149,7 +154,14 @@ impl<'a> Check<'a> {
     }
 
     async fn judge(&self, host: &mut Host) -> Health {
-        let health = match self.watch(host).await {
+        let mut problems = self.watch(host).await;
+        // Deploying a harmful system a second time must not make it pass.
+        let is_retry = self.checks_system && host.system_before == running_system(host);
+        if self.is_required && is_retry && problems.as_ref().is_ok_and(Vec::is_empty) {
+            let units = unhealthy_units(host).await.into_iter();
+            problems = Ok(units.map(|unit| Problem::Unit(unit, Fault::NotRecovered)).collect());
+        }
+        let health = match problems {
             Ok(problems) if problems.is_empty() => Health::Healthy,
             Ok(problems) => Health::Unhealthy(problems),
             Err(why) => Health::Unknown(why),
@@ -265,6 +277,10 @@ pub async fn unhealthy_units(host: &mut Host) -> Vec<String> {
         Ok(now) => still_unhealthy(&noted, &now, &ignored_units(host)),
         Err(_) => noted,
     }
+}
+
+fn running_system(host: &Host) -> Option<String> {
+    Some(host.facts.as_ref()?.links.get(RUNNING_SYSTEM)?.target.clone())
 }
 
 fn noted_units(host: &Host) -> Vec<String> {

@@ -27,6 +27,8 @@ pub struct Host {
     pub facts: Option<Facts>,
     /// Its units just before this call first changed it.
     pub units_before: Option<UnitsAnswer>,
+    /// The system that was running then.
+    pub system_before: Option<String>,
     /// Whether it has answered at any time in this call.
     pub was_reached: bool,
 
@@ -119,6 +121,7 @@ impl Host {
             lease: None,
             facts: None,
             units_before: None,
+            system_before: None,
             reading: Reading::default(),
             was_reached: false,
             call,

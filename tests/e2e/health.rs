@@ -56,6 +56,7 @@ fn only_the_services_that_a_switch_left_stopped_are_named_until_they_run_again()
     let both = json!([r"a\x2db.service", "db.service"]);
     assert_eq!(events(&workspace, "unhealthy")[0]["units"], both);
     assert_eq!(unhealthy(&workspace), both);
+    workspace.guard("-s --require-healthy --soak 0").exits(3).says("db.service has not recovered");
 
     host.sh(r"systemctl start 'a\x2db'");
     let table = workspace.guard("status").succeeds().stdout;

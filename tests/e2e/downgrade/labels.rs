@@ -80,7 +80,8 @@ fn a_label_that_does_not_evaluate_is_warned_of_and_passes() {
     let node = labelled(&host, OLD, &format!("profiles.system.path = {path};"));
     workspace.set_deploy(format!("nodes.web = {node};"));
 
-    deploy(&workspace).succeeds().says("your NixOS label did not evaluate: no name");
+    forecast(&workspace, "").says("your NixOS label did not evaluate: no name");
+    deploy(&workspace).succeeds();
 
     assert_eq!(host.generation(), "nameless");
 }
