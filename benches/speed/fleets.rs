@@ -11,7 +11,7 @@ pub fn hundred() {
     // So that each host has a system, a note and a journal.
     on_free_hosts(&workspace, "-s . --magic-rollback false");
     let [floor, acquire, status] = in_turn(
-        5,
+        3,
         [
             &|| floor(&workspace, &addresses(&hosts)),
             &|| on_free_hosts(&workspace, "acquire ."),
@@ -44,7 +44,7 @@ pub fn rolling() {
         next_generation(&workspace, &addresses(&hosts));
         on_free_hosts(&workspace, args)
     };
-    let [plain, rolling] = in_turn(5, [&|| deploy("-s ."), &|| deploy("-s . --rolling --soak 0")]);
+    let [plain, rolling] = in_turn(3, [&|| deploy("-s ."), &|| deploy("-s . --rolling --soak 0")]);
     report("--rolling --soak 0, 10 hosts, against none", rolling, plain);
 }
 
@@ -52,5 +52,5 @@ pub fn silent() {
     let hosts: Vec<_> = (0..50).map(|_| SilentHost::start()).collect();
     let workspace = workspace_for(&hosts.iter().map(SilentHost::address).collect::<Vec<_>>());
     let [taken] = in_turn(3, [&|| time_exiting(69, workspace.guard("acquire ."))]);
-    println!("{:46} {taken:>9.2?}  timeout 8s", "acquire, 50 silent hosts");
+    println!("{:50} {taken:>9.2?}  timeout 8s", "acquire, 50 silent hosts");
 }

@@ -7,9 +7,9 @@ const JOURNAL: &str = "/var/lib/deploy-guard/journal.jsonl";
 /// The size at which a host starts a new journal.
 const FULL: usize = 8 << 20;
 
-/// `log` and `reconcile` over 20 hosts, with a full journal on each and then ten times that.
+/// `log` and `reconcile` over two hosts, with a full journal on each and then ten times that.
 pub fn reading() {
-    let hosts = each_at_once(4, 20, |_| Host::start());
+    let hosts = [Host::start(), Host::start()];
     let workspace = workspace_for(&addresses(&hosts));
     on_free_hosts(&workspace, "-s .");
     let [usual, tenfold] = [FULL, 10 * FULL].map(|bytes| {

@@ -9,14 +9,14 @@ use crate::measure::*;
 /// With systemd and services, so that the deploy's health is judged too.
 pub fn near() {
     let hosts = [(); 2].map(|()| Host::builder().systemd().start());
-    acquire_and_deploy("", hosts.each_ref().map(Host::address), 31);
+    acquire_and_deploy("", hosts.each_ref().map(Host::address), 21);
 }
 
 pub fn far() {
     delay::start(Duration::from_millis(50));
     let listening_at = |address| format!("ListenAddress [{address}]:22");
     let _hosts = delay::NEAR.map(|at| Host::builder().systemd().sshd(listening_at(at)).start());
-    acquire_and_deploy(", 50 ms away", delay::FAR, 11);
+    acquire_and_deploy(", 50 ms away", delay::FAR, 5);
 }
 
 /// Bare deploy-rs gets a host of its own, or the guard would have drift to report.
@@ -110,7 +110,7 @@ pub fn handover() {
     let times: Vec<_> = times.collect();
     let slowest = *times.iter().max().unwrap();
     println!(
-        "{:46} {:>9.1?}  slowest {slowest:.0?}",
+        "{:50} {:>9.1?}  slowest {slowest:.0?}",
         "release, to the next waiter's command",
         median(times)
     );

@@ -7,50 +7,52 @@ use crate::measure::*;
 
 const EVALUATION: Duration = Duration::from_millis(5500);
 
+/// Each has a host of its own, or the guard would have strange revisions and drift to report.
 pub fn deploys() {
-    let host = Host::builder().systemd().start();
-    let (plain, verified) = (slow_flake(&host, ""), slow_flake(&host, r#"guard.verify = "true";"#));
+    let hosts = [(); 3].map(|()| Host::builder().systemd().start());
+    let rounds = rounds_needed(&hosts[0]);
+    let (bare, plain) = (slow_flake(&hosts[0], rounds, ""), slow_flake(&hosts[1], rounds, ""));
+    let verified = slow_flake(&hosts[2], rounds, r#"guard.verify = "true";"#);
     time(verified.guard("verify"));
-    let [bare, guarded, with_verify] = in_turn(
-        5,
-        [&|| time(plain.deploy_rs("-s .")), &|| on_free_hosts(&plain, "-s ."), &|| {
-            on_free_hosts(&verified, "-s .")
-        }],
-    );
-    report("a deploy, against deploy-rs alone", guarded, bare);
-    report("a deploy with verify, against deploy-rs alone", with_verify, bare);
+    let guarded = |workspace| on_free_hosts(workspace, "-s .");
+    let [bare, plain, verified] =
+        in_turn(5, [&|| time(bare.deploy_rs("-s .")), &|| guarded(&plain), &|| guarded(&verified)]);
+    report("a deploy, against deploy-rs alone", plain, bare);
+    report("a deploy with verify, against deploy-rs alone", verified, bare);
 }
 
 pub fn rollback() {
     let host = Host::builder().systemd().start();
-    let (old, new) = (slow_flake(&host, ""), Workspace::new("new"));
-    set_nodes(&new, &[host.address()]);
-    let after_a_bad_deploy = |args: &str| {
-        time(new.guard("-s . --lock-holder ann"));
-        let taken = time(old.guard(args).arg("--lock-holder=ann"));
-        time(old.guard("release . --lock-holder ann"));
-        taken
+    let workspace = slow_flake(&host, rounds_needed(&host), "");
+    let after_a_bad_deploy = |args| {
+        set_nodes(&workspace, &[host.address()]);
+        time(workspace.guard("-s ."));
+        workspace.git("revert --no-edit HEAD");
+        on_free_hosts(&workspace, args)
     };
     let [redeploy, rollback] =
-        in_turn(5, [&|| after_a_bad_deploy("-s ."), &|| after_a_bad_deploy("rollback .")]);
+        in_turn(3, [&|| after_a_bad_deploy("-s ."), &|| after_a_bad_deploy("rollback .")]);
     report("deploying the old commit, against rollback", redeploy, rollback);
 }
 
-/// Only the profile's `path` is slow, as on NixOS.
-fn slow_flake(host: &Host, settings: &str) -> Workspace {
-    let workspace = Workspace::new("slow");
-    let set_rounds = |rounds: u32| {
-        let work = format!(
-            "let upTo = builtins.genList (n: n); inner = upTo 10000; in
-             builtins.foldl' (sum: _: builtins.foldl' (a: b: a + b) sum inner) 0 (upTo {rounds})"
-        );
-        let system = format!(r#"system {{ generation = "old"; {SYSTEM} }}"#);
-        let path = format!("profiles.system.path = builtins.seq ({work}) ({system});");
-        workspace.set_deploy(format!("nodes.n0 = {};", host.node_with("", &(path + settings))));
-    };
-    set_rounds(2000);
+/// How many rounds of work make an evaluation last [`EVALUATION`] on this machine.
+fn rounds_needed(host: &Host) -> u32 {
+    const TRIAL: u32 = 2000;
+    let workspace = slow_flake(host, TRIAL, "");
     let taken = time(workspace.call("nix").args("eval --json .#deploy"));
-    set_rounds((2000.0 * EVALUATION.div_duration_f64(taken)) as u32);
+    (f64::from(TRIAL) * EVALUATION.div_duration_f64(taken)) as u32
+}
+
+/// Only the profile's `path` is slow, as on NixOS.
+fn slow_flake(host: &Host, rounds: u32, settings: &str) -> Workspace {
+    let work = format!(
+        "let upTo = builtins.genList (n: n); inner = upTo 10000; in
+         builtins.foldl' (sum: _: builtins.foldl' (a: b: a + b) sum inner) 0 (upTo {rounds})"
+    );
+    let system = format!(r#"system {{ generation = "old"; {SYSTEM} }}"#);
+    let path = format!("profiles.system.path = builtins.seq ({work}) ({system});");
+    let workspace = Workspace::new("slow");
+    workspace.set_deploy(format!("nodes.n0 = {};", host.node_with("", &(path + settings))));
     workspace.commit("Add the node");
     workspace
 }
