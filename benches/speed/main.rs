@@ -11,6 +11,7 @@ mod journals;
 mod measure;
 mod one_host;
 mod slow_flake;
+mod stopwatch;
 
 const PARTS: [(&str, fn()); 11] = [
     ("deploy", slow_flake::deploys),
@@ -27,6 +28,7 @@ const PARTS: [(&str, fn()); 11] = [
 ];
 
 fn main() {
+    stopwatch::choose_clock();
     let named: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     for name in &named {
         assert!(PARTS.iter().any(|(part, _)| part == name), "there is no part called {name}");

@@ -3,9 +3,10 @@
 use std::fs;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::bed::{Call, Host, Workspace};
+use crate::stopwatch::Stopwatch;
 
 /// What every system here has, so that each check has something to do.
 pub const SYSTEM: &str =
@@ -32,7 +33,7 @@ pub fn time(call: Call) -> Duration {
 
 pub fn time_exiting(code: i32, call: Call) -> Duration {
     let mut command = call.command();
-    let start = Instant::now();
+    let start = Stopwatch::start();
     let output = command.stdout(Stdio::null()).output().unwrap();
     let time = start.elapsed();
     let said = String::from_utf8_lossy(&output.stderr);
@@ -49,7 +50,7 @@ pub fn on_free_hosts(workspace: &Workspace, args: &str) -> Duration {
 
 /// The time taken, and the guard's own peak memory in MB.
 pub fn time_and_memory(call: Call) -> (Duration, u64) {
-    let start = Instant::now();
+    let start = Stopwatch::start();
     let mut guard = call.command().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let mut kilobytes = 0;
     while guard.try_wait().unwrap().is_none() {
@@ -65,7 +66,7 @@ pub fn time_and_memory(call: Call) -> (Duration, u64) {
 
 /// One `nix eval` of the nodes, and one login to each address that runs an empty `bash -s`.
 pub fn floor(workspace: &Workspace, addresses: &[&str]) -> Duration {
-    let start = Instant::now();
+    let start = Stopwatch::start();
     let hostnames = "nodes: builtins.mapAttrs (_: node: node.hostname) nodes";
     time(workspace.call("nix").args("eval --json .#deploy.nodes --apply").arg(hostnames));
     each_at_once(LOGINS_AT_ONCE, addresses.len(), |index| {

@@ -16,7 +16,7 @@ pub fn deploys() {
     time(verified.guard("verify"));
     let guarded = |workspace| on_free_hosts(workspace, "-s .");
     let [bare, plain, verified] =
-        in_turn(5, [&|| time(bare.deploy_rs("-s .")), &|| guarded(&plain), &|| guarded(&verified)]);
+        in_turn(3, [&|| time(bare.deploy_rs("-s .")), &|| guarded(&plain), &|| guarded(&verified)]);
     report("a deploy, against deploy-rs alone", plain, bare);
     report("a deploy with verify, against deploy-rs alone", verified, bare);
 }
