@@ -52,7 +52,7 @@ impl Checkpoints {
         Ok(Self { folder, calls })
     }
 
-    /// Has deploy-rs stop at its next checkpoint if the guard is killed, and the folder stays.
+    /// Has deploy-rs stop at its next checkpoint if the guard is killed.
     pub fn requiring_the_guard(self) -> io::Result<Self> {
         fs::write(self.folder.join(GUARD_REQUIRED), "").map(|()| self)
     }

@@ -116,11 +116,12 @@ impl Engine<'_> {
         Ok(())
     }
 
-    fn open_checkpoints(&mut self) -> io::Result<Checkpoints> {
+    fn open_checkpoints(&self) -> io::Result<Checkpoints> {
         let pool = &self.context.call.pool;
         let folder = pool.folder().map_err(|why| io::Error::other(why.to_string()))?;
         match self.is_rolling() {
-            true => self.rolling.open_checkpoints(folder),
+            // With the guard gone, nobody would validate any more.
+            true => Checkpoints::open(folder)?.requiring_the_guard(),
             false => Checkpoints::open(folder)?.leaving_claims(&self.claims()),
         }
     }

@@ -116,9 +116,7 @@ impl Engine<'_> {
         if self.leases.among(hosts).any(has_failed)
             && self.context.call.signals.check().await.is_ok()
         {
-            let is_due = |host: &Host| {
-                left.contains(host) && host.nodes().any(|node| node.policy.rollback_on_fail)
-            };
+            let is_due = |host: &Host| left.contains(host) && Self::rolls_back_on_fail(host);
             self.go_back(&self.leases.pick(is_due)).await;
         }
         let is_pending = |host: &&Host| self.result(host) == HostResult::Deployed;

@@ -7,18 +7,13 @@ mod ending;
 mod separate_runs;
 mod summary;
 
-use std::io;
-use std::path::Path;
-
-use tempfile::TempDir;
-
 pub use summary::{Checked, TurnOutcome};
 
 use super::engine::{Engine, Halt, MakeCommand};
 use super::supervise::End;
 use super::validate::Verdicts;
 use super::{HostResult, Update};
-use crate::checkpoint::{ActivateCall, Checkpoint, Checkpoints, Step};
+use crate::checkpoint::{ActivateCall, Checkpoint, Step};
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{Destination, ExplicitTarget, Node};
 use crate::journal::{Note, Validation};
@@ -35,20 +30,9 @@ pub(super) struct Rolling {
     verdicts: Vec<Verdicts>,
     /// The hosts that already ran what they were given, and had passed with it.
     passed_before: Vec<Destination>,
-    /// Holds the checkpoints. Unlike the guard's other files, it stays if the guard is killed.
-    folder: Option<TempDir>,
 }
 
 impl Rolling {
-    /// Checkpoints that stop deploy-rs if the guard is gone, as nobody would validate any more.
-    pub fn open_checkpoints(&mut self, beside: &Path) -> io::Result<Checkpoints> {
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let mut folder = tempfile::Builder::new();
-        let folder = folder.prefix("deploy-guard.").permissions(private);
-        let folder = self.folder.insert(folder.tempdir_in(beside.parent().unwrap_or(beside))?);
-        Checkpoints::open(folder.path())?.requiring_the_guard()
-    }
-
     pub fn has_passed_before(&self, host: &Host) -> bool {
         self.passed_before.iter().any(|destination| host.is_at(destination))
     }
