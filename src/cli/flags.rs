@@ -80,7 +80,7 @@ pub const FLAGS: &[Flag] = &[
         .key("releaseIf")
         .in_summary(),
     Flag::new(VALIDATION, "require-healthy", "Fail validation if units stop, fail or hang")
-        .only(&[Deploy, Run])
+        .only(&[Deploy, Run, Rollback])
         .key("requireHealthy"),
     Flag::new(VALIDATION, "soak", "How long a host must then stay healthy (default 5s)")
         .value("D")

@@ -115,7 +115,7 @@ fn whoever_deploys_under_a_lease_that_was_handed_over_goes_back_to_what_they_wer
     ann.guard("release --to root@laptop:ben").succeeds();
     ben.guard("-s").succeeds();
 
-    ben.guard("rollback .").succeeds();
+    ben.guard("rollback . --require-healthy").succeeds();
 
     assert_eq!(generations(&host), ["ann"; 3]);
 }
