@@ -43,7 +43,7 @@ pub enum Checkpoint {
     },
 }
 
-/// The shim obeys the last one that it was sent before the connection closed.
+/// The guard's answer to a shim.
 #[derive(Serialize, Deserialize)]
 enum Verdict {
     Go,

@@ -52,9 +52,14 @@ impl Checkpoints {
         Ok(Self { folder, calls })
     }
 
-    /// Has deploy-rs stop at its next checkpoint if the guard is killed.
-    pub fn requiring_the_guard(self) -> io::Result<Self> {
-        fs::write(self.folder.join(GUARD_REQUIRED), "").map(|()| self)
+    /// Sets whether deploy-rs stops at its next checkpoint if the guard is killed.
+    pub fn require_guard(&self, is_required: bool) -> io::Result<()> {
+        let file = self.folder.join(GUARD_REQUIRED);
+        match (is_required, file.exists()) {
+            (true, false) => fs::write(file, ""),
+            (false, true) => fs::remove_file(file),
+            _ => Ok(()),
+        }
     }
 
     /// Sets what deploy-rs's activations tell a host's gate if the guard is killed.
@@ -108,19 +113,10 @@ impl HeldCall {
             Sharing::Answer(json) => Verdict::Answer(json),
         };
     }
-
-    /// For a call that is known to be blocked: killing the guard must not let it through.
-    pub fn stop_if_killed(&mut self) {
-        self.send_verdict();
-    }
-
-    fn send_verdict(&mut self) {
-        let _ = self.shim.write_all((json::line(&self.verdict) + "\n").as_bytes());
-    }
 }
 
 impl Drop for HeldCall {
     fn drop(&mut self) {
-        self.send_verdict();
+        let _ = self.shim.write_all((json::line(&self.verdict) + "\n").as_bytes());
     }
 }

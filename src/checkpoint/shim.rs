@@ -125,7 +125,7 @@ impl<'a> Shim<'a> {
         let ask = || {
             let mut guard = UnixStream::connect(self.socket.as_ref()?).ok()?;
             guard.write_all((json::line(checkpoint) + "\n").as_bytes()).ok()?;
-            serde_json::from_str(&BufReader::new(guard).lines().map_while(Result::ok).last()?).ok()
+            serde_json::from_str(&BufReader::new(guard).lines().next()?.ok()?).ok()
         };
         let verdict = ask().unwrap_or_else(|| self.without_guard());
         // An activation must not start on its own after deploy-rs was stopped.

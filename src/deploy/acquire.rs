@@ -77,6 +77,7 @@ impl Engine<'_> {
             }
         }
         self.leases.leave_queue().await;
+        self.require_guard(self.needs_guard());
         self.announce(&announced);
         self.tell_of_changed_sources().await;
         Ok(self.foresee_rollbacks().await?)
@@ -112,7 +113,7 @@ impl Engine<'_> {
     async fn wait(&mut self) -> Result<(), Stop> {
         let context = self.context;
         let deadline = *self.deadline.get_or_insert(Instant::now() + context.settings.wait);
-        self.held_call.iter_mut().for_each(|call| call.stop_if_killed());
+        self.require_guard(true);
         self.note_sources().await;
         let show = |blockers: &[&Blocker]| context.report(Update::Waiting { blockers, deadline });
         let waited = context.unless_stopped(self.leases.wait(deadline, show)).await;

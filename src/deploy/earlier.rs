@@ -24,7 +24,7 @@ impl Engine<'_> {
         let deadline = Instant::now() + limit;
         let hosts: Vec<_> = self.leases.among(&busy).collect();
         context.report(Update::AwaitingActivation { hosts: &hosts, limit });
-        self.held_call.iter_mut().for_each(|call| call.stop_if_killed());
+        self.require_guard(true);
         while self.must_await_activation() && !self.leases.has_lost() {
             if Instant::now() >= deadline {
                 let hosts: Vec<_> =

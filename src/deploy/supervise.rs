@@ -119,10 +119,18 @@ impl Engine<'_> {
     fn open_checkpoints(&self) -> io::Result<Checkpoints> {
         let pool = &self.context.call.pool;
         let folder = pool.folder().map_err(|why| io::Error::other(why.to_string()))?;
-        match self.is_rolling() {
-            // With the guard gone, nobody would validate any more.
-            true => Checkpoints::open(folder)?.requiring_the_guard(),
-            false => Checkpoints::open(folder)?.leaving_claims(&self.claims()),
+        let checkpoints = Checkpoints::open(folder)?.leaving_claims(&self.claims())?;
+        checkpoints.require_guard(self.needs_guard()).map(|()| checkpoints)
+    }
+
+    /// Whether deploy-rs must not finish alone: nobody would validate, or steal on the record.
+    pub(super) fn needs_guard(&self) -> bool {
+        self.is_rolling() || !self.leases.untaken(true).is_empty()
+    }
+
+    pub(super) fn require_guard(&self, is_required: bool) {
+        if let Some(checkpoints) = &self.checkpoints {
+            self.context.call.check_stored(checkpoints.require_guard(is_required));
         }
     }
 

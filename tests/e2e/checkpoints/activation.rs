@@ -76,6 +76,22 @@ fn a_host_that_cannot_be_asked_is_still_deployed() {
 }
 
 #[test]
+fn a_force_whose_guard_is_killed_before_the_theft_deploys_nothing() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    Person::named("ann").on([&host], "acquire").succeeds();
+    let hold = "echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done";
+    let deploy = workspace.guard("-s --force-lock");
+    let mut deploy = before(deploy, &workspace, "nix", "*copy*", hold).spawn();
+
+    deploy.wait_for("paused").signal(Signal::SIGKILL);
+    workspace.shell("sh", "touch ~/go").succeeds();
+
+    deploy.wait_for("the guard is gone");
+    assert_eq!((&*host.generation(), &*holder(&host)), ("nothing", "ann"));
+}
+
+#[test]
 fn deploy_rs_finishes_if_the_guard_is_killed() {
     let (web, db) = (Host::start(), Host::start());
     let workspace = workspace_with("blue", &[("web", &web), ("db", &db)]);
