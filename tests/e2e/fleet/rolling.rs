@@ -79,7 +79,7 @@ fn a_failed_activation_revokes_its_own_hosts_profiles_and_no_others() {
 
     assert_eq!([&canary, &shared, &last].map(Host::generation), ["new", "old", "old"], "{output}");
     assert_eq!([&canary, &shared, &last].map(holder), [OURS, OURS, "nobody"]);
-    assert_eq!(column(&output, "result"), ["deployed", "rolled-back", "rolled-back", "unchanged"]);
+    assert_eq!(column(&output, "result"), ["deployed", "failed", "failed", "unchanged"]);
 }
 
 #[test]
