@@ -1,14 +1,13 @@
 //! Getting every lease or none.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::decision::{decide, is_frozen_out};
 use super::engine::{Engine, Halt, Job};
 use super::{Consequence, Decision, Update};
 use crate::exit::Stop;
-use crate::fleet::{Destination, Unresolved};
-use crate::lease::{Blocker, Hold, Host};
+use crate::fleet::Unresolved;
+use crate::lease::{Blocker, Hold, Host, HostSet};
 use crate::model::Outcome;
 
 /// Two callers can each win some hosts and give them back. After a random pause, one wins all.
@@ -37,12 +36,8 @@ impl Engine<'_> {
     /// Takes the leases that this call still lacks, and sees that the checks hold under them.
     /// After a halt, the caller has to give back what was taken.
     pub(super) async fn acquire(&mut self) -> Result<(), Halt> {
-        let held = |hosts: &[Host]| -> HashSet<Destination> {
-            let held =
-                hosts.iter().filter(|host| matches!(host.hold, Hold::Held(_) | Hold::Gone(_)));
-            held.map(|host| host.destination().clone()).collect()
-        };
-        let mut announced = held(&self.leases.hosts);
+        let is_held = |host: &Host| matches!(host.hold, Hold::Held(_) | Hold::Gone(_));
+        let mut announced = self.leases.pick(is_held);
         // A force waits until there is something to activate.
         let may_force = !self.has_checkpoints() || self.activations.have_begun();
         let (mut races, mut has_just_taken) = (0, false);
@@ -63,7 +58,7 @@ impl Engine<'_> {
                 }
                 Decision::Wait => {
                     self.give_way().await;
-                    announced = held(&self.leases.hosts);
+                    announced = self.leases.pick(is_held);
                     self.wait().await?;
                 }
                 Decision::Blocked if has_lost_race && announced.is_empty() => {
@@ -163,12 +158,12 @@ impl Engine<'_> {
         Halt::Denied(denial)
     }
 
-    fn announce(&self, known: &HashSet<Destination>) {
+    fn announce(&self, known: &HostSet) {
         let (context, hosts) = (self.context, &self.leases.hosts);
         if context.settings.no_lock {
             return context.report(Update::Bypassing(&self.leases));
         }
-        let is_new = |host: &&Host| !host.nodes().any(|node| known.contains(&node.destination));
+        let is_new = |host: &&Host| !known.contains(host);
         let taken = hosts.iter().filter(|host| matches!(host.hold, Hold::Held(_))).filter(is_new);
         context.report(Update::Taken(&taken.collect::<Vec<_>>()));
         for host in hosts.iter().filter(|host| matches!(host.hold, Hold::Wanted)) {

@@ -18,7 +18,8 @@ impl Engine<'_> {
             let is_older = matches!(self.job, Job::Deploy { release: Release::Older, .. });
             let sharing = self.shared.before(flake, node.as_deref());
             call.let_evaluate(sharing, is_older.then(|| ADD_DERIVATIONS.to_owned()));
-            return self.read_workspace_with_nix().await;
+            self.read_workspace_with_nix().await;
+            return Ok(());
         }
         self.held_call = Some(call);
         match checkpoint {
@@ -39,14 +40,13 @@ impl Engine<'_> {
     }
 
     /// At the moment when Nix does, so that the revision is that of what gets deployed.
-    async fn read_workspace_with_nix(&mut self) -> Result<(), Halt> {
+    async fn read_workspace_with_nix(&mut self) {
         if self.has_checkpoints() && self.evaluations.is_empty() {
             self.checks.forget_workspace();
             let nodes: Vec<Node> = self.leases.nodes().cloned().collect();
             let nodes: Vec<&Node> = nodes.iter().collect();
             self.leases.during(self.checks.read_workspace(&nodes)).await;
         }
-        Ok(())
     }
 
     async fn after_evaluation(&mut self, flake: Option<String>, json: &str) -> Result<(), Halt> {
@@ -98,7 +98,7 @@ impl Engine<'_> {
         // What the host runs is checked again, unless this deploy has changed that itself.
         let host = self.leases.hosts.iter().find(|host| is_there(host));
         let is_untouched = host.is_some_and(|host| !self.activations.has_touched(host));
-        let run = self.leases.run.clone().expect("a run is under way");
+        let run = self.leases.current_run();
         self.prefetch_units_before(is_there);
         let prove =
             self.leases.each(None, is_there, async |host| host.prove(&run, is_untouched).await);
@@ -109,16 +109,13 @@ impl Engine<'_> {
             // It is known not to be ours, and could not be taken again.
             return Err(Halt::Denied(Decision::Blocked));
         }
-        self.record_start().await;
-        self.context.unless_stopped(self.read_units_before(is_there)).await?;
-        self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
-        Ok(())
+        Ok(self.record_before_change(is_there).await?)
     }
 
     /// deploy-rs has just copied to every host, so one that the guard missed may answer now.
     async fn try_missing_hosts_again(&mut self) -> Result<(), Halt> {
         self.leases.reconnect(Destination::needs_store);
-        let is_missing = |host: &Host| matches!(host.hold, Hold::Wanted | Hold::Unguarded(_));
+        let is_missing = |host: &Host| host.hold.is_pending();
         let survey = self.leases.survey(self.survey(), is_missing);
         Ok(self.context.unless_stopped(survey).await?)
     }

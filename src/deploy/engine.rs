@@ -19,7 +19,7 @@ use crate::fleet::{
 };
 use crate::helper::Intent;
 use crate::journal::{Activation, Change};
-use crate::lease::{Host, Leases, Run, RunLock, Stage, Survey};
+use crate::lease::{Host, HostSet, Leases, Run, RunLock, Stage, Survey};
 use crate::model::Outcome;
 use crate::source::Content;
 
@@ -88,7 +88,7 @@ pub struct Engine<'a> {
     /// The call of `nix` or `ssh` that waits at a checkpoint.
     pub(super) held_call: Option<HeldCall>,
     /// The hosts whose journals have this deploy's start.
-    pub(super) started: HashSet<Destination>,
+    pub(super) started: HostSet,
     /// The changes outside the guard that have been journalled.
     pub(super) drifts: HashSet<(Destination, Change)>,
     /// When `--lock-wait` runs out, counted from the first wait.
@@ -121,7 +121,7 @@ impl<'a> Engine<'a> {
             rolling: Rolling::default(),
             checkpoints: None,
             held_call: None,
-            started: HashSet::new(),
+            started: HostSet::default(),
             drifts: HashSet::new(),
             deadline: None,
             is_wait_over: false,

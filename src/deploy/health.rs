@@ -46,7 +46,7 @@ impl Engine<'_> {
     /// Lets the next request to each of these hosts do the work of [`Self::read_units_before`].
     pub(super) fn prefetch_units_before(&mut self, which: impl Fn(&Host) -> bool) {
         let hosts = self.leases.pick(|host| self.lacks_units_before(host) && which(host));
-        self.leases.hosts.iter_mut().filter(|h| hosts.contains(h)).for_each(Host::prefetch_units);
+        self.leases.among_mut(&hosts).for_each(Host::prefetch_units);
     }
 
     /// Notes what [`Self::check_health`] will compare with, once for each host.

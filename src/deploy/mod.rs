@@ -1,14 +1,13 @@
 //! The engine: one deploy is plan, acquire, run, close and validate. It prints nothing.
 
 mod acquire;
+mod activation_wait;
 mod activations;
-mod aftermath;
 mod checkpoints;
 mod checks;
 mod context;
 mod decision;
 mod downgrade;
-mod earlier;
 mod engine;
 mod health;
 pub mod hook;

@@ -1,31 +1,45 @@
 //! The journal's entries before and after a deploy, and the lease's last word on it.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use super::activation_wait::await_rollback;
 use super::activations::Activations;
-use super::aftermath::await_rollback;
 use super::checks::{Checks, overrides};
 use super::engine::{Engine, Job};
 use super::supervise::End;
 use super::{Context, HostResult, Update, notes};
 use crate::checkpoint::HeldCall;
 use crate::checks::{Findings, Override};
-use crate::exit::Exit;
+use crate::exit::{Exit, Stop};
 use crate::fleet::Unresolved;
-use crate::helper::{Op, Records};
+use crate::helper::Records;
 use crate::journal::{Activation, DeployedProfile, Event, Finish, Snapshot, Start};
 use crate::lease::{Hold, Host, HostSet, Run, RunEnd, Stage};
 use crate::model::{Facts, Outcome, Phase};
 use crate::notice::Notice;
+use crate::ssh::Unreachable;
 
 /// An activation may leave sshd restarting as deploy-rs exits.
 const TIME_TO_COME_BACK: Duration = Duration::from_secs(3);
 
 impl Engine<'_> {
+    /// The last step before the child may change the hosts that `which` picks.
+    pub(super) async fn record_before_change(
+        &mut self,
+        which: impl Fn(&Host) -> bool,
+    ) -> Result<(), Stop> {
+        self.record_start().await;
+        self.context.unless_stopped(self.read_units_before(which)).await?;
+        self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
+        Ok(())
+    }
+
     /// Journals the start on each host that lacks it, but not on one that is yet to be stolen.
     pub(super) async fn record_start(&mut self) {
         self.record_drift().await;
-        let is_due = |host: &Host| !matches!(host.hold, Hold::Wanted) && !self.has_started(host);
+        let is_due =
+            |host: &Host| !matches!(host.hold, Hold::Wanted) && !self.started.contains(host);
         let picked = self.leases.pick(is_due);
         let due: Vec<_> = self.leases.among(&picked).collect();
         let nodes: Vec<_> = due.iter().flat_map(|host| host.nodes()).collect();
@@ -34,7 +48,7 @@ impl Engine<'_> {
         self.context.report(Update::Passed(&self.checks.findings));
         self.tell_what_was_left(&picked).await;
 
-        let starts: std::collections::HashMap<_, _> =
+        let starts: HashMap<_, _> =
             due.iter().map(|host| (host.destination().clone(), self.start_records(host))).collect();
         for Unresolved { flake, nodes, .. } in self.unresolved.iter().filter(|_| is_first) {
             let mut events = vec![match self.context.settings.no_lock {
@@ -48,7 +62,7 @@ impl Engine<'_> {
             );
             self.context.record_locally(Some(flake), &flake.identity(), &nodes.join(", "), &events);
         }
-        self.started.extend(starts.keys().cloned());
+        due.iter().for_each(|host| self.started.insert(host));
         if !self.activations.have_begun() {
             // deploy-rs may build meanwhile: its next checkpoint is not attended until this is done.
             self.held_call.take().into_iter().for_each(HeldCall::let_go);
@@ -77,7 +91,7 @@ impl Engine<'_> {
             self.record_start().await;
         }
         let goes_on = end.may_validate() && self.will_validate(hosts);
-        for host in self.leases.hosts.iter_mut().filter(|host| hosts.contains(host)) {
+        for host in self.leases.among_mut(hosts) {
             host.stage = if goes_on { Stage::Validating } else { Stage::Over };
         }
         let going_back = self.leases.pick(|host| hosts.contains(host) && self.goes_back(host, end));
@@ -85,8 +99,8 @@ impl Engine<'_> {
             context: self.context,
             checks: &self.checks,
             activations: &self.activations,
-            run: self.leases.run.clone().expect("a run is under way"),
-            started: self.leases.pick(|host| self.has_started(host)),
+            run: self.leases.current_run(),
+            started: &self.started,
             going_back: &going_back,
             judged: self.to_judge(hosts, end),
             activation: match self.job {
@@ -122,10 +136,6 @@ impl Engine<'_> {
             });
         }
         self.leases.undo(|host| hosts.contains(host)).await;
-    }
-
-    fn has_started(&self, host: &Host) -> bool {
-        host.nodes().any(|node| self.started.contains(&node.destination))
     }
 
     fn overrides(&self) -> Vec<Override> {
@@ -199,7 +209,7 @@ struct Closing<'a> {
     activations: &'a Activations,
     run: Run,
     /// The hosts whose journals have this deploy's start.
-    started: HostSet,
+    started: &'a HostSet,
     going_back: &'a HostSet,
     /// The hosts whose health is checked next.
     judged: HostSet,
@@ -211,10 +221,7 @@ struct Closing<'a> {
 impl Closing<'_> {
     async fn record(&self, host: &mut Host) {
         let (result, before) = (self.activations.result(host), host.facts.clone());
-        let facts = look_afterwards(host).await.inspect_err(|why| {
-            why.iter().for_each(|why| self.context.report(Update::NotClosed { host, why }));
-        });
-        let mut facts = facts.ok();
+        let mut facts = self.read_facts(host).await;
         if facts.is_some() && result == HostResult::Failed && !host.is_lost() {
             await_rollback(host, &self.run, self.context).await;
             facts.clone_from(&host.facts);
@@ -227,13 +234,13 @@ impl Closing<'_> {
         });
         let events = Vec::from_iter(self.started.contains(host).then_some(finish));
         let Some(facts) = facts else {
-            return host.record_locally(host.entries(&with_loss(host, events)));
+            return host.record_locally(host.entries_with_loss(events));
         };
         let run_end = RunEnd {
             phase: phase_after(host, result),
             interrupted: self.end.was_interrupted && result != HostResult::Unchanged,
             baseline: Some(Snapshot::of(&facts).encode()),
-            goes_on: host.stage == Stage::Validating,
+            stage: host.stage,
             may_undo: self.going_back.contains(host),
         };
         let notes = match self.activation {
@@ -244,9 +251,19 @@ impl Closing<'_> {
         if self.judged.contains(host) {
             host.prefetch_units();
         }
-        if host.finish(&self.run, run_end, records).await.is_none() {
-            let _ = host.record(host.entries(&with_loss(host, events))).await;
+        host.finish_or_journal(&self.run, run_end, records, events).await;
+    }
+
+    /// Warns if a host that answered before does not now.
+    async fn read_facts(&self, host: &mut Host) -> Option<Facts> {
+        if !host.was_reached {
+            return None;
         }
+        let facts = host.read_facts_within(TIME_TO_COME_BACK).await;
+        let warn = |why: &Unreachable| {
+            self.context.report(Update::NotClosed { host, why: &why.to_string() })
+        };
+        facts.inspect_err(warn).ok()
     }
 }
 
@@ -259,14 +276,6 @@ fn new_origins(host: &Host) -> Vec<(String, String)> {
     facts.flat_map(|facts| Snapshot::of(facts).targets).collect()
 }
 
-/// `events`, after `lost` if that has happened.
-pub(super) fn with_loss(host: &Host, mut events: Vec<Event>) -> Vec<Event> {
-    if let Hold::Lost(to) = &host.hold {
-        events.insert(0, Event::Lost { to: to.clone() });
-    }
-    events
-}
-
 /// With what the check would have said of `host`.
 fn override_event(flag: Override, host: Option<&Host>, findings: &Findings) -> Event {
     let lifted = findings.refusals.iter().filter(|(node, refusal)| {
@@ -276,19 +285,6 @@ fn override_event(flag: Override, host: Option<&Host>, findings: &Findings) -> E
     let details: Vec<_> = lifted.map(|(_, refusal)| refusal.to_string()).collect();
     let detail = (!details.is_empty()).then(|| details.join("; "));
     Event::Override { flag: flag.flag().to_owned(), detail }
-}
-
-/// The error says why a host that did answer before does not now.
-async fn look_afterwards(host: &mut Host) -> Result<Facts, Option<String>> {
-    let give_up = tokio::time::Instant::now() + TIME_TO_COME_BACK;
-    while host.was_reached {
-        match host.ask(host.request_with_facts(Op::READ)).await {
-            Ok(_) => return Ok(host.facts.clone().unwrap_or_default()),
-            Err(why) if tokio::time::Instant::now() > give_up => return Err(Some(why.to_string())),
-            Err(_) => tokio::time::sleep(TIME_TO_COME_BACK / 6).await,
-        }
-    }
-    Err(None)
 }
 
 fn phase_after(host: &Host, result: HostResult) -> Phase {

@@ -109,9 +109,7 @@ impl Engine<'_> {
         if !self.has_checkpoints() && !self.is_rolling() {
             self.announce_everywhere(Pass::Anything);
             self.prefetch_units_before(|_| true);
-            self.record_start().await;
-            self.context.unless_stopped(self.read_units_before(|_| true)).await?;
-            self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
+            self.record_before_change(|_| true).await?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 
 use super::engine::Engine;
 use super::health::{After, requires_health};
-use super::record::with_loss;
+use super::rollback::rolls_back_on_fail;
 use super::supervise::End;
 use super::{HostResult, RebootFailure, RebootUpdate, Update, hook, notes};
 use crate::exit::{Exit, Stop};
@@ -116,7 +116,7 @@ impl Engine<'_> {
         if self.leases.among(hosts).any(has_failed)
             && self.context.call.signals.check().await.is_ok()
         {
-            let is_due = |host: &Host| left.contains(host) && Self::rolls_back_on_fail(host);
+            let is_due = |host: &Host| left.contains(host) && rolls_back_on_fail(host);
             self.go_back(&self.leases.pick(is_due)).await;
         }
         let is_pending = |host: &&Host| self.result(host) == HostResult::Deployed;
@@ -207,23 +207,19 @@ impl Engine<'_> {
         verdicts: &Verdicts,
         goes_on: impl Fn(&Host) -> bool,
     ) {
-        let run = self.leases.run.clone().expect("a run is under way");
+        let run = self.leases.current_run();
         let is_due = |host: &Host| verdicts.hosts.contains(host) && host.stage != Stage::Over;
         let counts = !self.awaits_reboot();
         let record = async |host: &mut Host| {
             let passed = verdicts.on(host);
             let phase = if passed == Some(false) { Phase::Failed } else { Phase::Validating };
-            let goes_on = goes_on(host);
-            host.stage = if goes_on { Stage::Validating } else { Stage::Over };
             let end =
-                RunEnd { phase, interrupted: false, baseline: None, goes_on, may_undo: false };
+                RunEnd::new(phase, if goes_on(host) { Stage::Validating } else { Stage::Over });
             let passed = passed.filter(|_| counts);
             let events = Vec::from_iter(passed.map(|passed| Event::Validated { passed }));
             let notes = passed.map(|passed| notes::after_validation(host, passed));
             let records = Records { notes: notes.unwrap_or_default(), ..host.entries(&events) };
-            if host.finish(&run, end, records).await.is_none() {
-                let _ = host.record(host.entries(&with_loss(host, Vec::new()))).await;
-            }
+            host.finish_or_journal(&run, end, records, Vec::new()).await;
         };
         self.leases.each(Some("recording the validation"), is_due, record).await;
         for host in self.leases.hosts.iter().filter(|host| verdicts.on(host) == Some(false)) {
@@ -233,21 +229,12 @@ impl Engine<'_> {
 
     /// Ends the run on those of `hosts` that were kept in it for a rollback.
     pub(super) async fn stop_heartbeats(&mut self, hosts: &HostSet) {
-        let run = self.leases.run.clone().expect("a run is under way");
+        let run = self.leases.current_run();
         let failed = self.leases.pick(|host| self.result(host) != HostResult::Deployed);
         let stop = async |host: &mut Host| {
-            host.stage = Stage::Over;
             let phase = if failed.contains(host) { Phase::Failed } else { Phase::Validating };
-            let end = RunEnd {
-                phase,
-                interrupted: false,
-                baseline: None,
-                goes_on: false,
-                may_undo: false,
-            };
-            if host.finish(&run, end, Records::default()).await.is_none() {
-                let _ = host.record(host.entries(&with_loss(host, Vec::new()))).await;
-            }
+            let end = RunEnd::new(phase, Stage::Over);
+            host.finish_or_journal(&run, end, Records::default(), Vec::new()).await;
         };
         self.leases
             .each(None, |host| hosts.contains(host) && host.stage == Stage::Validating, stop)

@@ -71,6 +71,19 @@ pub struct Closure {
 }
 
 impl Profile {
+    /// The one that a host with no flake is taken to have.
+    pub fn system() -> Self {
+        Self {
+            name: "system".to_owned(),
+            place: SYSTEM_PROFILE.to_owned(),
+            user: "root".to_owned(),
+            sudo: DEFAULT_SUDO.to_owned(),
+            asks_password: false,
+            order: None,
+            closure: None,
+        }
+    }
+
     /// `None` until deploy-rs has evaluated it, and for a content-addressed derivation, whose path
     /// is a placeholder such as `/1rz4g4zn` until it is built.
     pub fn store_path(&self) -> Option<&str> {
@@ -96,21 +109,6 @@ pub struct Unresolved {
     /// The flake has no such node or profile.
     pub is_absent: bool,
     pub require_lock: bool,
-}
-
-impl Profile {
-    /// The one that a host with no flake is taken to have.
-    pub fn system() -> Self {
-        Self {
-            name: "system".to_owned(),
-            place: SYSTEM_PROFILE.to_owned(),
-            user: "root".to_owned(),
-            sudo: DEFAULT_SUDO.to_owned(),
-            asks_password: false,
-            order: None,
-            closure: None,
-        }
-    }
 }
 
 impl Fleet {

@@ -177,6 +177,12 @@ impl Op {
     /// Changes nothing, and predicts nothing.
     pub const READ: Self = Self::Look { intent: None, force: Force::No, tidy: false };
 
+    /// Changes nothing. Unlike [`Op::READ`], its facts list the activations under way.
+    pub const PREDICT_TAKE: Self =
+        Self::Look { intent: Some(Intent::Take), force: Force::No, tidy: false };
+
+    pub const READ_RECENT_JOURNAL: Self = Self::ReadJournal { lines: Some(2000) };
+
     /// Whether it can change who has the lease.
     pub fn changes_lease(&self) -> bool {
         matches!(self, Self::Take { .. } | Self::Renew | Self::Release { .. } | Self::Undo)

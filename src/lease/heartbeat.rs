@@ -6,6 +6,7 @@ use super::call::paced;
 use super::host::{Hold, Host};
 use crate::clock::Stopwatch;
 use crate::helper::{Answer, Intent, Op, Passing, Records, Request};
+use crate::journal::Event;
 use crate::model::{Force, Lease, Outcome, Phase};
 use crate::notice::Notice;
 
@@ -15,7 +16,6 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 /// A deploy or a command that is under way.
 #[derive(Clone)]
 pub struct Run {
-    pub phase: Phase,
     pub interval: Duration,
     /// Whether it keeps trying for the hosts that it could not reach or lock.
     pub takes_late: bool,
@@ -34,15 +34,28 @@ pub struct RunEnd {
     pub phase: Phase,
     pub interrupted: bool,
     pub baseline: Option<String>,
-    /// The heartbeats go on, for a validation.
-    pub goes_on: bool,
+    /// Where the host is afterwards. Its heartbeats go on unless that is [`Stage::Over`].
+    pub stage: Stage,
     /// The lease may yet be put back as it was.
     pub may_undo: bool,
 }
 
+impl Stage {
+    fn phase(self) -> Phase {
+        if self == Self::Validating { Phase::Validating } else { Phase::Deploying }
+    }
+}
+
+impl RunEnd {
+    /// An orderly end that leaves the lease's baseline as it is.
+    pub fn new(phase: Phase, stage: Stage) -> Self {
+        Self { phase, stage, interrupted: false, baseline: None, may_undo: false }
+    }
+}
+
 impl Run {
     pub fn new(hosts: usize) -> Self {
-        Self { phase: Phase::Deploying, interval: paced(INTERVAL, hosts, 20), takes_late: false }
+        Self { interval: paced(INTERVAL, hosts, 20), takes_late: false }
     }
 
     pub(super) fn interval_ms(&self) -> u64 {
@@ -53,13 +66,9 @@ impl Run {
         ttl.map_or(self.interval, |ttl| self.interval.min(ttl / 3))
     }
 
-    fn phase_at(&self, stage: Stage) -> Phase {
-        if stage == Stage::Validating { Phase::Validating } else { self.phase.clone() }
-    }
-
     /// A run that is under way cannot stand in line.
     fn take(&self, stage: Stage, force: Force, baseline: Option<String>) -> Op {
-        let (phase, heartbeat_ms) = (Some(self.phase_at(stage)), Some(self.interval_ms()));
+        let (phase, heartbeat_ms) = (Some(stage.phase()), Some(self.interval_ms()));
         Op::Take { force, passing: Passing::Everyone, phase, heartbeat_ms, baseline }
     }
 }
@@ -98,7 +107,7 @@ impl Host {
     pub async fn prove(&mut self, run: &Run, with_facts: bool) {
         match &self.hold {
             Hold::Held(lease) => {
-                let (lease, phase) = (lease.id.clone(), run.phase_at(self.stage));
+                let (lease, phase) = (lease.id.clone(), self.stage.phase());
                 let op = Op::Heartbeat { lease, phase, heartbeat_ms: run.interval_ms() };
                 let answer = self.ask(Request { facts: with_facts, ..self.request(op) }).await;
                 self.warn_unless_renewed(&answer);
@@ -111,9 +120,10 @@ impl Host {
         self.last_heartbeat = Stopwatch::start();
     }
 
-    /// Stores how the run ended, with `records`. Returns `None`, and writes nothing, if the lease
+    /// Stores how the run ended, with `records`. Returns false, and writes nothing, if the lease
     /// turns out to be lost or gone.
-    pub async fn finish(&mut self, run: &Run, end: RunEnd, records: Records) -> Option<Answer> {
+    pub async fn finish(&mut self, run: &Run, end: RunEnd, records: Records) -> bool {
+        self.stage = end.stage;
         if self.was_reached && !matches!(self.hold, Hold::Held(_)) {
             self.prove(run, false).await;
         }
@@ -121,7 +131,7 @@ impl Host {
             let op = Op::Finish {
                 lease: lease.id.clone(),
                 phase: end.phase.clone(),
-                heartbeat_ms: end.goes_on.then(|| run.interval_ms()),
+                heartbeat_ms: (end.stage != Stage::Over).then(|| run.interval_ms()),
                 interrupted: end.interrupted,
                 baseline: end.baseline.clone(),
                 may_undo: end.may_undo,
@@ -130,13 +140,27 @@ impl Host {
             let answer = self.ask(Request { records, ..self.request(op) }).await;
             if matches!(self.hold, Hold::Held(_)) {
                 self.warn_unless_renewed(&answer);
-                return Some(answer);
+                return true;
             }
             self.resume(run).await;
         }
-        match self.hold {
-            Hold::Lost(_) | Hold::Gone(_) => None,
-            _ => Some(self.record(records).await),
+        if self.is_lost_or_gone() {
+            return false;
+        }
+        let _ = self.record(records).await;
+        true
+    }
+
+    /// As [`Host::finish`]. If the lease is lost or gone, it journals that and `fallback` instead.
+    pub async fn finish_or_journal(
+        &mut self,
+        run: &Run,
+        end: RunEnd,
+        records: Records,
+        fallback: Vec<Event>,
+    ) {
+        if !self.finish(run, end, records).await {
+            let _ = self.record(self.entries_with_loss(fallback)).await;
         }
     }
 

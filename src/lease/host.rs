@@ -83,6 +83,13 @@ pub enum Hold {
     Lost(String),
 }
 
+impl Hold {
+    /// Whether the call wants the lease, and has not got it.
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Wanted | Self::Unguarded(_))
+    }
+}
+
 impl Login {
     /// `nodes` share one destination.
     pub fn new(nodes: Vec<Node>, holder: &Holder, call: &Call) -> Self {
@@ -199,6 +206,16 @@ impl Host {
         matches!(self.hold, Hold::Lost(_))
     }
 
+    /// Whether the lease is known not to be this call's any more.
+    pub fn is_lost_or_gone(&self) -> bool {
+        matches!(self.hold, Hold::Lost(_) | Hold::Gone(_))
+    }
+
+    /// Whether its last facts showed an activation or a rollback under way.
+    pub fn is_activating(&self) -> bool {
+        self.facts.as_ref().is_some_and(|facts| !facts.activations.is_empty())
+    }
+
     /// Why the host could not be reached, or cannot be locked.
     pub fn trouble(&self) -> Option<String> {
         trouble_with(&self.answer)
@@ -270,11 +287,11 @@ pub(super) fn trouble_with(answer: &Answer) -> Option<String> {
 fn next_hold(hold: &Hold, op: &Op, answer: &Answer) -> Option<Hold> {
     use Outcome::{CannotLock, Held, NotHeld, Renewed};
     let wants_it = matches!(op, Op::Look { intent: Some(Intent::Take), .. } | Op::Take { .. });
-    let is_open = matches!(hold, Hold::Wanted | Hold::Unguarded(_));
+    let is_pending = hold.is_pending();
     let reply = match answer {
         Ok(reply) => reply,
         // Only the kind of failure: ssh's own words can quote the user's options.
-        Err(failure) if wants_it && is_open => {
+        Err(failure) if wants_it && is_pending => {
             return Some(Hold::Unguarded(failure.cause.to_string()));
         }
         Err(_) => return None,
@@ -290,13 +307,13 @@ fn next_hold(hold: &Hold, op: &Op, answer: &Answer) -> Option<Hold> {
             Held => reply.found.as_ref().map(|theirs| Hold::Lost(theirs.holder.clone())),
             _ => None,
         },
-        (_, _, CannotLock) if wants_it && is_open => {
+        (_, _, CannotLock) if wants_it && is_pending => {
             let why = reply.cannot_lock.as_deref().unwrap_or_default();
             Some(Hold::Unguarded(format!("cannot lock ({why})")))
         }
-        (_, Op::Take { .. }, outcome) if is_open && outcome.is_grant() => {
+        (_, Op::Take { .. }, outcome) if is_pending && outcome.is_grant() => {
             reply.lease.clone().map(Hold::Held)
         }
-        _ => (wants_it && is_open).then_some(Hold::Wanted),
+        _ => (wants_it && is_pending).then_some(Hold::Wanted),
     }
 }

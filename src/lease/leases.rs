@@ -12,12 +12,12 @@ use tokio::sync::watch;
 
 use super::host::{Hold, Host, Login, client_for};
 use super::queue::QueuePosition;
-use super::{Call, Run, machines, records};
+use super::{Call, HostSet, Run, machines, records};
 use crate::exit::Exit;
 use crate::fleet::{Destination, Node, Unresolved};
 use crate::helper::{Intent, Op, Request};
 use crate::journal::Snapshot;
-use crate::model::{Force, Holder, Outcome};
+use crate::model::{Force, Holder, Outcome, Phase};
 use crate::notice::Notice;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
@@ -54,6 +54,11 @@ impl Leases {
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.hosts.iter().flat_map(Host::nodes)
+    }
+
+    /// For steps that only happen during a run. Panics at any other time.
+    pub fn current_run(&self) -> Run {
+        self.run.clone().expect("a run is under way")
     }
 
     pub fn has_lost(&self) -> bool {
@@ -142,23 +147,22 @@ impl Leases {
 
     /// The hosts that a `Take` is still to be sent to. Without `may_force`, that leaves out the
     /// ones where it would steal the lease or jump the queue.
-    pub fn untaken(&self, may_force: bool) -> HashSet<Destination> {
-        let is_due = |host: &&Host| matches!(host.hold, Hold::Wanted);
-        let due = self.hosts.iter().filter(is_due);
-        let due = due.filter(|host| may_force || !self.position.needs_force(host));
-        due.map(|host| host.destination().clone()).collect()
+    pub fn untaken(&self, may_force: bool) -> HostSet {
+        self.pick(|host| {
+            matches!(host.hold, Hold::Wanted) && (may_force || !self.position.needs_force(host))
+        })
     }
 
     pub async fn take(&mut self, may_force: bool) {
         let force = if may_force { self.call.terms.force.clone() } else { Force::No };
         let (due, position, run) =
             (self.untaken(may_force), self.position.clone(), self.run.clone());
-        let is_due = |host: &Host| due.contains(host.destination());
+        let is_due = |host: &Host| due.contains(host);
         self.each(Some("taking leases"), is_due, async |host| {
             let take = Op::Take {
                 force: force.clone(),
                 passing: position.passing(host),
-                phase: run.as_ref().map(|run| run.phase.clone()),
+                phase: run.as_ref().map(|_| Phase::Deploying),
                 heartbeat_ms: run.as_ref().map(Run::interval_ms),
                 baseline: host.facts.as_ref().map(|facts| Snapshot::of(facts).encode()),
             };

@@ -5,9 +5,6 @@ use crate::helper::Op;
 use crate::journal::{Entry, Event};
 use crate::model::Lease;
 
-/// How far back to look for who took a lease.
-const JOURNAL_LINES: usize = 2000;
-
 pub enum Loss {
     /// It is still this holder's, past its TTL.
     Lapsed(Lease),
@@ -26,7 +23,7 @@ impl Host {
         if self.found.as_ref().is_some_and(|lease| lease.id == remembered) {
             return None;
         }
-        let read = self.request(Op::ReadJournal { lines: Some(JOURNAL_LINES) });
+        let read = self.request(Op::READ_RECENT_JOURNAL);
         let entries = self.ask(read).await.ok().and_then(|reply| reply.journal.entries().ok());
         let entry = entries.into_iter().flatten().rfind(|entry| match &entry.event {
             Event::Forced(loser) | Event::Expired(loser) => loser.previous_lease == remembered,

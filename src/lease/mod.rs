@@ -24,7 +24,7 @@ mod waiters;
 pub use call::Call;
 pub use heartbeat::{Run, RunEnd, Stage};
 pub use host::{Hold, Host};
-pub use host_set::HostSet;
+pub use host_set::{HostMap, HostSet};
 pub use leases::{Leases, Survey};
 pub use liveness::{Liveness, RunLock, is_running_here};
 pub use loss::Loss;

@@ -89,11 +89,11 @@ impl QueuePosition {
     }
 
     fn blocker(&self, host: &Host) -> Option<Blocker> {
-        let is_open = matches!(host.hold, Hold::Wanted | Hold::Unguarded(_));
+        let is_pending = host.hold.is_pending();
         let (lease, ahead) = (host.lease_in_force(), self.ahead(host).count());
         let freeze = host.barring_freeze().cloned();
         let has_obstacle = lease.is_some() || freeze.is_some() || ahead > 0;
-        let is_blocked = is_open && host.outcome() == Outcome::Held && has_obstacle;
+        let is_blocked = is_pending && host.outcome() == Outcome::Held && has_obstacle;
         is_blocked.then(|| {
             let through_others = self.ahead(host).flat_map(|waiter| Ticket::of(waiter).behind);
             let behind = through_others.chain(lease.map(|lease| lease.id.clone())).collect();

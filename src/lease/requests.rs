@@ -6,11 +6,12 @@ use super::host::{Hold, Host, trouble_with};
 use super::{Liveness, records};
 use crate::helper::{Answer, Caller, Op, Records, Reply, Request};
 use crate::journal::{self, Event};
-use crate::model::{Force, LeaseId, Outcome, Owner, Ttl};
+use crate::model::{Facts, Force, LeaseId, Outcome, Owner, Ttl};
 use crate::notice::Notice;
-use crate::ssh::Cause;
+use crate::ssh::{Cause, Unreachable};
 use crate::state;
 
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// Heartbeats are as slow as the lease says, and that may be anything.
 const LONGEST_WATCH: Duration = Duration::from_secs(30);
@@ -45,10 +46,35 @@ impl Host {
         answer
     }
 
+    /// Refreshes [`Host::facts`], and changes nothing.
+    pub async fn read_facts(&mut self) -> Answer {
+        self.ask(self.request_with_facts(Op::READ)).await
+    }
+
+    /// Tries to read the facts until `limit` has passed, since sshd may be restarting.
+    pub async fn read_facts_within(&mut self, limit: Duration) -> Result<Facts, Unreachable> {
+        let began = Instant::now();
+        loop {
+            match self.read_facts().await {
+                Ok(_) => return Ok(self.facts.clone().unwrap_or_default()),
+                Err(why) if began.elapsed() > limit => return Err(why),
+                Err(_) => tokio::time::sleep(RETRY_INTERVAL).await,
+            }
+        }
+    }
+
     /// Journal entries for `events`, stamped as this host's.
     pub fn entries(&self, events: &[Event]) -> Records {
         let entries = events.iter().map(|event| journal::entry(&self.stamp(), event)).collect();
         Records { entries, ..Records::default() }
+    }
+
+    /// As [`Host::entries`], with a `lost` entry in front if the lease is lost.
+    pub fn entries_with_loss(&self, mut events: Vec<Event>) -> Records {
+        if let Hold::Lost(to) = &self.hold {
+            events.insert(0, Event::Lost { to: to.clone() });
+        }
+        self.entries(&events)
     }
 
     /// Writes on the host and on this machine. A host that never answered is not waited for again.

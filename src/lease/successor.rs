@@ -5,12 +5,10 @@ use crate::helper::Op;
 use crate::journal::{Entry, Event};
 use crate::model::Lease;
 
-const JOURNAL_LINES: usize = 2000;
-
 impl Host {
     /// Returns false if the host does not answer, or if the lease is lost, which it then marks.
     pub(super) async fn is_untouched_since(&mut self, gone: &Lease) -> bool {
-        let read = self.request(Op::ReadJournal { lines: Some(JOURNAL_LINES) });
+        let read = self.request(Op::READ_RECENT_JOURNAL);
         let Ok(reply) = self.ask(read).await else { return false };
         let present = reply.found.filter(|lease| !lease.is_related()).map(|lease| lease.holder);
         let ended = reply.ended.filter(|ended| {

@@ -35,8 +35,7 @@ impl Git {
         } else if workspace.has_jj() {
             Some(Self::Directory(jj::git_directory(workspace).await?))
         } else {
-            let is_bare = root.join("HEAD").is_file() && root.join("objects").is_dir();
-            is_bare.then(|| Self::Directory(root.clone()))
+            is_bare(root).then(|| Self::Directory(root.clone()))
         })
     }
 
@@ -102,4 +101,8 @@ async fn find(git: &mut Command) -> Result<Option<String>> {
         None if output.status.code() == Some(1) => Ok(None),
         None => bail!("git ended with {}", output.status),
     }
+}
+
+pub(super) fn is_bare(folder: &Path) -> bool {
+    folder.join("HEAD").is_file() && folder.join("objects").is_dir()
 }

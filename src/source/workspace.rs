@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::git::is_bare;
 use crate::child::output_of;
 use crate::fleet::{Flake, store_root};
 
@@ -132,8 +133,4 @@ impl Workspace {
 /// For `/nix/store/HASH-source/infra`, that is `infra`.
 fn path_in_store_copy(folder: &Path) -> Option<&Path> {
     folder.strip_prefix(store_root(folder)?).ok()
-}
-
-fn is_bare(folder: &Path) -> bool {
-    folder.join("HEAD").is_file() && folder.join("objects").is_dir()
 }

@@ -9,18 +9,18 @@ use super::engine::Engine;
 use super::{HostResult, Update, health};
 use crate::checks::health::{Problem, wrong_system};
 use crate::exit::{Exit, Stop};
-use crate::fleet::Destination;
 use crate::journal::{Event, Snapshot};
-use crate::lease::{Host, HostSet, Run, RunEnd, Stage};
+use crate::lease::{Host, HostMap, HostSet, Run, RunEnd, Stage};
 use crate::model::{Phase, SYSTEM_PROFILE};
 use crate::rollback::When;
 use crate::ssh::Unreachable;
 
 #[derive(Default)]
 pub(super) struct Reboots {
-    permissions: permission::Permissions,
+    /// For each host that has answered, its command, or why it has none.
+    permissions: HostMap<Result<permission::RebootCommand, String>>,
     /// The hosts that this call has told to reboot, and that have come back.
-    done: Vec<Destination>,
+    done: HostSet,
 }
 
 pub enum RebootUpdate<'a> {
@@ -70,7 +70,7 @@ impl Engine<'_> {
     }
 
     pub(super) fn has_rebooted(&self, host: &Host) -> bool {
-        self.reboots.done.iter().any(|destination| host.is_at(destination))
+        self.reboots.done.contains(host)
     }
 
     /// Reboots the one host in `one` into its system profile. Tells and returns what went wrong.
@@ -78,10 +78,10 @@ impl Engine<'_> {
         let is_deployed =
             self.leases.among(one).all(|host| self.result(host) == HostResult::Deployed);
         let (context, Reboots { permissions, .. }) = (self.context, &self.reboots);
-        let run = self.leases.run.clone().expect("a run is under way");
+        let run = self.leases.current_run();
         let reboot = async |host: &mut Host| {
             let reboot = wait::Reboot { context, run: &run };
-            let failure = match reboot.perform(host, permissions.of(host)).await {
+            let failure = match reboot.perform(host, permissions.get(host)).await {
                 Ok(()) => record(host, &run, is_deployed).await?,
                 Err(failure) => failure,
             };
@@ -90,10 +90,10 @@ impl Engine<'_> {
         };
         let rebooting = self.leases.each(None, |host| one.contains(host), reboot);
         let ended = context.unless_stopped(rebooting).await.map(|mut all| all.pop().flatten());
-        for host in self.leases.hosts.iter_mut().filter(|host| one.contains(host)) {
+        for host in self.leases.among_mut(one) {
             match &ended {
                 Ok(None | Some(RebootFailure::BootedOther(_))) => {
-                    self.reboots.done.push(host.destination().clone());
+                    self.reboots.done.insert(host);
                 }
                 Err(_) | Ok(Some(RebootFailure::NotBack { .. })) => {
                     // An end of the run would also end the keeping of its lease across the reboot.
@@ -151,14 +151,11 @@ async fn record(host: &mut Host, run: &Run, is_deployed: bool) -> Option<RebootF
     let facts = host.facts.clone().unwrap_or_default();
     let rebooted = Event::Rebooted { system: facts.running_system().map(String::from) };
     let end = RunEnd {
-        phase: Phase::Validating,
-        interrupted: false,
         // Or the release would take the new system for somebody else's change.
         baseline: Some(Snapshot::of(&facts).encode()),
-        goes_on: true,
-        may_undo: false,
+        ..RunEnd::new(Phase::Validating, Stage::Validating)
     };
-    if host.finish(run, end, host.entries(&[rebooted])).await.is_none() {
+    if !host.finish(run, end, host.entries(&[rebooted])).await {
         return Some(RebootFailure::LeaseNotHeld);
     }
     let problem =

@@ -15,16 +15,6 @@ pub(super) struct RebootCommand {
     pub line: String,
 }
 
-/// For each host that has answered, its command, or why it has none.
-#[derive(Default)]
-pub(super) struct Permissions(Vec<(Destination, Result<RebootCommand, String>)>);
-
-impl Permissions {
-    pub(super) fn of(&self, host: &Host) -> Option<&Result<RebootCommand, String>> {
-        self.0.iter().find(|(destination, _)| host.is_at(destination)).map(|(_, found)| found)
-    }
-}
-
 impl Engine<'_> {
     /// Refuses the deploy for each host that could not be rebooted after it.
     pub(in crate::deploy) async fn check_reboots(&mut self) -> Result<(), Stop> {
@@ -32,14 +22,16 @@ impl Engine<'_> {
             return Ok(());
         }
         let is_due =
-            |host: &Host| host.facts.is_some() && self.reboots.permissions.of(host).is_none();
+            |host: &Host| host.facts.is_some() && self.reboots.permissions.get(host).is_none();
         let (due, run) = (self.leases.pick(is_due), self.leases.run.clone());
-        let find =
-            async |host: &mut Host| (host.destination().clone(), find(host, run.as_ref()).await);
+        let find = async |host: &mut Host| find(host, run.as_ref()).await;
         let found = self.leases.each(None, |host| due.contains(host), find);
-        self.reboots.permissions.0.extend(self.context.unless_stopped(found).await?);
+        let found = self.context.unless_stopped(found).await?;
+        for (host, command) in self.leases.among(&due).zip(found) {
+            self.reboots.permissions.set(host, command);
+        }
         for host in &self.leases.hosts {
-            if let Some(Err(why)) = self.reboots.permissions.of(host) {
+            if let Some(Err(why)) = self.reboots.permissions.get(host) {
                 for node in host.distinct_nodes() {
                     self.checks.findings.refuse(node, Refusal::CannotReboot(why.clone()));
                 }

@@ -6,7 +6,7 @@ use super::permission::RebootCommand;
 use super::{RebootFailure, RebootUpdate, Sign};
 use crate::clock;
 use crate::deploy::{Context, Update};
-use crate::helper::{Op, reboot};
+use crate::helper::reboot;
 use crate::lease::{Hold, Host, Run};
 use crate::model::{Facts, Lease};
 use crate::ssh::Cause;
@@ -54,7 +54,7 @@ impl Reboot<'_> {
     /// Returns what the host runs. A heartbeat that went unanswered would prove nothing.
     async fn prove_lease(&self, host: &mut Host) -> Result<Facts, RebootFailure> {
         host.prove(self.run, false).await;
-        let reply = host.ask(host.request_with_facts(Op::READ)).await;
+        let reply = host.read_facts().await;
         let reply = reply.map_err(|why| RebootFailure::NotRebooted(why.to_string()))?;
         let is_ours = reply.lease.as_ref().is_some_and(Lease::is_related);
         let facts = host.facts.clone().filter(|_| is_ours && matches!(host.hold, Hold::Held(_)));
@@ -113,7 +113,7 @@ async fn send_order(host: &mut Host, command: &RebootCommand, before: &Facts) ->
 
 /// Returns `None` once the host is back. It only reads: a lease must not be taken in an initrd.
 async fn look(host: &mut Host, before: &Facts) -> Option<Sign> {
-    match host.ask(host.request_with_facts(Op::READ)).await.map(|reply| reply.facts) {
+    match host.read_facts().await.map(|reply| reply.facts) {
         Ok(Some(now)) if now.boot != before.boot => {
             let lacks_system = now.running_system().is_none() && before.running_system().is_some();
             lacks_system.then_some(Sign::InInitrd)

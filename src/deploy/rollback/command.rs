@@ -8,7 +8,7 @@ use crate::deploy::health::requires_health;
 use crate::deploy::{Engine, HostResult, Update};
 use crate::exit::{Ending, Exit, Stop};
 use crate::helper::Records;
-use crate::lease::{Hold, Host, HostSet, Run, RunLock, Stage};
+use crate::lease::{Host, HostMap, HostSet, Run, RunLock, Stage};
 use crate::model::Phase;
 use crate::rollback::{Obstacle, Plan};
 
@@ -33,7 +33,7 @@ impl Engine<'_> {
         self.leases.run = None;
         self.report_kept();
         call.signals.check().await?;
-        Ok(if self.leases.hosts.iter().any(has_no_lease) { Exit::HELD } else { exit })
+        Ok(if self.leases.hosts.iter().any(Host::is_lost_or_gone) { Exit::HELD } else { exit })
     }
 
     /// What `rollback` would do on `host`.
@@ -80,13 +80,13 @@ impl Engine<'_> {
     }
 
     async fn perform_command(&mut self, hosts: &HostSet) {
-        let mut openings = super::ByHost::default();
+        let mut openings = HostMap::default();
         for host in self.leases.among(hosts) {
             // The lease now counts as taken there, or a second rollback would undo the first.
             let origins = self.plan_of(host).into_iter().flat_map(Plan::targets).collect();
             openings.set(host, Records { origins, ..host.entries(&self.override_events(host)) });
         }
-        let run = self.leases.run.clone().expect("a run is under way");
+        let run = self.leases.current_run();
         let performer = Performer {
             context: self.context,
             run: &run,
@@ -97,7 +97,7 @@ impl Engine<'_> {
         let perform = async |host: &mut Host| match prepared.get(host).zip(openings.get(host)) {
             Some((plan, opening)) => {
                 host.prove(&run, false).await;
-                match has_no_lease(host) {
+                match host.is_lost_or_gone() {
                     true => HostResult::Unchanged,
                     false => performer.perform(host, plan, opening.clone()).await,
                 }
@@ -129,9 +129,4 @@ impl Engine<'_> {
         let exits: Vec<_> = exits.chain(lacks_hosts.then_some(Exit::UNAVAILABLE)).collect();
         if exits.contains(&Exit::CHECK_FAILED) { Exit::CHECK_FAILED } else { Exit::worst(exits) }
     }
-}
-
-/// Whether the lease is known not to be this call's any more.
-fn has_no_lease(host: &Host) -> bool {
-    matches!(host.hold, Hold::Lost(_) | Hold::Gone(_))
 }

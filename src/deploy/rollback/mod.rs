@@ -7,24 +7,23 @@ mod perform;
 mod prepare;
 
 use crate::checks::downgrade::Downgrade;
-use crate::fleet::Destination;
 use crate::helper::Ran;
 use crate::journal::Snapshot;
-use crate::lease::Host;
+use crate::lease::{Host, HostMap, HostSet};
 use crate::model::Facts;
 use crate::rollback::{Plan, Step};
 
 #[derive(Default)]
 pub(super) struct Rollbacks {
     /// What each host had before this call touched it.
-    before: ByHost<Facts>,
+    before: HostMap<Facts>,
     /// The hosts whose rollback has been tried on paper, ahead of their activation.
-    foreseen: ByHost<()>,
+    foreseen: HostSet,
     /// The hosts that `--rollback-on-fail` has started on.
-    tried: ByHost<()>,
+    tried: HostSet,
     /// The hosts that were found unhealthy.
-    harmed: ByHost<()>,
-    prepared: ByHost<prepare::Prepared>,
+    harmed: HostSet,
+    prepared: HostMap<prepare::Prepared>,
 }
 
 impl Rollbacks {
@@ -35,11 +34,9 @@ impl Rollbacks {
             .zip(host.facts.as_ref())
             .is_none_or(|(before, now)| Snapshot::of(before).targets != Snapshot::of(now).targets)
     }
-}
 
-impl Rollbacks {
     pub fn note_harm(&mut self, host: &Host) {
-        self.harmed.set(host, ());
+        self.harmed.insert(host);
     }
 }
 
@@ -79,22 +76,6 @@ pub enum Failure<'a> {
     },
 }
 
-/// Still finds a host that has since changed to another of its logins.
-struct ByHost<T>(Vec<(Destination, T)>);
-
-impl<T> Default for ByHost<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T> ByHost<T> {
-    fn get(&self, host: &Host) -> Option<&T> {
-        self.0.iter().find(|(destination, _)| host.is_at(destination)).map(|(_, value)| value)
-    }
-
-    fn set(&mut self, host: &Host, value: T) {
-        self.0.retain(|(destination, _)| !host.is_at(destination));
-        self.0.push((host.destination().clone(), value));
-    }
+pub(super) fn rolls_back_on_fail(host: &Host) -> bool {
+    host.nodes().any(|node| node.policy.rollback_on_fail)
 }

@@ -1,24 +1,23 @@
 //! `--rollback-on-fail`: back to what a host had before this call.
 
-use super::RollbackUpdate;
 use super::perform::Performer;
 use super::prepare::Prepared;
+use super::{RollbackUpdate, rolls_back_on_fail};
 use crate::checks::downgrade::Downgrade;
 use crate::checks::{Override, Refusal, going_back};
 use crate::deploy::validate::Verdicts;
 use crate::deploy::{Engine, HostResult, Job, Update};
 use crate::exit::Stop;
-use crate::helper::{Op, Records};
+use crate::helper::Records;
 use crate::journal::{Event, Snapshot};
-use crate::lease::{Hold, Host, HostSet, RunEnd, Stage};
+use crate::lease::{Host, HostSet, RunEnd, Stage};
 use crate::model::{Facts, Phase, RUNNING_SYSTEM};
 use crate::rollback::{How, Plan, Selected, Targets, When};
 
 impl Engine<'_> {
     /// The hosts that failed validation and are to go back. After a signal, nothing new is begun.
     pub(in crate::deploy) async fn due_for_rollback(&self, verdicts: &Verdicts) -> HostSet {
-        let is_due =
-            |host: &Host| Self::rolls_back_on_fail(host) && verdicts.on(host) == Some(false);
+        let is_due = |host: &Host| rolls_back_on_fail(host) && verdicts.on(host) == Some(false);
         let is_stopping = self.leases.hosts.iter().any(is_due)
             && self.context.call.signals.check().await.is_err();
         self.leases.pick(|host| is_due(host) && !is_stopping)
@@ -28,15 +27,11 @@ impl Engine<'_> {
     pub(in crate::deploy) fn offer_rollback(&self) {
         let is_due = |host: &&Host| {
             let is_bad = [HostResult::Failed, HostResult::Unknown].contains(&self.result(host))
-                || self.rollbacks.harmed.get(host).is_some();
-            is_bad && !host.is_lost() && self.rollbacks.tried.get(host).is_none()
+                || self.rollbacks.harmed.contains(host);
+            is_bad && !host.is_lost() && !self.rollbacks.tried.contains(host)
         };
         let hosts: Vec<_> = self.leases.hosts.iter().filter(is_due).collect();
         self.context.report(Update::Rollback(RollbackUpdate::Offer(&hosts)));
-    }
-
-    pub(in crate::deploy) fn rolls_back_on_fail(host: &Host) -> bool {
-        host.nodes().any(|node| node.policy.rollback_on_fail)
     }
 
     /// Notes what the untouched hosts have, and says where it could not be brought back.
@@ -45,8 +40,7 @@ impl Engine<'_> {
         if matches!(self.job, Job::Reserve | Job::Rollback) {
             return Ok(());
         }
-        let is_due =
-            |host: &Host| Self::rolls_back_on_fail(host) && !self.activations.has_touched(host);
+        let is_due = |host: &Host| rolls_back_on_fail(host) && !self.activations.has_touched(host);
         for host in self.leases.hosts.iter().filter(|host| is_due(host)) {
             host.facts.iter().for_each(|facts| self.rollbacks.before.set(host, facts.clone()));
         }
@@ -54,8 +48,7 @@ impl Engine<'_> {
         if self.has_checkpoints() && self.evaluations.is_empty() && !self.activations.have_begun() {
             return Ok(());
         }
-        let due =
-            self.leases.pick(|host| is_due(host) && self.rollbacks.foreseen.get(host).is_none());
+        let due = self.leases.pick(|host| is_due(host) && !self.rollbacks.foreseen.contains(host));
         let (context, run) = (self.context, self.leases.run.clone());
         let foresee = async |host: &mut Host| {
             let targets =
@@ -72,7 +65,7 @@ impl Engine<'_> {
             protect(host, &plan).await;
         };
         context.unless_stopped(self.leases.each(None, |host| due.contains(host), foresee)).await?;
-        self.leases.among(&due).for_each(|host| self.rollbacks.foreseen.set(host, ()));
+        self.leases.among(&due).for_each(|host| self.rollbacks.foreseen.insert(host));
         Ok(())
     }
 
@@ -85,24 +78,23 @@ impl Engine<'_> {
         stage: Stage,
     ) {
         let (context, before) = (self.context, &self.rollbacks.before);
-        let run = self.leases.run.clone().expect("a run is under way");
+        let run = self.leases.current_run();
         let performer = Performer { context, run: &run, phase: Phase::Failed, stage };
         let how = How { when, redone: &[] };
         let roll_back = async |host: &mut Host| {
             host.prove(&run, false).await;
-            if matches!(host.hold, Hold::Lost(_) | Hold::Gone(_)) {
+            if host.is_lost_or_gone() {
                 return None;
             }
-            let prepared =
-                match (before.get(host), host.ask(host.request_with_facts(Op::READ)).await) {
-                    (_, Err(why)) => Prepared::unreachable(host, why.to_string()),
-                    (None, _) => {
-                        Prepared::unreachable(host, "it did not answer before the deploy".into())
-                    }
-                    (Some(facts), _) => {
-                        Prepared::to(host, &targets_of(host, facts), how, Some(&run)).await
-                    }
-                };
+            let prepared = match (before.get(host), host.read_facts().await) {
+                (_, Err(why)) => Prepared::unreachable(host, why.to_string()),
+                (None, _) => {
+                    Prepared::unreachable(host, "it did not answer before the deploy".into())
+                }
+                (Some(facts), _) => {
+                    Prepared::to(host, &targets_of(host, facts), how, Some(&run)).await
+                }
+            };
             performer.perform_if_allowed(host, &prepared).await
         };
         let results =
@@ -110,7 +102,7 @@ impl Engine<'_> {
         for (host, result) in self.leases.among(hosts).zip(results) {
             if let Some(result) = result {
                 self.activations.set(host, result);
-                self.rollbacks.tried.set(host, ());
+                self.rollbacks.tried.insert(host);
             }
         }
         if when == When::Now {
@@ -134,15 +126,7 @@ impl Performer<'_> {
             let overrides: Vec<_> = plan.downgrades.iter().map(|(_, why)| allowed(why)).collect();
             return Some(self.perform(host, prepared, host.entries(&overrides)).await);
         }
-        host.stage = self.stage;
-        let goes_on = self.stage != Stage::Over;
-        let end = RunEnd {
-            phase: Phase::Failed,
-            interrupted: false,
-            baseline: None,
-            goes_on,
-            may_undo: false,
-        };
+        let end = RunEnd::new(Phase::Failed, self.stage);
         host.finish(self.run, end, Records::default()).await;
         None
     }

@@ -1,13 +1,12 @@
 //! One host's rollback: journal the start, run it, log in again, check, and journal the end.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::prepare::Prepared;
 use super::{Failure, RollbackUpdate};
-use crate::deploy::record::with_loss;
 use crate::deploy::{Context, HostResult, Update};
 use crate::exit::Exit;
-use crate::helper::{Op, Records, Task};
+use crate::helper::{Records, Task};
 use crate::journal::{
     Activation, Deployed, DeployedProfile, Event, Finish, Note, Snapshot, Start, Undone, deploy_of,
 };
@@ -17,7 +16,6 @@ use crate::rollback::{Plan, Step};
 
 /// A switch may leave sshd or the network restarting.
 const TIME_TO_COME_BACK: Duration = Duration::from_secs(20);
-const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) struct Performer<'a> {
     pub context: &'a Context,
@@ -69,9 +67,11 @@ impl Performer<'_> {
                 return failures;
             }
         }
-        match look_afresh(host).await {
+        // Over a new login: the old one would outlive a rollback that has locked everyone out.
+        host.log_out();
+        match host.read_facts_within(TIME_TO_COME_BACK).await {
             Ok(facts) => failures.extend(differences(plan, &facts)),
-            Err(why) => failures.push(Failure::Unreachable(why)),
+            Err(why) => failures.push(Failure::Unreachable(why.to_string())),
         }
         failures
     }
@@ -102,34 +102,19 @@ impl Performer<'_> {
         let events = events.unwrap_or_default();
         let notes = facts.as_ref().map(|facts| notes(prepared, facts)).unwrap_or_default();
         host.pass = Pass::Nothing;
-        host.stage = self.stage;
         let end = RunEnd {
             phase: if has_worked { self.phase.clone() } else { Phase::Failed },
             interrupted: facts.is_none(),
             baseline: facts.map(|facts| Snapshot::of(&facts).encode()),
-            goes_on: self.stage != Stage::Over,
+            stage: self.stage,
             may_undo: false,
         };
-        if host.finish(self.run, end, Records { notes, ..host.entries(&events) }).await.is_none() {
-            let _ = host.record(host.entries(&with_loss(host, events))).await;
-        }
+        host.finish_or_journal(self.run, end, Records { notes, ..host.entries(&events) }, events)
+            .await;
     }
 
     fn report(&self, update: RollbackUpdate) {
         self.context.report(Update::Rollback(update));
-    }
-}
-
-/// Over a new login: the old one would outlive a rollback that has locked everyone out.
-async fn look_afresh(host: &mut Host) -> Result<Facts, String> {
-    let began = Instant::now();
-    host.log_out();
-    loop {
-        match host.ask(host.request_with_facts(Op::READ)).await {
-            Ok(_) => return Ok(host.facts.clone().unwrap_or_default()),
-            Err(why) if began.elapsed() > TIME_TO_COME_BACK => return Err(why.to_string()),
-            Err(_) => tokio::time::sleep(RETRY_INTERVAL).await,
-        }
     }
 }
 

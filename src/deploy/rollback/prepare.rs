@@ -8,9 +8,6 @@ use crate::rollback::{
     Closures, History, How, Obstacle, Plan, Selected, Step, Stored, Targets, When,
 };
 
-/// How far back the journal is read.
-const JOURNAL_LINES: usize = 2000;
-
 pub(super) struct Prepared {
     pub plan: Plan,
     /// What the plan was made from.
@@ -50,7 +47,7 @@ fn facts_of(host: &Host) -> Result<Facts, String> {
 async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Vec<Entry>), String> {
     let facts = facts_of(host)?;
     let selected = Selected::all(host.nodes(), &facts);
-    let read = host.request(Op::ReadJournal { lines: Some(JOURNAL_LINES) });
+    let read = host.request(Op::READ_RECENT_JOURNAL);
     let reply = host.ask(read).await.map_err(|why| why.to_string())?;
     let journal = reply.journal.entries().map_err(|why| why.to_string())?;
 

@@ -1,5 +1,6 @@
 //! After the last turn: each host that had one is rolled back, released or kept.
 
+use crate::deploy::rollback::rolls_back_on_fail;
 use crate::deploy::validate::Verdicts;
 use crate::deploy::{Engine, HostResult};
 use crate::exit::Exit;
@@ -26,11 +27,8 @@ impl Engine<'_> {
         let has_changed = self.activations.has_touched(host) && self.rollbacks.has_changed(host);
         let is_down = self.result(host) == HostResult::Unknown;
         // deploy-rs's own rollback has been waited for, and must not be raced if it still runs.
-        let is_busy = host.facts.iter().any(|facts| !facts.activations.is_empty());
-        Self::rolls_back_on_fail(host)
-            && !is_down
-            && !is_busy
-            && (has_failed_validation || has_changed)
+        let is_busy = host.is_activating();
+        rolls_back_on_fail(host) && !is_down && !is_busy && (has_failed_validation || has_changed)
     }
 
     /// One at a time, the last one first. After a signal or a failed reboot, no more are begun.

@@ -15,7 +15,7 @@ use super::validate::Verdicts;
 use super::{HostResult, Update};
 use crate::checkpoint::{ActivateCall, Checkpoint, Step};
 use crate::exit::{Ending, Exit, Stop};
-use crate::fleet::{Destination, ExplicitTarget, Node};
+use crate::fleet::{ExplicitTarget, Node};
 use crate::journal::{Note, Validation};
 use crate::lease::{Host, HostSet, Pass, Stage};
 use crate::model::{Facts, SYSTEM_PROFILE};
@@ -29,12 +29,12 @@ pub(super) struct Rolling {
     /// Of each turn that got as far as its validation.
     verdicts: Vec<Verdicts>,
     /// The hosts that already ran what they were given, and had passed with it.
-    passed_before: Vec<Destination>,
+    passed_before: HostSet,
 }
 
 impl Rolling {
     pub fn has_passed_before(&self, host: &Host) -> bool {
-        self.passed_before.iter().any(|destination| host.is_at(destination))
+        self.passed_before.contains(host)
     }
 }
 
@@ -82,12 +82,12 @@ impl Engine<'_> {
         let done = self.leases.hosts.iter().filter(|host| self.activations.has_touched(host));
         let done = done.filter(|host| !hosts.contains(host)).count();
         let of = self.leases.hosts.len();
-        let due = self.leases.hosts.iter_mut().filter(|host| hosts.contains(host));
+        let due = self.leases.among_mut(&hosts);
         for (number, host) in (done + 1..).zip(due) {
             self.context.report(Update::Turn { host, number, of });
             // deploy-rs may come back to a host, if a node's profiles are on several.
             if std::mem::replace(&mut host.stage, Stage::Running) != Stage::Running {
-                self.started.retain(|destination| !host.is_at(destination));
+                self.started.remove(host);
             }
         }
         self.rolling.turn = Some(hosts);
@@ -98,7 +98,7 @@ impl Engine<'_> {
         let Some(hosts) = self.rolling.turn.take() else { return Ok(()) };
         self.activations.end(HostResult::Deployed, true);
         let mut before = Vec::new();
-        for host in self.leases.hosts.iter_mut().filter(|host| hosts.contains(host)) {
+        for host in self.leases.among_mut(&hosts) {
             host.pass = Pass::Nothing;
             before.push(host.facts.clone());
         }
@@ -109,7 +109,7 @@ impl Engine<'_> {
         for (host, before) in self.leases.among(&hosts).zip(before) {
             if before.is_some_and(|before| is_as_it_passed(host, &before, self.reboots())) {
                 self.context.report(Update::PassedBefore(host));
-                self.rolling.passed_before.push(host.destination().clone());
+                self.rolling.passed_before.insert(host);
             }
         }
         let verdicts = self.validate(&hosts).await;

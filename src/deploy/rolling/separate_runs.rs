@@ -45,7 +45,7 @@ impl Engine<'_> {
         self.end_turn().await?;
         let is_due = |host: &Host| hosts.contains(host);
         self.begin_turn(is_due);
-        for host in self.leases.hosts.iter_mut().filter(|host| is_due(host)) {
+        for host in self.leases.among_mut(hosts) {
             host.pass = Pass::Anything;
         }
         self.clear_for_activation(is_due).await?;

@@ -1,15 +1,20 @@
-//! An earlier activation must end first: its magic rollback would undo whatever came after it.
+//! Waiting for an activation to end: an earlier one, whose magic rollback would undo whatever came
+//! after it, or this deploy's own, which goes on rolling back after deploy-rs has failed.
 
 use std::time::{Duration, Instant};
 
 use super::engine::{Engine, Halt, Job};
-use super::{Decision, Update};
-use crate::helper::{Intent, Op, Records};
+use super::{Context, Decision, Update};
+use crate::helper::{Op, Records};
 use crate::journal::{Event, Snapshot};
-use crate::lease::{Host, HostSet};
+use crate::lease::{Hold, Host, HostSet, Run};
 use crate::model::{Force, Outcome};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const LONGEST_ROLLBACK: Duration = Duration::from_secs(60);
+/// Most rollbacks are over before they would be worth a line.
+const QUIET_TIME: Duration = Duration::from_secs(2);
+const ROLLBACK_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Engine<'_> {
     /// Whether this call has to wait for an activation that it did not start.
@@ -52,16 +57,14 @@ impl Engine<'_> {
 
     async fn look_at_activations(&mut self, hosts: &HostSet) {
         self.leases.during(tokio::time::sleep(POLL_INTERVAL)).await;
-        let look = Op::Look { intent: Some(Intent::Take), force: Force::No, tidy: false };
         // A host that falls silent counts as busy still: the activation may be restarting its sshd.
         let ask =
-            async |host: &mut Host| drop(host.ask(host.request_with_facts(look.clone())).await);
+            async |host: &mut Host| drop(host.ask(host.request_with_facts(Op::PREDICT_TAKE)).await);
         self.leases.each(None, |host| hosts.contains(host), ask).await;
     }
 
     fn is_busy(&self, host: &Host) -> bool {
-        let has_any = host.facts.as_ref().is_some_and(|facts| !facts.activations.is_empty());
-        has_any && !self.activations.has_touched(host)
+        host.is_activating() && !self.activations.has_touched(host)
     }
 
     fn passes_activations(&self) -> bool {
@@ -76,4 +79,33 @@ async fn restart_origin(host: &mut Host) {
         let origins = Snapshot::of(facts).targets.into_iter().collect();
         let _ = host.record(Records { origins, ..Records::default() }).await;
     }
+}
+
+/// deploy-rs exits as soon as an activation fails, while the host is still rolling back. This keeps
+/// the lease alive and the facts fresh until that is over, the time is up, or a signal comes.
+pub(super) async fn await_rollback(host: &mut Host, run: &Run, context: &Context) {
+    let (began, mut has_told) = (Instant::now(), false);
+    while is_still_activating(host, run).await {
+        if began.elapsed() > LONGEST_ROLLBACK {
+            return context.report(Update::StillRollingBack(host));
+        }
+        if began.elapsed() > QUIET_TIME && !std::mem::replace(&mut has_told, true) {
+            context.report(Update::AwaitingRollback(host));
+        }
+        if context.unless_stopped(tokio::time::sleep(ROLLBACK_POLL_INTERVAL)).await.is_err() {
+            return;
+        }
+    }
+    // A host reads its profiles before its processes, and the rollback may have ended in between.
+    let _ = host.read_facts().await;
+}
+
+/// A rollback may restart sshd, so a host that falls silent stays as it was last seen.
+async fn is_still_activating(host: &mut Host, run: &Run) -> bool {
+    if let Hold::Held(_) = host.hold {
+        host.prove(run, true).await;
+    } else {
+        let _ = host.ask(host.request_with_facts(Op::PREDICT_TAKE)).await;
+    }
+    !host.is_lost() && host.is_activating()
 }
