@@ -9,7 +9,7 @@ let
     concatStringsSep "\n" (
       [ ''arguments=("$@"); set --'' ]
       ++ map builtins.readFile [
-        ../remote/places.sh
+        ../remote/paths.sh
         ../remote/base.sh
         ../remote/durable.sh
         ../remote/lease.sh

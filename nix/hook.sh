@@ -1,5 +1,5 @@
 # What the NixOS module runs: `login`, `upgrade` or `switch ACTION`, which change nothing, or
-# `upkeep`. module.nix puts the files that it needs from remote/, and show.sh, ahead of this one.
+# `resync`. module.nix puts the files that it needs from remote/, and show.sh, ahead of this one.
 # shellcheck shell=bash disable=SC2154
 
 is_leased() { [[ $state != free && $expired == false ]]; }
@@ -12,8 +12,8 @@ is_run_under_way() {
 read_boot_id
 read_host
 case $1 in
-  upkeep)
-    keep_up
+  resync)
+    lock_and_resync
     start_watcher
     ;;
   login)

@@ -11,7 +11,7 @@ let
     PATH=${lib.makeBinPath [ pkgs.coreutils ]}
     arguments=("$@")
     set --
-    ${builtins.readFile ../remote/places.sh}
+    ${builtins.readFile ../remote/paths.sh}
     set -- "''${arguments[@]}"
     ${builtins.readFile ../remote/base.sh}
     ${builtins.readFile ../remote/mutex.sh}
@@ -19,8 +19,8 @@ let
     ${builtins.readFile ../remote/lease.sh}
     ${builtins.readFile ../remote/kept.sh}
     ${builtins.readFile ../remote/freeze.sh}
-    ${builtins.readFile ../remote/cover.sh}
-    ${builtins.readFile ../remote/upkeep.sh}
+    ${builtins.readFile ../remote/placeholder.sh}
+    ${builtins.readFile ../remote/resync.sh}
     ${builtins.readFile ../remote/watcher.sh}
     ${builtins.readFile ./show.sh}
     ${builtins.readFile ./hook.sh}
@@ -72,8 +72,8 @@ in
       serviceConfig = {
         Type = "oneshot";
         RemainAfterExit = true;
-        ExecStart = "${hook} upkeep";
-        ExecStop = "${hook} upkeep";
+        ExecStart = "${hook} resync";
+        ExecStop = "${hook} resync";
         TimeoutSec = 30;
       };
     };

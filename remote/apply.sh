@@ -52,7 +52,7 @@ consider() {
   if is_cancelled; then change=; fi
 }
 
-needs_mutex() { [[ -n $change || -n $has_cancelled ]] || is_upkeep_due; }
+needs_mutex() { [[ -n $change || -n $has_cancelled ]] || is_resync_due; }
 
 # Returns 1 to try again, 2 on `error`.
 change_under_mutex() {
@@ -61,7 +61,7 @@ change_under_mutex() {
   lock_mutex "$run_dir" || return
   has_cancelled=
   consider
-  if ! { upkeep_before_change && make_change; }; then
+  if ! { resync_before_change && make_change; }; then
     if [[ -d $mutex ]]; then status=2; else status=1; fi
   fi
   unlock_mutex
@@ -69,9 +69,9 @@ change_under_mutex() {
 }
 
 # A kept lease must be back in /run before anything is done to it.
-upkeep_before_change() {
-  is_upkeep_due || return 0
-  do_upkeep || [[ -z $is_restamped ]] || return
+resync_before_change() {
+  is_resync_due || return 0
+  do_resync || [[ -z $is_restamped ]] || return
   consider
 }
 
@@ -81,7 +81,7 @@ make_change() {
   has_durable_state || [[ $change == start_freeze ]] || return 0
   read_host
   keep_error=
-  do_upkeep
+  do_resync
   read_host
 }
 

@@ -1,8 +1,8 @@
 # The changes to a lease. Each runs under the mutex, and ends in one rename.
 
 grant_lease() {
-  local before='' loser
-  describe_loser
+  local before='' previous_fields
+  describe_previous_lease
   if [[ $owner == this-call ]]; then
     before=$lease_before
   elif [[ $state == held ]]; then
@@ -28,8 +28,8 @@ grant_lease() {
   stage_lease "$meta" || return
 
   case $outcome in
-    FORCED) record_ahead forced "$loser" ;;
-    BROKE_STALE) record_ahead expired "$loser" ;;
+    FORCED) record_ahead forced "$previous_fields" ;;
+    BROKE_STALE) record_ahead expired "$previous_fields" ;;
   esac
   if [[ $outcome == ACQUIRED || $outcome == BROKE_STALE ]] && is_someone_ahead; then
     record_ahead override '"flag":"--force-lock","detail":"went ahead of the queue",'
@@ -40,7 +40,7 @@ grant_lease() {
   state=held owner=this-call expired=false
 }
 
-describe_loser() { loser='"previous_holder":"'$lease_holder'","previous_lease":"'$lease_id'",'; }
+describe_previous_lease() { previous_fields='"previous_holder":"'$lease_holder'","previous_lease":"'$lease_id'",'; }
 
 # Journals event $1 before its change, so that no crash can hide a takeover. However often the
 # change is tried, the entry is written once.
@@ -99,9 +99,9 @@ restart_clock() {
 }
 
 end_lease() {
-  local loser
-  describe_loser
-  [[ $outcome != FORCED ]] || record_ahead forced "$loser"
+  local previous_fields
+  describe_previous_lease
+  [[ $outcome != FORCED ]] || record_ahead forced "$previous_fields"
   note_ended
   vacate_lease || return
   [[ $outcome == FORCED ]] || add_lease_event released
@@ -116,7 +116,7 @@ note_ended() {
 } 2>/dev/null
 
 undo_grant() {
-  # Or the copy would make a kept lease of the one that comes back.
+  # Remove the durable copy first, or it would mark the restored lease as kept across reboots.
   find_value keep "$lease_before"
   [[ -n $value || $kept_id != "$lease_id" ]] || { remove_durable "$kept_file" && flush=now; }
   if [[ -n $lease_before ]]; then

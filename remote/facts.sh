@@ -6,13 +6,13 @@ system_version='' versioned_system=''
 
 # Sets `facts`: the profiles asked for, the system, and every profile that has a note.
 gather_facts() {
-  local profile dir file links='' places='' activations='' parent='' has_new_kernel=null
+  local profile dir file links='' locations='' activations='' parent='' has_new_kernel=null
   for profile in "${ask_profiles[@]}"; do
     locate_profile "$profile"
     describe_link "$path"
     to_text "$path"
     seen+=("$path"$'\t\t')
-    places+=${places:+,}'"'$profile'":"'$text'"'
+    locations+=${locations:+,}'"'$profile'":"'$text'"'
   done
   describe_link "$profiles_dir/system"
   describe_link "$running_system"
@@ -23,7 +23,7 @@ gather_facts() {
     done
   done
   read_system_version
-  facts='{"boot":"'$boot'","paths":{'$places'},"links":{'$links'},"nixos_version":"'$system_version'"'
+  facts='{"boot":"'$boot'","paths":{'$locations'},"links":{'$links'},"nixos_version":"'$system_version'"'
   find_specialised_system
   compare_kernels
   if may_precede_activation; then find_activations; fi

@@ -1,4 +1,4 @@
-# The freeze as it is stored, read into `freeze_*`. Needs places.sh, base.sh and durable.sh.
+# The freeze as it is stored, read into `freeze_*`. Needs paths.sh, base.sh and durable.sh.
 
 freeze_file=$durable_dir/freeze
 

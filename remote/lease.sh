@@ -1,5 +1,5 @@
 # The lease as it is stored: read into `lease_*`, and written back in one rename.
-# Reading it needs places.sh, base.sh, durable.sh and kept.sh.
+# Reading it needs paths.sh, base.sh, durable.sh and kept.sh.
 
 lease_dir=$run_dir/lease
 ended_file=$run_dir/.ended
@@ -38,16 +38,16 @@ read_lease() {
 
 has_lease_dir() { [[ ! -L $run_dir && (-e $lease_dir || -L $lease_dir) ]]; }
 
-# Sets `cover` to the id of the freeze whose cover is stored there, if one is. See cover.sh.
+# Sets `placeholder` to the freeze's id, if what is stored is a placeholder. See placeholder.sh.
 read_meta() {
   local content='' value
   clear_lease
-  stored_meta='' cover=''
+  stored_meta='' placeholder=''
   [[ ! -L $run_dir && ! -L $lease_dir ]] && read_content "$lease_dir/meta" || return
   stored_meta=$content
   [[ $content == *$'\nfreeze='* ]] || { parse_meta "$content"; return; }
   find_value boot "$content"
-  [[ $value != "$boot" ]] || { find_value freeze "$content" && cover=$value; }
+  [[ $value != "$boot" ]] || { find_value freeze "$content" && placeholder=$value; }
   [[ $content == *$'\nunder.'* ]] || return 0
   content=${content#*$'\nunder.'}
   parse_meta "${content//$'\n'under./$'\n'}"
@@ -128,8 +128,8 @@ stage_meta() {
   attempt_write "$dir/meta" "${1%$'\n'}"
 }
 
-# Whether a change has to be followed by upkeep, under the same mutex. See upkeep.sh.
-has_durable_state() { [[ -n $kept_copy$lease_keep$is_frozen$cover ]]; }
+# Whether a change has to be followed by a resync, under the same mutex. See resync.sh.
+has_durable_state() { [[ -n $kept_copy$lease_keep$is_frozen$placeholder ]]; }
 
 is_lease_dir_reusable() {
   [[ -d $lease_dir && ! -L $lease_dir && -w $lease_dir ]] &&

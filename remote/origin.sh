@@ -112,7 +112,7 @@ add_root_through_daemon() {
   PATH=$PATH:$profiles_dir/default/bin nix-store --add-root "$1" --indirect --realise "$2"
 }
 
-# A takeover reuses the directory. The loser's origin stays while an undo could bring it back.
+# A takeover reuses the directory. The old lease's origin stays while an undo could bring it back.
 drop_other_origins() {
   local link id others=()
   for link in "$lease_dir"/deploy-guard.*; do

@@ -1,6 +1,7 @@
 # Who is waiting. Each waiter keeps a file fresh; the guards work out the order.
 #
-# A second file, its holder's place, outlasts it and blocks nobody. See src/lease/place.rs.
+# A second file, `place.KEY`, saves the ticket for its holder's next call, and blocks nobody.
+# See src/lease/saved_ticket.rs.
 
 place_ms=120000
 
@@ -59,7 +60,7 @@ write_ticket() {
 
 leave_queue() { [[ -L $run_dir ]] || rm -f "$run_dir/waiter.$1" 2>/dev/null; }
 
-# Whoever has had their turn goes to the back.
+# A holder who has got the lease starts at the back of the queue next time.
 give_up_place() {
   [[ ! -f $run_dir/place.$ask_place ]] || rm -f "$run_dir/place.$ask_place" 2>/dev/null
 }

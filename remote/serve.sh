@@ -6,12 +6,12 @@ serve() {
   read_boot_id
   while read_request; do
     answer
-    # A session for one request is no sign of life: a very large fleet cannot keep them all open.
+    # A very large fleet ends its sessions after one request, so that does not mean the waiter died.
     waiter=
     [[ $ask_op != enqueue || -z $answered ]] || waiter=$ask_call
     note_answered
   done
-  # It was killed. Its ticket would hold the others up for some seconds yet.
+  # The session ended in the middle of a wait, so the waiter was killed. Remove its ticket now.
   [[ -z $waiter ]] || leave_queue "$waiter"
 }
 
@@ -61,7 +61,7 @@ answer() {
   apply
   [[ $ask_op:$state:$owner != take:held:this-call ]] || give_up_place
   is_cancelled || update_pass
-  finish_upkeep
+  finish_resync
   [[ -z $ask_facts ]] || gather_facts
   keep_origin
   [[ -z $ask_identify ]] || identify_machine

@@ -1,6 +1,6 @@
 # An earlier release changes the lease in /run and nothing else. If the host then reboots and wipes
 # its root, no trace of that is left, and the copy would bring a released lease back. So while a
-# host has a kept lease or a freeze, one sleeping bash does the upkeep as soon as the lease changes.
+# host has a kept lease or a freeze, one sleeping bash resyncs as soon as the lease changes.
 
 # Holds a token and the watcher's process id. A watcher that it does not name exits.
 watcher_file=$run_dir/.watcher
@@ -37,7 +37,7 @@ watch_lease() {
     wait_for_change
     read_first_line "$watcher_file"
     [[ ${line%% *} == "$1" ]] || exit
-    keep_up
+    lock_and_resync
   done
   rm -f "$watcher_file"
   # A request may have counted on this watcher just as it was leaving.

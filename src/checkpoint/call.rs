@@ -19,11 +19,11 @@ pub(super) struct EvalCall {
 pub struct ActivateCall {
     pub destination: Destination,
     pub closure: String,
-    pub step: Step,
+    pub step: ActivateStep,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Step {
+pub enum ActivateStep {
     Activate,
     DryActivate,
     /// Runs beside an activation with magic rollback, and may come first.
@@ -74,10 +74,12 @@ impl ActivateCall {
         let step = loop {
             match words.next()? {
                 "--log-dir" => drop(words.next()),
-                "activate" if after.ends_with(" --dry-activate") => break Step::DryActivate,
-                "activate" => break Step::Activate,
-                "wait" => break Step::Wait,
-                "revoke" => break Step::Revoke,
+                "activate" if after.ends_with(" --dry-activate") => {
+                    break ActivateStep::DryActivate;
+                }
+                "activate" => break ActivateStep::Activate,
+                "wait" => break ActivateStep::Wait,
+                "revoke" => break ActivateStep::Revoke,
                 _ => {}
             }
         };
@@ -95,15 +97,15 @@ mod tests {
     #[test]
     fn each_call_of_activate_rs_is_known_whatever_stands_around_it() {
         for (command, step) in [
-            ("/s/a/activate-rs activate '/s/a' --boot", Some(Step::Activate)),
-            ("sudo -u root -S -p \"\" /s/a/activate-rs wait '/s/a'", Some(Step::Wait)),
+            ("/s/a/activate-rs activate '/s/a' --boot", Some(ActivateStep::Activate)),
+            ("sudo -u root -S -p \"\" /s/a/activate-rs wait '/s/a'", Some(ActivateStep::Wait)),
             (
                 "/s/a/activate-rs --debug-logs --log-dir wait revoke --profile-path '/p'",
-                Some(Step::Revoke),
+                Some(ActivateStep::Revoke),
             ),
             (
                 "/s/a/activate-rs activate '/s/a' --auto-rollback --dry-activate",
-                Some(Step::DryActivate),
+                Some(ActivateStep::DryActivate),
             ),
             ("sudo -u root rm /tmp/deploy-rs-canary-a", None),
         ] {

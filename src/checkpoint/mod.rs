@@ -1,6 +1,6 @@
 //! The guard stands on deploy-rs's PATH as `nix` and `ssh`, the way ccache stands in for a compiler.
 //!
-//! Two kinds of call wait there for the guard's verdict: the evaluation of `deploy`, and each call
+//! Two kinds of call wait there for an instruction: the evaluation of `deploy`, and each call
 //! of `activate-rs`. Any other becomes the real program at once, and so do these if the guard is gone,
 //! except in a rolling deploy.
 
@@ -11,13 +11,13 @@ pub mod shim;
 
 use serde::{Deserialize, Serialize};
 
-pub use call::{ActivateCall, Step};
+pub use call::{ActivateCall, ActivateStep};
 pub use server::{Checkpoints, HeldCall};
 
 const PROGRAMS: [&str; 3] = ["nix", "nix-instantiate", "ssh"];
 /// Beside the links that bear those names.
 const SOCKET: &str = "socket";
-/// A file beside it. While that exists, no call goes on without the guard's verdict.
+/// A file beside it. While that exists, no call goes on without the guard's instruction.
 const GUARD_REQUIRED: &str = "guard-required";
 /// A file beside it, with the claims that an activation carries once the guard is gone.
 const CLAIMS: &str = "claims";
@@ -45,12 +45,12 @@ pub enum Checkpoint {
 
 /// The guard's answer to a shim.
 #[derive(Serialize, Deserialize)]
-enum Verdict {
+enum Instruction {
     Go,
     /// For an activation that the host's gate has not been told of.
     GoClaiming(Vec<String>),
     /// For an evaluation. Both are Nix functions: one of its expression, and one of its result.
-    Change {
+    Rewrite {
         wrap: Option<String>,
         transform: Option<String>,
     },

@@ -1,4 +1,4 @@
-//! The guard's end: it holds each call from a shim until it has a verdict.
+//! The guard's end: it holds each call from a shim until it has an instruction.
 
 use std::io::{self, Write};
 use std::os::unix::fs::symlink;
@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
-use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict};
+use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, Instruction, PROGRAMS, SOCKET};
 use crate::fleet::Sharing;
 use crate::json;
 
@@ -23,7 +23,7 @@ pub struct Checkpoints {
 /// A shim that waits. It is stopped if this is dropped, and goes on if the guard is killed.
 pub struct HeldCall {
     shim: std::os::unix::net::UnixStream,
-    verdict: Verdict,
+    instruction: Instruction,
 }
 
 impl Checkpoints {
@@ -87,36 +87,36 @@ async fn read_call(mut shim: UnixStream) -> Option<(Checkpoint, HeldCall)> {
     let checkpoint = serde_json::from_str(&line).ok()?;
     let shim = shim.into_std().ok()?;
     shim.set_nonblocking(false).ok()?;
-    Some((checkpoint, HeldCall { shim, verdict: Verdict::Stop }))
+    Some((checkpoint, HeldCall { shim, instruction: Instruction::Stop }))
 }
 
 impl HeldCall {
     pub fn let_go(mut self) {
-        self.verdict = Verdict::Go;
+        self.instruction = Instruction::Go;
     }
 
     /// Lets an activation go, to tell the host's gate `claims` by itself.
     pub fn let_go_claiming(mut self, claims: Vec<String>) {
-        self.verdict = Verdict::GoClaiming(claims);
+        self.instruction = Instruction::GoClaiming(claims);
     }
 
     /// Lets deploy-rs believe that a call of `activate-rs` has succeeded.
     pub fn skip(mut self) {
-        self.verdict = Verdict::Skip;
+        self.instruction = Instruction::Skip;
     }
 
     /// Lets an evaluation go. `transform` is a Nix function, for it to apply to its result.
     pub fn let_evaluate(mut self, sharing: Sharing, transform: Option<String>) {
-        self.verdict = match sharing {
-            Sharing::None => Verdict::Change { wrap: None, transform },
-            Sharing::Wrap(wrap) => Verdict::Change { wrap: Some(wrap), transform },
-            Sharing::Answer(json) => Verdict::Answer(json),
+        self.instruction = match sharing {
+            Sharing::None => Instruction::Rewrite { wrap: None, transform },
+            Sharing::Wrap(wrap) => Instruction::Rewrite { wrap: Some(wrap), transform },
+            Sharing::Answer(json) => Instruction::Answer(json),
         };
     }
 }
 
 impl Drop for HeldCall {
     fn drop(&mut self) {
-        let _ = self.shim.write_all((json::line(&self.verdict) + "\n").as_bytes());
+        let _ = self.shim.write_all((json::line(&self.instruction) + "\n").as_bytes());
     }
 }

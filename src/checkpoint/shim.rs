@@ -8,8 +8,8 @@ use std::os::unix::process::{CommandExt, parent_id};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::call::{ActivateCall, EvalCall, Step};
-use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, PROGRAMS, SOCKET, Verdict, claims};
+use super::call::{ActivateCall, ActivateStep, EvalCall};
+use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, Instruction, PROGRAMS, SOCKET, claims};
 use crate::exit::Exit;
 use crate::json;
 
@@ -66,12 +66,12 @@ impl<'a> Shim<'a> {
 
     fn activate(&self, call: &ActivateCall, mut args: Vec<OsString>) -> io::Result<Exit> {
         match self.ask(&Checkpoint::Activating(call.clone())) {
-            Verdict::Stop => return Ok(STOPPED),
-            Verdict::Skip => return Ok(Exit::OK),
-            Verdict::GoClaiming(claims) => claims::add(&mut args, call, &claims),
+            Instruction::Stop => return Ok(STOPPED),
+            Instruction::Skip => return Ok(Exit::OK),
+            Instruction::GoClaiming(claims) => claims::add(&mut args, call, &claims),
             _ => {}
         }
-        if call.step != Step::Revoke {
+        if call.step != ActivateStep::Revoke {
             return Err(self.real(&args).exec());
         }
         let status = self.real(&args).status()?;
@@ -83,10 +83,12 @@ impl<'a> Shim<'a> {
     fn evaluate(&self, call: &EvalCall, mut args: Vec<OsString>) -> io::Result<Exit> {
         let (flake, node) = (call.flake.clone(), call.node.clone());
         let (exit, stdout) = match self.ask(&Checkpoint::Evaluating { flake, node }) {
-            Verdict::Stop => return Ok(STOPPED),
-            Verdict::Answer(json) => (Exit::OK, json.into_bytes()),
-            Verdict::Go | Verdict::GoClaiming(_) | Verdict::Skip => self.output_of(&args)?,
-            Verdict::Change { wrap, transform } => {
+            Instruction::Stop => return Ok(STOPPED),
+            Instruction::Answer(json) => (Exit::OK, json.into_bytes()),
+            Instruction::Go | Instruction::GoClaiming(_) | Instruction::Skip => {
+                self.output_of(&args)?
+            }
+            Instruction::Rewrite { wrap, transform } => {
                 let original = args[call.expression].to_string_lossy().into_owned();
                 args[call.expression] = call.changed(original, wrap, transform).into();
                 self.output_of(&args)?
@@ -97,7 +99,7 @@ impl<'a> Shim<'a> {
             Exit::OK => Checkpoint::Evaluated { flake: call.flake.clone(), json },
             _ => Checkpoint::EvaluationFailed,
         };
-        if let Verdict::Stop = self.ask(&checkpoint) {
+        if let Instruction::Stop = self.ask(&checkpoint) {
             return Ok(STOPPED);
         }
         // If deploy-rs is gone, nobody needs to hear that.
@@ -110,25 +112,25 @@ impl<'a> Shim<'a> {
         Ok((output.status.into(), output.stdout))
     }
 
-    fn without_guard(&self) -> Verdict {
-        let Some(socket) = &self.socket else { return Verdict::Go };
+    fn without_guard(&self) -> Instruction {
+        let Some(socket) = &self.socket else { return Instruction::Go };
         if !socket.with_file_name(GUARD_REQUIRED).exists() {
             let claims = std::fs::read_to_string(socket.with_file_name(CLAIMS));
             let words = |claims: String| claims.split(' ').map(String::from).collect();
-            return claims.map(words).map_or(Verdict::Go, Verdict::GoClaiming);
+            return claims.map(words).map_or(Instruction::Go, Instruction::GoClaiming);
         }
         let _ = writeln!(io::stderr(), "deploy-guard: the guard is gone, so the deploy stops here");
-        Verdict::Stop
+        Instruction::Stop
     }
 
-    fn ask(&self, checkpoint: &Checkpoint) -> Verdict {
+    fn ask(&self, checkpoint: &Checkpoint) -> Instruction {
         let ask = || {
             let mut guard = UnixStream::connect(self.socket.as_ref()?).ok()?;
             guard.write_all((json::line(checkpoint) + "\n").as_bytes()).ok()?;
             serde_json::from_str(&BufReader::new(guard).lines().next()?.ok()?).ok()
         };
-        let verdict = ask().unwrap_or_else(|| self.without_guard());
+        let instruction = ask().unwrap_or_else(|| self.without_guard());
         // An activation must not start on its own after deploy-rs was stopped.
-        if parent_id() == self.parent { verdict } else { Verdict::Stop }
+        if parent_id() == self.parent { instruction } else { Instruction::Stop }
     }
 }

@@ -6,7 +6,7 @@ use super::label::{Candidate, Label};
 use crate::fleet::{Node, Profile};
 use crate::journal::Note;
 use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
-use crate::source::{Commit, Gap, Loss, Origin, Revision};
+use crate::source::{Commit, CommitLoss, Gap, Origin, Revision};
 
 /// What a host has installed in one of the profiles that are about to be deployed.
 pub struct Installed<'a> {
@@ -96,7 +96,7 @@ impl<'a> Installed<'a> {
                 .strip_prefix(SYSTEM_PROFILE)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with("-profiles/"));
         // A NixOS system that root activates switches the host, whatever its profile is called.
-        let may_switch = is_system || profile.place.starts_with("root/");
+        let may_switch = is_system || profile.location.starts_with("root/");
         let systems = [running, facts.links.get(SYSTEM_PROFILE)].into_iter().filter(|_| may_switch);
         let label = |link: Option<&Link>| Label::of_host(&link?.label);
 
@@ -138,26 +138,30 @@ impl<'a> Installed<'a> {
         }
     }
 
-    pub fn judge_loss(&self, source: &Revision, host: &Revision, loss: Loss) -> Verdict {
+    pub fn judge_loss(&self, source: &Revision, host: &Revision, loss: CommitLoss) -> Verdict {
         let refuse =
             |reason, commits| self.refuse(&host.to_string(), &source.to_string(), reason, commits);
         let no_trunk = NoTrunk { setting: self.node.policy.trunk.clone() };
         match loss {
-            Loss::Nothing => Verdict::Pass,
-            Loss::Merged { branch, commits } => refuse(Reason::LacksMerged { branch }, commits),
-            Loss::NoTrunk { commits, source_is_ancestor: true } => {
+            CommitLoss::Nothing => Verdict::Pass,
+            CommitLoss::Merged { branch, commits } => {
+                refuse(Reason::LacksMerged { branch }, commits)
+            }
+            CommitLoss::NoTrunk { commits, source_is_ancestor: true } => {
                 refuse(Reason::Ancestor(no_trunk), commits)
             }
-            Loss::NoTrunk { commits, .. } => self.warn_of_dropping(host, commits, Some(no_trunk)),
-            Loss::Unmerged(commits) => self.warn_of_dropping(host, commits, None),
-            Loss::Unknown(Gap::HostCommit) => Verdict::unchecked(Unchecked::HostCommit {
+            CommitLoss::NoTrunk { commits, .. } => {
+                self.warn_of_dropping(host, commits, Some(no_trunk))
+            }
+            CommitLoss::Unmerged(commits) => self.warn_of_dropping(host, commits, None),
+            CommitLoss::Unknown(Gap::HostCommit) => Verdict::unchecked(Unchecked::HostCommit {
                 revision: host.clone(),
                 holder: self.holder.clone(),
             }),
-            Loss::Unknown(Gap::SourceCommit) => {
+            CommitLoss::Unknown(Gap::SourceCommit) => {
                 Verdict::unchecked(Unchecked::SourceCommit(source.clone()))
             }
-            Loss::Unknown(Gap::Shallow) => Verdict::unchecked(Unchecked::Shallow),
+            CommitLoss::Unknown(Gap::Shallow) => Verdict::unchecked(Unchecked::Shallow),
         }
     }
 

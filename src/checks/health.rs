@@ -1,13 +1,13 @@
 //! What a deploy has broken, judging by a host's units before and after it.
 
+mod monitor;
 #[cfg(test)]
 mod tests;
-mod watch;
 
 use std::fmt;
 
 use glob::Pattern;
-pub use watch::{Patience, Watch};
+pub use monitor::{Monitor, Timing};
 
 use crate::model::{Facts, SYSTEM_PROFILE, Unit, UnitDetails, UnitState, Units};
 

@@ -58,7 +58,7 @@ pub enum Override {
 
 impl Findings {
     /// The refusals that none of `overrides` lifts.
-    pub fn standing(&self, overrides: &[Override]) -> Vec<&(Node, Refusal)> {
+    pub fn not_overridden(&self, overrides: &[Override]) -> Vec<&(Node, Refusal)> {
         let stands = |(_, refusal): &&(Node, Refusal)| {
             refusal.lifted_by().is_none_or(|flag| !overrides.contains(&flag))
         };

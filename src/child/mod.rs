@@ -2,11 +2,11 @@
 
 mod error_text;
 mod locate;
-mod release;
 mod signal_probe;
 mod signals;
 mod supervise;
 mod terminal_modes;
+mod version;
 
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
@@ -14,9 +14,9 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail};
 
 pub use locate::{DeployRs, find_command};
-pub use release::Release;
 pub use signals::Signals;
-pub use supervise::Running;
+pub use supervise::Supervised;
+pub use version::DeployRsVersion;
 
 /// Puts `command` in a session of its own, with no terminal and out of Ctrl-C's reach.
 pub fn detach(command: &mut std::process::Command) -> &mut std::process::Command {

@@ -10,7 +10,7 @@ use super::terminal_modes::TerminalModes;
 use super::{Signals, output_of};
 use crate::exit::Exit;
 
-pub struct Running {
+pub struct Supervised {
     child: Child,
     probe: Option<SignalProbe>,
     modes: Option<TerminalModes>,
@@ -18,7 +18,7 @@ pub struct Running {
     pub stopped_by: Option<i32>,
 }
 
-impl Running {
+impl Supervised {
     pub fn start(command: std::process::Command) -> Result<Self> {
         let program = command.get_program().display().to_string();
         let modes = TerminalModes::save();

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::pass_through;
-use crate::child::{DeployRs, Release, find_command};
+use crate::child::{DeployRs, DeployRsVersion, find_command};
 use crate::cli::{CommandLine, rewrite};
 use crate::deploy::{Context, Engine, Job, Launch, MakeCommand};
 use crate::exit::{Ending, Exit, Stop};
@@ -27,7 +27,8 @@ pub async fn deploy(
     deploy_rs(context, command_line.passed_on(), activation, true).await
 }
 
-/// deploy-rs will most likely reject its arguments. If it does not, the checkpoints still guard.
+/// For arguments that the guard cannot parse. deploy-rs will most likely reject them too. If not,
+/// the checkpoints still guard.
 pub async fn unparsed(context: &Context, command_line: &CommandLine) -> Ending {
     if context.settings.dry_run && !context.settings.json {
         return pass_through::deploy_rs(context, command_line.passed_on()).await;
@@ -64,8 +65,9 @@ async fn deploy_rs(
     let typed = command(Launch::AsTyped)?;
     let fleet =
         async { if is_selection_known { context.fleet().await } else { Ok(Fleet::default()) } };
-    let (fleet, release) = tokio::join!(biased; fleet, Release::of(typed.get_program().as_ref()));
-    guard(context, Job::Deploy { activation, release, is_selection_known }, fleet?, &command).await
+    let (fleet, version) =
+        tokio::join!(biased; fleet, DeployRsVersion::of(typed.get_program().as_ref()));
+    guard(context, Job::Deploy { activation, version, is_selection_known }, fleet?, &command).await
 }
 
 async fn guard(context: &Context, job: Job, fleet: Fleet, command: MakeCommand<'_>) -> Ending {

@@ -10,7 +10,7 @@ use crate::deploy::Context;
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{Flake, Fleet, Node, Unresolved};
 use crate::helper::{Op, Spool};
-use crate::journal::{self, Entry, Episode, Episodes, Merger, Stamp};
+use crate::journal::{self, Entry, EntryGroup, Grouper, Merger, Stamp};
 use crate::lease::{Host, Leases, Survey};
 use crate::ui;
 use crate::ui::history::Printer;
@@ -49,7 +49,7 @@ pub async fn log(context: &Context, since: Option<SystemTime>, lines: Option<usi
     let tail = tail.filter(|lines| *lines < 1 << 30);
     let journals = read_journals(context, tail, |journal| journal.each_line(add_line)).await?;
     let added =
-        journal::read_local().filter(|entry| journals.cover(&entry.stamp)).try_for_each(add);
+        journal::read_local().filter(|entry| journals.includes(&entry.stamp)).try_for_each(add);
 
     let (mut merger, mut printer) = history.into_inner();
     let printed =
@@ -70,28 +70,28 @@ fn print(
 ) -> io::Result<()> {
     let mut count: usize = 0;
     if last.is_some() {
-        each_episode(merger, json, |_| count += 1)?;
+        each_group(merger, json, |_| count += 1)?;
     }
     let mut to_skip = count.saturating_sub(last.unwrap_or(0));
-    each_episode(merger, json, |episode| match to_skip {
-        0 if json => printer.json(&episode.first),
-        0 => printer.episode(&episode),
+    each_group(merger, json, |group| match to_skip {
+        0 if json => printer.json(&group.first),
+        0 => printer.group(&group),
         _ => to_skip -= 1,
     })
 }
 
-/// With `singly`, each entry is an episode of its own.
-fn each_episode(
+/// With `singly`, each entry is a group of its own.
+fn each_group(
     merger: &mut Merger,
     singly: bool,
-    mut visit: impl FnMut(Episode),
+    mut visit: impl FnMut(EntryGroup),
 ) -> io::Result<()> {
-    let mut episodes = Episodes::default();
+    let mut grouper = Grouper::default();
     merger.each(|entry| match singly {
-        true => visit(Episode { first: entry, sequels: Vec::new() }),
-        false => episodes.push(entry).into_iter().for_each(&mut visit),
+        true => visit(EntryGroup { first: entry, follow_ups: Vec::new() }),
+        false => grouper.push(entry).into_iter().for_each(&mut visit),
     })?;
-    episodes.finish().for_each(visit);
+    grouper.finish().for_each(visit);
     Ok(())
 }
 
@@ -136,8 +136,8 @@ impl<T> Journals<T> {
         if is_whole { Exit::OK } else { Exit::UNAVAILABLE }
     }
 
-    /// This machine's journal has entries for every host that it ever deployed to.
-    fn cover(&self, stamp: &Stamp) -> bool {
+    /// Whether an entry of this machine's journal, which has every host, is about a selected one.
+    fn includes(&self, stamp: &Stamp) -> bool {
         let is_of_host = |host: &Host| host.nodes().any(|node| is_of(node, host, stamp));
         self.leases.hosts.iter().any(is_of_host)
             || self.unresolved.iter().any(|unresolved| {

@@ -1,4 +1,4 @@
-//! `reconcile`: hold each host's real state against its journal.
+//! `reconcile`: compare each host's real state with its journal.
 
 use serde::Serialize;
 

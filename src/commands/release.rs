@@ -52,7 +52,8 @@ pub async fn release(context: &Context, command_line: &CommandLine, to: Option<&
     Ok(Exit::worst([exit, if are_records_whole { Exit::OK } else { Exit::UNAVAILABLE }]))
 }
 
-/// A host that is gone for good would otherwise fail every later release.
+/// Forgets the silent hosts if forced, and otherwise says how to. One that is gone for good would
+/// fail every later release.
 fn give_up_on_silent_hosts(leases: &Leases, force: &Force, command_line: &CommandLine) {
     let silent: Vec<_> = leases.hosts.iter().filter(|host| host.answer.is_err()).collect();
     if *force != Force::No {

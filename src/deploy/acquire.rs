@@ -38,7 +38,7 @@ impl Engine<'_> {
     pub(super) async fn acquire(&mut self) -> Result<(), Halt> {
         let is_held = |host: &Host| matches!(host.hold, Hold::Held(_) | Hold::Gone(_));
         let mut announced = self.leases.pick(is_held);
-        // A force waits until there is something to activate.
+        // `--force-lock` steals only once deploy-rs is about to activate, as the build may yet fail.
         let may_force = !self.has_checkpoints() || self.activations.have_begun();
         let (mut races, mut has_just_taken) = (0, false);
         loop {
@@ -75,7 +75,7 @@ impl Engine<'_> {
         self.require_guard(self.needs_guard());
         self.announce(&announced);
         self.tell_of_changed_sources().await;
-        Ok(self.foresee_rollbacks().await?)
+        Ok(self.precheck_rollbacks().await?)
     }
 
     async fn decide(&mut self) -> Result<Decision, Stop> {
@@ -99,7 +99,7 @@ impl Engine<'_> {
         Ok(if lacks_hosts { Decision::LeaseRequired } else { decision })
     }
 
-    /// Holding some hosts while waiting for others could deadlock.
+    /// Gives back the untouched hosts' leases: holding some while waiting for others could deadlock.
     async fn give_way(&mut self) {
         let activations = &self.activations;
         self.leases.undo(|host| !activations.has_touched(host)).await;
@@ -128,7 +128,7 @@ impl Engine<'_> {
             let nodes: Vec<_> = fleet.nodes.iter().filter(|node| !self.is_skipped(node)).collect();
             let is_same = nodes.len() == self.leases.nodes().count()
                 && nodes.into_iter().all(|new| self.leases.nodes().any(|old| old == new));
-            // A flake that has stopped evaluating tells nothing.
+            // If the flake no longer evaluates, the nodes from before the wait stay.
             if !is_same && fleet.unresolved.len() <= self.unresolved.len() {
                 context.report(Update::FlakeChanged);
                 self.select(fleet).await?;
@@ -137,7 +137,8 @@ impl Engine<'_> {
         self.look_again().await
     }
 
-    /// A host that gave no answer is not asked again: that would cost its timeout twice.
+    /// Surveys the hosts again, but for those that gave no answer:
+    /// that would cost its timeout twice.
     async fn look_again(&mut self) -> Result<(), Stop> {
         let survey = self.leases.survey(self.survey(), |host| host.answer.is_ok());
         self.context.unless_stopped(survey).await

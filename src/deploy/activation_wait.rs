@@ -73,7 +73,7 @@ impl Engine<'_> {
     }
 }
 
-/// What the host had in the middle of an activation is nothing to roll back to.
+/// Stores a new rollback target, since the old one was read in the middle of an activation.
 async fn restart_origin(host: &mut Host) {
     if let Some(facts) = host.facts.as_ref().filter(|_| host.own_lease().is_some()) {
         let origins = Snapshot::of(facts).targets.into_iter().collect();
@@ -103,7 +103,7 @@ pub(super) async fn await_rollback(host: &mut Host, run: &Run, context: &Context
 /// A rollback may restart sshd, so a host that falls silent stays as it was last seen.
 async fn is_still_activating(host: &mut Host, run: &Run) -> bool {
     if let Hold::Held(_) = host.hold {
-        host.prove(run, true).await;
+        host.confirm_lease(run, true).await;
     } else {
         let _ = host.ask(host.request_with_facts(Op::PREDICT_TAKE)).await;
     }

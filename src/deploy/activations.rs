@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::checkpoint::{ActivateCall, Step};
+use crate::checkpoint::{ActivateCall, ActivateStep};
 use crate::fleet::Destination;
 use crate::lease::Host;
 
@@ -29,7 +29,8 @@ pub(super) struct Activations {
     current: Option<usize>,
     /// The activation that made deploy-rs revoke the earlier ones, as an index into `results`.
     failure: Option<usize>,
-    /// The half of an activation that was let through before its other half arrived.
+    /// With magic rollback an activation is two calls, `activate` and `wait`. This is the one that
+    /// came first, until the other arrives.
     first_half: Option<ActivateCall>,
     have_begun: bool,
 }
@@ -47,17 +48,18 @@ impl Activations {
     /// Notes that `call` has arrived. Returns false if it belongs to an activation that is under way.
     pub fn is_new(&mut self, call: &ActivateCall) -> bool {
         let is_second_half = self.first_half.take().is_some_and(|first| {
-            let is_pair = [first.step, call.step].contains(&Step::Wait) && first.step != call.step;
+            let is_pair =
+                [first.step, call.step].contains(&ActivateStep::Wait) && first.step != call.step;
             is_pair
-                && call.step != Step::Revoke
+                && call.step != ActivateStep::Revoke
                 && first.closure == call.closure
                 && first.destination == call.destination
         });
         if !is_second_half {
             // deploy-rs goes on to the next activation only after a success.
-            let has_failed = call.step == Step::Revoke;
+            let has_failed = call.step == ActivateStep::Revoke;
             self.failure = if has_failed { self.failure.or(self.current) } else { None };
-            self.conclude(if has_failed { HostResult::Failed } else { HostResult::Deployed });
+            self.end_current(if has_failed { HostResult::Failed } else { HostResult::Deployed });
             self.have_begun = true;
         }
         !is_second_half
@@ -69,16 +71,16 @@ impl Activations {
         self.results.insert(index, (call.destination.clone(), HostResult::Unknown));
         self.current = Some(index);
         self.failure = self.failure.map(|failure| failure + 1);
-        self.first_half = Some(call).filter(|call| call.step != Step::Revoke);
+        self.first_half = Some(call).filter(|call| call.step != ActivateStep::Revoke);
     }
 
     pub fn end_revocation(&mut self, has_succeeded: bool) {
-        self.conclude(if has_succeeded { HostResult::RolledBack } else { HostResult::Failed });
+        self.end_current(if has_succeeded { HostResult::RolledBack } else { HostResult::Failed });
     }
 
     /// The child has ended, and with it the activation that was under way.
     pub fn end(&mut self, result: HostResult, are_all_seen: bool) {
-        self.conclude(result);
+        self.end_current(result);
         if !are_all_seen && !self.have_begun {
             self.unseen = Some(result);
         }
@@ -106,7 +108,7 @@ impl Activations {
         !self.results.is_empty()
     }
 
-    fn conclude(&mut self, result: HostResult) {
+    fn end_current(&mut self, result: HostResult) {
         if let Some(current) = self.current.take() {
             self.results[current].1 = result;
         }

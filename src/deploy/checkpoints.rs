@@ -2,20 +2,20 @@
 
 use super::engine::{Engine, Halt, Job};
 use super::{Decision, Update};
-use crate::checkpoint::{ActivateCall, Checkpoint, HeldCall, Step};
-use crate::child::Release;
+use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint, HeldCall};
+use crate::child::DeployRsVersion;
 use crate::fleet::{ADD_DERIVATIONS, Destination, Fleet, Node};
 use crate::lease::{Hold, Host};
 
 impl Engine<'_> {
     /// After a halt the call stays held, until deploy-rs has been stopped.
-    pub(super) async fn attend(
+    pub(super) async fn handle_checkpoint(
         &mut self,
         checkpoint: Checkpoint,
         call: HeldCall,
     ) -> Result<(), Halt> {
         if let Checkpoint::Evaluating { flake, node } = &checkpoint {
-            let is_older = matches!(self.job, Job::Deploy { release: Release::Older, .. });
+            let is_older = matches!(self.job, Job::Deploy { version: DeployRsVersion::Older, .. });
             let sharing = self.shared.before(flake, node.as_deref());
             call.let_evaluate(sharing, is_older.then(|| ADD_DERIVATIONS.to_owned()));
             self.read_workspace_with_nix().await;
@@ -39,7 +39,7 @@ impl Engine<'_> {
         Ok(())
     }
 
-    /// At the moment when Nix does, so that the revision is that of what gets deployed.
+    /// Reads the revisions as deploy-rs starts to evaluate, so that they match what gets deployed.
     async fn read_workspace_with_nix(&mut self) {
         if self.has_checkpoints() && self.evaluations.is_empty() {
             self.checks.forget_workspace();
@@ -64,7 +64,7 @@ impl Engine<'_> {
     }
 
     async fn before_activation(&mut self, call: ActivateCall) -> Result<(), Halt> {
-        if call.step == Step::DryActivate {
+        if call.step == ActivateStep::DryActivate {
             return Ok(());
         }
         let is_first = !self.activations.have_begun();
@@ -72,7 +72,7 @@ impl Engine<'_> {
             return Ok(());
         }
         let is_there = |host: &Host| host.is_at(&call.destination);
-        if call.step == Step::Revoke && !self.activations.has_touched_any() {
+        if call.step == ActivateStep::Revoke && !self.activations.has_touched_any() {
             // Only dry activations went before, and those must not end in a rollback.
             return Err(Halt::DryRevocation);
         }
@@ -80,11 +80,11 @@ impl Engine<'_> {
             self.try_missing_hosts_again().await?;
         }
         if is_first || !self.leases.hosts.iter().any(is_there) {
-            self.select_evaluated(self.unforeseen_node(&call)).await?;
+            self.select_evaluated(self.unexpected_node(&call)).await?;
         }
         self.announce_evaluated();
         self.announce_activation(&call);
-        self.begin_turn(is_there);
+        self.begin_batch(is_there);
         self.clear_for_activation(is_there).await?;
         self.activations.let_through(call);
         Ok(())
@@ -100,9 +100,10 @@ impl Engine<'_> {
         let is_untouched = host.is_some_and(|host| !self.activations.has_touched(host));
         let run = self.leases.current_run();
         self.prefetch_units_before(is_there);
-        let prove =
-            self.leases.each(None, is_there, async |host| host.prove(&run, is_untouched).await);
-        self.context.unless_stopped(prove).await?;
+        let confirm_lease = self
+            .leases
+            .each(None, is_there, async |host| host.confirm_lease(&run, is_untouched).await);
+        self.context.unless_stopped(confirm_lease).await?;
         self.acquire().await?;
         if self.leases.hosts.iter().any(|host| is_there(host) && matches!(host.hold, Hold::Gone(_)))
         {
@@ -157,11 +158,11 @@ impl Engine<'_> {
     }
 
     /// The node that `call` activates, if the guard does not expect it at that destination.
-    fn unforeseen_node(&self, call: &ActivateCall) -> Vec<Node> {
+    fn unexpected_node(&self, call: &ActivateCall) -> Vec<Node> {
         let mut evaluated = self.evaluations.nodes(&self.selection);
         let is_there = |node: &Node| node.destination == call.destination;
-        let is_foreseen = self.is_selection_known() && evaluated.iter().any(is_there);
-        if is_foreseen || self.leases.nodes().any(is_there) {
+        let is_expected = self.is_selection_known() && evaluated.iter().any(is_there);
+        if is_expected || self.leases.nodes().any(is_there) {
             return Vec::new();
         }
         evaluated.retain(|node| {

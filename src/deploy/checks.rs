@@ -90,7 +90,7 @@ impl Engine<'_> {
         if !self.is_deploy() || (!is_evaluated && !is_blocked && self.can_await_evaluation()) {
             return Ok(());
         }
-        // Whoever is blocked hears so before any system is evaluated.
+        // A blocked call skips the slow evaluation of systems, so that it is told at once.
         let may_evaluate = is_evaluated || !is_blocked;
         let checked = self.checks.input.iter().flat_map(|input| &input.hosts);
         let hosts = leases.hosts.iter().map(|host| {
@@ -123,7 +123,7 @@ impl Engine<'_> {
             && (settings.force_unverified || verification::never_run(&nodes).is_empty())
     }
 
-    /// A profile that does not evaluate cannot have been verified.
+    /// After deploy-rs's evaluation has failed, refuses the nodes that need a verification.
     pub(super) async fn refuse_unverifiable(&mut self) -> Result<(), Halt> {
         let nodes: Vec<Node> = self.leases.nodes().cloned().collect();
         let nodes: Vec<&Node> = nodes.iter().collect();
@@ -149,13 +149,13 @@ impl Engine<'_> {
     }
 }
 
-/// Comparing a label takes an evaluation of the system.
+/// Drops the labels, since comparing one takes an evaluation of the system.
 fn without_labels(mut facts: Facts) -> Facts {
     facts.links.values_mut().for_each(|link| link.label.clear());
     facts
 }
 
-/// This deploy's own mark in a note is no reason to check again.
+/// Drops the deploy under way from each note: writing that must not rerun the checks.
 fn with_settled_notes(mut facts: Facts) -> Facts {
     facts.links.values_mut().for_each(|link| link.note = Note::settled(link));
     facts

@@ -61,7 +61,7 @@ impl Context {
         Ok(leases)
     }
 
-    /// It stays the same for the whole call, whatever happens to the workspace.
+    /// The holder for `flake`. It is cached, so it stays the same if the workspace changes.
     pub fn holder(&self, flake: Option<&Rc<Flake>>) -> Holder {
         let mut holders = self.holders.borrow_mut();
         let known = holders.iter().position(|(known, _)| known.as_ref() == flake);

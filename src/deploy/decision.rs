@@ -27,7 +27,7 @@ pub fn decide(
     settings: &Settings,
     may_wait: bool,
 ) -> Decision {
-    if !findings.standing(&super::checks::overrides(settings)).is_empty() {
+    if !findings.not_overridden(&super::checks::overrides(settings)).is_empty() {
         Decision::Refuse
     } else if leases.hosts.iter().any(|host| leases.is_blocked(host)) {
         if may_wait { Decision::Wait } else { Decision::Blocked }

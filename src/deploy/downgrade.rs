@@ -5,7 +5,7 @@ use crate::checks::{Findings, Refusal, Warning};
 use crate::fleet::{Detail, Node, ProfileDetails};
 use crate::model::Facts;
 use crate::notice::{Notice, Tell};
-use crate::source::{History, Loss, Revision, Revisions};
+use crate::source::{CommitLoss, History, Revision, Revisions};
 
 /// `hosts` has each node whose host answered, with what that host runs.
 pub async fn check(
@@ -17,7 +17,7 @@ pub async fn check(
     let mut profiles = Vec::new();
     for (node, facts) in hosts.iter().filter(|(node, _)| node.policy.check_downgrade) {
         for profile in &node.profiles {
-            if let Some(path) = facts.paths.get(&profile.place) {
+            if let Some(path) = facts.paths.get(&profile.location) {
                 profiles.push(Installed::of(node, profile, path, facts));
             }
         }
@@ -38,13 +38,13 @@ pub async fn check(
     findings
 }
 
-type Verdicts<'a> = Vec<(&'a Installed<'a>, Verdict)>;
+type ProfileVerdicts<'a> = Vec<(&'a Installed<'a>, Verdict)>;
 
 async fn compare_labels<'a>(
     profiles: &'a [Installed<'a>],
     names: &mut ProfileDetails,
     tell: Tell,
-) -> Verdicts<'a> {
+) -> ProfileVerdicts<'a> {
     let labelled = || profiles.iter().filter(|installed| installed.has_label());
     let wanted: Vec<_> = labelled().map(|installed| (installed.node, installed.profile)).collect();
     let count = wanted.iter().filter(|(_, profile)| profile.closure.is_none()).count();
@@ -59,7 +59,10 @@ async fn compare_labels<'a>(
     labelled().map(|installed| (installed, judge(installed))).collect()
 }
 
-async fn compare_histories<'a>(profiles: &'a [Installed<'a>], sources: &Revisions) -> Verdicts<'a> {
+async fn compare_histories<'a>(
+    profiles: &'a [Installed<'a>],
+    sources: &Revisions,
+) -> ProfileVerdicts<'a> {
     // Most hosts of a fleet run the same revision, so each comparison is made once.
     let mut cache = Vec::new();
     let mut verdicts = Vec::new();
@@ -95,14 +98,14 @@ async fn read_loss(
     node: &Node,
     source: &Revision,
     host: &Revision,
-) -> anyhow::Result<Option<Loss>> {
+) -> anyhow::Result<Option<CommitLoss>> {
     let Some(history) = History::of(node).await? else { return Ok(None) };
     history.loss(source, host).await.map(Some)
 }
 
 /// A host loses nothing by getting the store path that it has, from whichever commit. Where the
 /// new path is not known yet, only a refusal is worth an evaluation.
-async fn pass_unchanged_paths(verdicts: &mut Verdicts<'_>) {
+async fn pass_unchanged_paths(verdicts: &mut ProfileVerdicts<'_>) {
     let refused = verdicts.iter().filter(|(installed, verdict)| {
         matches!(verdict, Verdict::Refuse(_)) && installed.path.is_some()
     });

@@ -12,7 +12,7 @@ use super::rolling::Rolling;
 use super::{Context, Decision, HostResult, Update};
 use crate::checkpoint::{Checkpoints, HeldCall};
 use crate::checks::Refusal;
-use crate::child::Release;
+use crate::child::DeployRsVersion;
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{
     Destination, Evaluations, Fleet, Node, Selection, SharedEvaluations, Unresolved,
@@ -35,7 +35,7 @@ pub enum Job {
     Command { program: String },
     Deploy {
         activation: Activation,
-        release: Release,
+        version: DeployRsVersion,
         /// Otherwise each host is known only when deploy-rs is about to activate it.
         is_selection_known: bool,
     },
@@ -178,7 +178,7 @@ impl<'a> Engine<'a> {
         };
         self.leases.leave_queue().await;
         let rest = self.leases.pick(|host| host.stage == Stage::Running);
-        match self.conclude(&rest, &end).await {
+        match self.after_activation(&rest, &end).await {
             // A signal that came after the child had ended may have cut the release short.
             Some(Exit::OK) => self.context.call.signals.check().await.map(|()| Exit::OK),
             Some(exit) => Ok(exit),
@@ -186,7 +186,7 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// What asking for the lease came to. A call that was denied skips the hosts that it could have had.
+    /// The outcome of asking for the lease. A denied call skips the hosts that it could have had.
     pub fn outcome(&self, host: &Host) -> Outcome {
         match self.leases.outcome(host) {
             outcome if !outcome.is_grant() => outcome,
@@ -210,12 +210,15 @@ impl<'a> Engine<'a> {
 
     /// The refusals that no override has lifted.
     pub fn refusals(&self) -> Vec<&(Node, Refusal)> {
-        self.checks.findings.standing(&super::checks::overrides(&self.context.settings))
+        self.checks.findings.not_overridden(&super::checks::overrides(&self.context.settings))
     }
 
     /// Whether deploy-rs is sure to stop at the checkpoints, so that checks and thefts can wait.
     pub(super) fn has_checkpoints(&self) -> bool {
-        matches!(self.job, Job::Deploy { release: Release::Current | Release::Older, .. })
+        matches!(
+            self.job,
+            Job::Deploy { version: DeployRsVersion::Current | DeployRsVersion::Older, .. }
+        )
     }
 
     /// Whether the hosts go on running their old systems after this deploy.
@@ -251,8 +254,8 @@ impl<'a> Engine<'a> {
             nodes.retain(|node| !node.destination.needs_unbuilt_path());
         }
         self.unresolved = unresolved;
-        let patience = self.context.settings.wait.min(RESTART_TIME);
-        let survey = Survey { patience, ..self.survey() };
+        let retry_for = self.context.settings.wait.min(RESTART_TIME);
+        let survey = Survey { retry_for, ..self.survey() };
         let nodes = self.context.with_holders(nodes);
         self.context.unless_stopped(self.leases.select(nodes, survey)).await
     }

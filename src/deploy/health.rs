@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::engine::{Engine, Job};
-use super::supervise::End;
+use super::supervise::ChildEnd;
 use super::{Context, HostResult, Update};
 use crate::checks::health::{
-    Fault, Patience, Problem, Rules, Watch, still_unhealthy, wrong_system,
+    Fault, Monitor, Problem, Rules, Timing, still_unhealthy, wrong_system,
 };
 use crate::exit::Stop;
 use crate::helper::{Records, UnitsAnswer};
@@ -68,8 +68,8 @@ impl Engine<'_> {
         self.checks_health() && self.activations.has_touched(host)
     }
 
-    /// Those of `hosts` that have something to be compared with, after an activation that ended so.
-    pub(super) fn to_judge(&self, hosts: &HostSet, end: &End) -> HostSet {
+    /// Those of `hosts` whose health can be checked: they were changed, and read beforehand.
+    pub(super) fn to_judge(&self, hosts: &HostSet, end: &ChildEnd) -> HostSet {
         self.leases.pick(|host| {
             let is_ours = hosts.contains(host) && !host.is_lost() && !end.was_interrupted;
             is_ours && self.has_changed(host) && host.units_before.is_some()
@@ -77,7 +77,7 @@ impl Engine<'_> {
     }
 
     /// Judges `hosts` all at once, and tells and records what is wrong.
-    /// Returns those that are healthy, which one that could not be asked is not.
+    /// Returns the healthy ones. A host that could not be asked is not among them.
     pub(super) async fn check_health(
         &mut self,
         hosts: &HostSet,
@@ -94,10 +94,10 @@ impl Engine<'_> {
             let mut check =
                 Check::new(context, run.as_ref(), host, after, got_system.contains(host));
             if has_soaked.contains(host) {
-                check.patience.soak = Duration::ZERO;
+                check.timing.soak = Duration::ZERO;
             }
             if has_booted.contains(host) {
-                check.patience.settle = TIME_FOR_JOBS;
+                check.timing.settle = TIME_FOR_JOBS;
             }
             let health = check.judge(host).await;
             (host.destination().clone(), health)
@@ -108,8 +108,8 @@ impl Engine<'_> {
             self.leases
                 .pick(|host| checked.iter().any(|(at, health)| is_it(health) && host.is_at(at)))
         };
-        let harmed = with(|health| matches!(health, Health::Unhealthy(_)));
-        self.leases.among(&harmed).for_each(|host| self.rollbacks.note_harm(host));
+        let unhealthy = with(|health| matches!(health, Health::Unhealthy(_)));
+        self.leases.among(&unhealthy).for_each(|host| self.rollbacks.note_unhealthy(host));
         Ok(with(|health| matches!(health, Health::Healthy)))
     }
 }
@@ -123,7 +123,7 @@ struct Check<'a> {
     context: &'a Context,
     run: Option<&'a Run>,
     is_required: bool,
-    patience: Patience,
+    timing: Timing,
     /// Whether the host should now run the system that this call deployed.
     checks_system: bool,
 }
@@ -141,20 +141,20 @@ impl<'a> Check<'a> {
         let soak = host.nodes().map(|node| node.policy.soak).max().filter(|_| is_required);
         // A rollback does not soak, but a slow start must not count against it.
         let counts = requires_health(host) && after != After::Failure;
-        let patience = Patience {
+        let timing = Timing {
             settle: if counts { TIME_FOR_JOBS } else { GRACE },
             soak: soak.unwrap_or_default(),
             may_be_switching: after == After::Failure,
         };
-        Self { context, run, is_required, patience, checks_system }
+        Self { context, run, is_required, timing, checks_system }
     }
 
-    fn is_patient(&self) -> bool {
-        self.patience.settle > GRACE
+    fn waits_for_jobs(&self) -> bool {
+        self.timing.settle > GRACE
     }
 
     async fn judge(&self, host: &mut Host) -> Health {
-        let mut problems = self.watch(host).await;
+        let mut problems = self.monitor(host).await;
         // Deploying a harmful system a second time must not make it pass.
         let is_retry = self.checks_system && host.system_before == running_system(host);
         if self.is_required && is_retry && problems.as_ref().is_ok_and(Vec::is_empty) {
@@ -179,28 +179,30 @@ impl<'a> Check<'a> {
         health
     }
 
-    async fn watch(&self, host: &mut Host) -> Result<Vec<Problem>, String> {
+    async fn monitor(&self, host: &mut Host) -> Result<Vec<Problem>, String> {
         let before = host.units_before.clone().unwrap_or(Err("it did not answer".to_owned()));
         let before = before.map_err(|why| format!("before the deploy, {why}"))?;
         let ignored = ignored_units(host);
         let rules = Rules { before: &before, ignored: &ignored };
-        let (mut watch, began) = (Watch::new(rules, self.patience), Instant::now());
+        let (mut monitor, began) = (Monitor::new(rules, self.timing), Instant::now());
         let mut told = None;
         while !host.is_lost() {
             let now = self.read(host, rules).await?;
             let system = undeployed_system(host).filter(|_| self.checks_system);
-            let faults = match now.is_empty() || (system.is_some() && watch.is_soaking()) {
+            let faults = match now.is_empty() || (system.is_some() && monitor.is_soaking()) {
                 true => Some(Vec::new()),
-                false => watch.see(&now, began.elapsed()),
+                false => monitor.see(&now, began.elapsed()),
             };
             if let Some(faults) = faults {
                 let faults = faults.into_iter().map(|(name, fault)| Problem::Unit(name, fault));
                 return Ok(system.into_iter().chain(faults).collect());
             }
-            if self.is_patient() && told.replace(watch.is_soaking()) != Some(watch.is_soaking()) {
+            if self.waits_for_jobs()
+                && told.replace(monitor.is_soaking()) != Some(monitor.is_soaking())
+            {
                 let faults = &rules.faults(&now);
-                self.context.report(match watch.is_soaking() {
-                    true => Update::Soaking { host, soak: self.patience.soak },
+                self.context.report(match monitor.is_soaking() {
+                    true => Update::Soaking { host, soak: self.timing.soak },
                     false => Update::Settling { host, faults },
                 });
             }
@@ -209,12 +211,12 @@ impl<'a> Check<'a> {
         Err("the lease was lost".to_owned())
     }
 
-    /// Where it would wait for jobs, it tries for a while: sshd or D-Bus may be starting.
+    /// Reads the units. A check that waits for jobs also retries, as sshd or D-Bus may be starting.
     async fn read(&self, host: &mut Host, rules: Rules<'_>) -> UnitsAnswer {
         let began = Instant::now();
         loop {
             match read_with_suspects(host, rules).await {
-                Err(_) if self.is_patient() && began.elapsed() < GRACE => {
+                Err(_) if self.waits_for_jobs() && began.elapsed() < GRACE => {
                     host.pause(self.run, INTERVAL).await
                 }
                 answer => return answer,
@@ -226,9 +228,9 @@ impl<'a> Check<'a> {
 /// Compares what `host` runs with the system that this call has deployed there, if it has one.
 pub(super) fn undeployed_system(host: &Host) -> Option<Problem> {
     let facts = host.facts.as_ref()?;
-    let is_system = |place| facts.paths.get(place).is_some_and(|path| path == SYSTEM_PROFILE);
+    let is_system = |location| facts.paths.get(location).is_some_and(|path| path == SYSTEM_PROFILE);
     let profiles = host.nodes().flat_map(|node| &node.profiles);
-    let systems: Vec<_> = profiles.filter(|profile| is_system(&profile.place)).collect();
+    let systems: Vec<_> = profiles.filter(|profile| is_system(&profile.location)).collect();
     // Where several nodes set the one profile, any of them may have been the last.
     let closure = systems.first()?.store_path().filter(|_| systems.len() == 1);
     wrong_system(facts, closure)

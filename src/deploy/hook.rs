@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{Context, Update};
-use crate::child::Running;
+use crate::child::Supervised;
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
 use crate::source::Workspace;
@@ -16,7 +16,7 @@ pub async fn run(context: &Context, script: &str, node: &Node) -> Result<bool, S
     sh.env("DEPLOY_GUARD_NODE", &node.name).env("DEPLOY_GUARD_HOST", node.destination.host());
     context.call.share_with(sh.stdout(std::io::stderr()));
     let Ok(mut child) =
-        Running::start(sh).inspect_err(|error| context.report(Update::CannotRun(error)))
+        Supervised::start(sh).inspect_err(|error| context.report(Update::CannotRun(error)))
     else {
         return Ok(false);
     };

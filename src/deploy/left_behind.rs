@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::engine::Engine;
 use super::{Context, Update};
 use crate::checks::Warning;
-use crate::inventory::{Inventory, Running};
+use crate::inventory::{Inventory, ProfileState};
 use crate::journal::{Change, Event};
 use crate::lease::{Hold, Host, HostSet};
 use crate::model::Outcome;
@@ -57,7 +57,7 @@ impl Engine<'_> {
         for (host, inventory) in hosts.iter().zip(&mut inventories) {
             inventory.profiles.retain(|profile| self.is_news(host, profile));
         }
-        Inventory::add_standings(&mut inventories, self.context.call.tell).await;
+        Inventory::add_trunk_status(&mut inventories, self.context.call.tell).await;
         self.context.report(Update::WasLeftOn(&hosts, &inventories));
     }
 
@@ -68,7 +68,7 @@ impl Engine<'_> {
     }
 
     /// A deploy over one's own work is routine, and the downgrade check names the work that goes.
-    fn is_news(&self, host: &Host, profile: &Running) -> bool {
+    fn is_news(&self, host: &Host, profile: &ProfileState) -> bool {
         let is_own = profile.deployed.holder.as_ref() == Some(&host.holder.name);
         let is_named = self.checks.findings.warnings.iter().any(|(nodes, warning)| {
             matches!(warning, Warning::Drops(_)) && nodes.iter().any(|it| it.is_same(&profile.node))

@@ -89,7 +89,7 @@ fn adopted(path: &str, before: Option<&Facts>, now: &Facts, by: &Deployed) -> Op
     (state(before?) != state(now) && !is_explained).then(|| Provenance::accept(path, now, by))?
 }
 
-/// What else may be running, or be put back in the profile, with nobody else to blame.
+/// Other store paths that may be running, or come back into the profile, without being drift.
 fn alternatives(
     path: &str,
     before: Option<&Facts>,
@@ -129,7 +129,7 @@ fn deploy_by(host: &Host, node: &Node, checks: &Checks) -> Deployed {
 fn selected(host: &Host) -> impl Iterator<Item = (&Node, &Profile, &str, &Link)> {
     host.nodes().flat_map(Node::with_profiles).filter_map(|(node, profile)| {
         let facts = host.facts.as_ref()?;
-        let (path, link) = facts.links.get_key_value(facts.paths.get(&profile.place)?)?;
+        let (path, link) = facts.links.get_key_value(facts.paths.get(&profile.location)?)?;
         Some((node, profile, path.as_str(), link))
     })
 }

@@ -26,7 +26,7 @@ impl Engine<'_> {
         }
     }
 
-    /// Lets the held `call` speak for itself, where its host may not have heard the announcement.
+    /// If the pass may not have reached the host, has `call` carry its claims to the gate itself.
     pub(super) fn claim_if_unannounced(&mut self, call: &ActivateCall) {
         let host = self.leases.hosts.iter().find(|host| host.is_at(&call.destination));
         if let Some(host) = host.filter(|host| host.is_out_of_touch())

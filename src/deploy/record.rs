@@ -1,4 +1,4 @@
-//! The journal's entries before and after a deploy, and the lease's last word on it.
+//! The journal's entries before and after a deploy, and the phase that the lease is left in.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use super::activation_wait::await_rollback;
 use super::activations::Activations;
 use super::checks::{Checks, overrides};
 use super::engine::{Engine, Job};
-use super::supervise::End;
+use super::supervise::ChildEnd;
 use super::{Context, HostResult, Update, notes};
 use crate::checkpoint::HeldCall;
 use crate::checks::{Findings, Override};
@@ -64,7 +64,7 @@ impl Engine<'_> {
         }
         due.iter().for_each(|host| self.started.insert(host));
         if !self.activations.have_begun() {
-            // deploy-rs may build meanwhile: its next checkpoint is not attended until this is done.
+            // deploy-rs may build meanwhile: its next checkpoint is not handled until this is done.
             self.held_call.take().into_iter().for_each(HeldCall::let_go);
         }
         let (tell, run) = (self.context.call.tell, self.leases.run.clone());
@@ -75,7 +75,7 @@ impl Engine<'_> {
                 // The reply shows the lease, so a loss since the grant is noticed at no cost.
                 let is_ours = host.lease.as_ref().is_some_and(|lease| lease.is_related());
                 if let (Hold::Held(_), Some(run), false) = (&host.hold, &run, is_ours) {
-                    host.prove(run, false).await;
+                    host.confirm_lease(run, false).await;
                 }
                 // Any other deploy has already said that the host is out of reach.
                 if let (Hold::Bypassed, Err(why), false) = (&host.hold, answer, host.was_reached) {
@@ -86,8 +86,8 @@ impl Engine<'_> {
     }
 
     /// Records what `hosts` run now, and restarts each lease's clock or puts the lease back.
-    pub(super) async fn close(&mut self, hosts: &HostSet, end: &End) {
-        if !end.is_void && self.started.is_empty() && self.has_checkpoints() {
+    pub(super) async fn record_result(&mut self, hosts: &HostSet, end: &ChildEnd) {
+        if !end.was_noop && self.started.is_empty() && self.has_checkpoints() {
             self.record_start().await;
         }
         let goes_on = end.may_validate() && self.will_validate(hosts);
@@ -95,7 +95,7 @@ impl Engine<'_> {
             host.stage = if goes_on { Stage::Validating } else { Stage::Over };
         }
         let going_back = self.leases.pick(|host| hosts.contains(host) && self.goes_back(host, end));
-        let closing = Closing {
+        let recorder = ResultRecorder {
             context: self.context,
             checks: &self.checks,
             activations: &self.activations,
@@ -110,27 +110,27 @@ impl Engine<'_> {
             end,
         };
         let is_due = |host: &Host| {
-            hosts.contains(host) && (closing.started.contains(host) || host.is_lost())
+            hosts.contains(host) && (recorder.started.contains(host) || host.is_lost())
         };
-        let record = async |host: &mut Host| closing.record(host).await;
+        let record = async |host: &mut Host| recorder.record(host).await;
         self.leases.each(Some("recording the result"), is_due, record).await;
         self.give_back(&going_back, end).await;
     }
 
-    fn goes_back(&self, host: &Host, end: &End) -> bool {
+    fn goes_back(&self, host: &Host, end: &ChildEnd) -> bool {
         let is_wanted = self.is_rolling() || host.nodes().all(|node| node.policy.release_unchanged);
         // The child may have ended while a request for the lease was on its way.
         let is_unconfirmed = matches!(host.hold, Hold::Wanted);
-        end.is_void
+        end.was_noop
             || is_unconfirmed
             || (is_wanted && end.exit() != Exit::OK && !self.activations.has_touched(host))
     }
 
-    async fn give_back(&mut self, hosts: &HostSet, end: &End) {
+    async fn give_back(&mut self, hosts: &HostSet, end: &ChildEnd) {
         let going: Vec<_> =
             self.leases.among(hosts).filter(|host| host.own_lease().is_some()).collect();
         if !going.is_empty() {
-            self.context.report(match end.is_void {
+            self.context.report(match end.was_noop {
                 true => Update::GivingBack,
                 false => Update::GivingBackUnchanged(&going),
             });
@@ -202,8 +202,8 @@ impl Engine<'_> {
     }
 }
 
-/// What the hosts of one [`Engine::close`] have in common.
-struct Closing<'a> {
+/// What the hosts of one [`Engine::record_result`] have in common.
+struct ResultRecorder<'a> {
     context: &'a Context,
     checks: &'a Checks,
     activations: &'a Activations,
@@ -215,10 +215,10 @@ struct Closing<'a> {
     judged: HostSet,
     /// `None` for a command under `run`.
     activation: Option<Activation>,
-    end: &'a End,
+    end: &'a ChildEnd,
 }
 
-impl Closing<'_> {
+impl ResultRecorder<'_> {
     async fn record(&self, host: &mut Host) {
         let (result, before) = (self.activations.result(host), host.facts.clone());
         let mut facts = self.read_facts(host).await;
@@ -261,13 +261,13 @@ impl Closing<'_> {
         }
         let facts = host.read_facts_within(TIME_TO_COME_BACK).await;
         let warn = |why: &Unreachable| {
-            self.context.report(Update::NotClosed { host, why: &why.to_string() })
+            self.context.report(Update::ResultNotRecorded { host, why: &why.to_string() })
         };
         facts.inspect_err(warn).ok()
     }
 }
 
-/// Whoever was handed a sound host, and deploys, rolls back to that and not past the giver's work.
+/// The first deploy under a handed-over lease resets its origin: a rollback keeps the giver's work.
 fn new_origins(host: &Host) -> Vec<(String, String)> {
     let is_first_use = host.found.as_ref().is_some_and(|lease| {
         lease.is_mine() && lease.id.was_handed_over() && lease.phase == Phase::Reserved
@@ -276,7 +276,7 @@ fn new_origins(host: &Host) -> Vec<(String, String)> {
     facts.flat_map(|facts| Snapshot::of(facts).targets).collect()
 }
 
-/// With what the check would have said of `host`.
+/// The entry for `flag`, with the refusals on `host` that it has lifted.
 fn override_event(flag: Override, host: Option<&Host>, findings: &Findings) -> Event {
     let lifted = findings.refusals.iter().filter(|(node, refusal)| {
         refusal.lifted_by() == Some(flag)
@@ -300,7 +300,7 @@ fn phase_after(host: &Host, result: HostResult) -> Phase {
 fn profiles(host: &Host, facts: Option<&Facts>) -> Vec<DeployedProfile> {
     let profiles = host.nodes().flat_map(|node| &node.profiles).map(|profile| {
         let path =
-            facts.and_then(|facts| facts.paths.get(&profile.place)).cloned().unwrap_or_default();
+            facts.and_then(|facts| facts.paths.get(&profile.location)).cloned().unwrap_or_default();
         let link = facts.and_then(|facts| facts.links.get(&path));
         let target = link.map(|link| link.target.clone()).filter(|target| !target.is_empty());
         DeployedProfile { name: profile.name.clone(), path, target }

@@ -1,4 +1,4 @@
-//! Running the child, while its leases are kept and its checkpoints attended.
+//! Running the child, while its leases are kept and its checkpoints handled.
 
 use std::io;
 use std::process::Command;
@@ -6,22 +6,22 @@ use std::process::Command;
 use super::engine::{Engine, Halt, Job};
 use super::{HostResult, Update};
 use crate::checkpoint::{Checkpoint, Checkpoints, HeldCall};
-use crate::child::{Release, Running};
+use crate::child::{DeployRsVersion, Supervised};
 use crate::exit::{Ending, Exit, Stop};
 use crate::lease::Pass;
 
 /// How the child ended.
-pub(super) struct End {
+pub(super) struct ChildEnd {
     /// Its own status, or why the guard stopped it or never started it.
     ending: Result<Exit, Halt>,
     pub was_interrupted: bool,
     /// Nothing was deployed or even tried, so the leases go back.
-    pub is_void: bool,
+    pub was_noop: bool,
 }
 
-impl End {
+impl ChildEnd {
     pub fn success() -> Self {
-        Self { ending: Ok(Exit::OK), was_interrupted: false, is_void: false }
+        Self { ending: Ok(Exit::OK), was_interrupted: false, was_noop: false }
     }
 
     /// The guard has stopped the call between two activations.
@@ -53,12 +53,12 @@ impl End {
 
 impl Engine<'_> {
     /// Call [`Engine::prepare`] first.
-    pub(super) async fn run_child(&mut self, command: Result<Command, Stop>) -> End {
+    pub(super) async fn run_child(&mut self, command: Result<Command, Stop>) -> ChildEnd {
         let mut child = match self.start(command).await {
             Ok(child) => child,
             Err(halt) => return self.never_started(halt),
         };
-        let ending = match self.attend_until_end(&mut child).await {
+        let ending = match self.handle_until_exit(&mut child).await {
             Err(halt) => self.halt(&mut child, halt).await,
             exit => exit,
         };
@@ -80,16 +80,16 @@ impl Engine<'_> {
             Err(halt) => matches!(halt, Halt::Denied(_) | Halt::Stopped(Stop::Usage(_))),
         };
         self.activations.end(result, self.has_checkpoints() || was_turned_down);
-        End {
+        ChildEnd {
             ending,
             was_interrupted,
-            is_void: was_turned_down && !self.activations.has_touched_any(),
+            was_noop: was_turned_down && !self.activations.has_touched_any(),
         }
     }
 
-    pub(super) fn never_started(&mut self, halt: Halt) -> End {
+    pub(super) fn never_started(&mut self, halt: Halt) -> ChildEnd {
         self.announce_everywhere(Pass::Nothing);
-        End { is_void: !self.activations.has_touched_any(), ..End::halted(halt) }
+        ChildEnd { was_noop: !self.activations.has_touched_any(), ..ChildEnd::halted(halt) }
     }
 
     /// Opens the checkpoints, or else does now what would have been done there.
@@ -102,8 +102,8 @@ impl Engine<'_> {
             self.checkpoints =
                 opened.inspect_err(|why| self.context.report(Update::NoCheckpoints(why))).ok();
         }
-        if let (None, Job::Deploy { release, .. }) = (&self.checkpoints, &mut self.job) {
-            *release = Release::Unknown;
+        if let (None, Job::Deploy { version, .. }) = (&self.checkpoints, &mut self.job) {
+            *version = DeployRsVersion::Unknown;
             self.acquire().await?;
         }
         if !self.has_checkpoints() && !self.is_rolling() {
@@ -132,7 +132,7 @@ impl Engine<'_> {
         }
     }
 
-    async fn start(&mut self, command: Result<Command, Stop>) -> Result<Running, Halt> {
+    async fn start(&mut self, command: Result<Command, Stop>) -> Result<Supervised, Halt> {
         let (mut command, call) = (command?, &self.context.call);
         call.share_with(&mut command);
         if self.context.settings.json {
@@ -146,31 +146,31 @@ impl Engine<'_> {
         if self.leases.has_lost() {
             return Err(Halt::Lost);
         }
-        Ok(Running::start(command).map_err(Stop::NotFound)?)
+        Ok(Supervised::start(command).map_err(Stop::NotFound)?)
     }
 
-    async fn attend_until_end(&mut self, child: &mut Running) -> Result<Exit, Halt> {
+    async fn handle_until_exit(&mut self, child: &mut Supervised) -> Result<Exit, Halt> {
         let (signals, mut waiting) = (&self.context.call.signals, None);
         loop {
             let (checkpoint, call) = tokio::select! {
                 biased;
                 exit = child.wait(signals) => return Ok(exit),
-                next = self.attend_until_turn_ends(waiting.take()) => next?,
+                next = self.handle_until_batch_ends(waiting.take()) => next?,
             };
             // Nothing waits for the child meanwhile, so its end cannot cut a validation short.
             self.held_call = Some(call);
-            Box::pin(self.end_turn()).await?;
+            Box::pin(self.end_batch()).await?;
             waiting = self.held_call.take().map(|call| (checkpoint, call));
         }
     }
 
-    /// Attends `waiting` first. Returns the call that begins a rolling deploy's next host.
-    async fn attend_until_turn_ends(
+    /// Handles `waiting` first. Returns the call that begins a rolling deploy's next host.
+    async fn handle_until_batch_ends(
         &mut self,
         waiting: Option<(Checkpoint, HeldCall)>,
     ) -> Result<(Checkpoint, HeldCall), Halt> {
         if let Some((checkpoint, call)) = waiting {
-            Box::pin(self.attend(checkpoint, call)).await?;
+            Box::pin(self.handle_checkpoint(checkpoint, call)).await?;
         }
         loop {
             let next = async {
@@ -184,15 +184,15 @@ impl Engine<'_> {
                 () = self.leases.until_lost() => return Err(Halt::Lost),
                 next = next => next,
             };
-            if self.ends_turn(&checkpoint) {
+            if self.ends_batch(&checkpoint) {
                 return Ok((checkpoint, call));
             }
-            Box::pin(self.attend(checkpoint, call)).await?;
+            Box::pin(self.handle_checkpoint(checkpoint, call)).await?;
         }
     }
 
     /// deploy-rs is interrupted before its held call fails, so that it has no error to print.
-    async fn halt(&mut self, child: &mut Running, halt: Halt) -> Result<Exit, Halt> {
+    async fn halt(&mut self, child: &mut Supervised, halt: Halt) -> Result<Exit, Halt> {
         let is_lost = matches!(halt, Halt::Lost);
         if is_lost && !self.is_deploy() {
             self.context.report(Update::LeftToFinish);

@@ -12,12 +12,13 @@ pub enum NoTargets {
     AllLeftOut,
     /// A flake did not evaluate, so its other nodes cannot be named in an excluded one's place.
     CannotExclude,
-    /// Likewise, for a deploy-rs that has to be run once for each host.
+    /// A flake did not evaluate, and this deploy-rs has to be run once for each host.
     CannotRoll,
 }
 
 impl Context {
-    /// The targets that select `nodes` but for those on `skipped` hosts, unless the user's own do.
+    /// The targets that select `nodes`, less those on `skipped` hosts. `None` if nothing is left
+    /// out, so that the user's own targets will do.
     pub fn targets_without(
         &self,
         nodes: &[Node],

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use super::Health;
 use super::RebootUpdate;
 use super::RollbackUpdate;
-use super::{HostResult, NoTargets, TurnOutcome};
+use super::{HostResult, NoTargets, RolledHost};
 use crate::checks::health::Fault;
 use crate::checks::{Findings, Refusal};
 use crate::fleet::{Node, Unresolved};
 use crate::inventory::Inventory;
 use crate::journal::Change;
-use crate::lease::{Blocker, Host, Leases, Loss};
+use crate::lease::{Blocker, Host, LeaseLoss, Leases};
 use crate::source::Content;
 
 pub enum Update<'a> {
@@ -28,7 +28,7 @@ pub enum Update<'a> {
         excluded: &'a [String],
     },
     RecordUnread(&'a std::io::Error),
-    EarlierLoss(&'a Host, &'a Loss),
+    EarlierLoss(&'a Host, &'a LeaseLoss),
     Waiting {
         blockers: &'a [&'a Blocker],
         deadline: Instant,
@@ -67,12 +67,12 @@ pub enum Update<'a> {
     NoCheckpoints(&'a std::io::Error),
     /// deploy-rs's evaluation could not be read.
     EvaluationUnread(&'a anyhow::Error),
-    /// `has_begun` unless it is sure that nothing was activated.
+    /// The guard is stopping deploy-rs. `has_begun` is false if nothing can have been activated.
     Interrupting {
         has_begun: bool,
     },
     LeftToFinish,
-    NotClosed {
+    ResultNotRecorded {
         host: &'a Host,
         why: &'a str,
     },
@@ -110,14 +110,14 @@ pub enum Update<'a> {
     /// The hosts that a `--boot` has left with a lease that their reboot will end.
     RebootEndsLeases(&'a [&'a Host]),
     /// A rolling deploy has come to this host.
-    Turn {
+    RollingTo {
         host: &'a Host,
         number: usize,
         of: usize,
     },
     PassedBefore(&'a Host),
     RollingInSeparateRuns,
-    Rolled(&'a [TurnOutcome<'a>]),
+    Rolled(&'a [RolledHost<'a>]),
     Released(&'a [&'a Host]),
     AwaitingActivation {
         hosts: &'a [&'a Host],

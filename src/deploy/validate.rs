@@ -4,7 +4,7 @@
 use super::engine::Engine;
 use super::health::{After, requires_health};
 use super::rollback::rolls_back_on_fail;
-use super::supervise::End;
+use super::supervise::ChildEnd;
 use super::{HostResult, RebootFailure, RebootUpdate, Update, hook, notes};
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
@@ -31,20 +31,20 @@ impl Verdicts {
         Self { hosts: hosts.clone(), healthy, unhealthy, scripts: Vec::new(), exit: Exit::OK }
     }
 
-    /// The validations of several turns as one. A host's last one counts.
-    pub fn united(turns: &[&Self], leases: &Leases) -> Self {
+    /// The validations of several batches as one. A host's last one counts.
+    pub fn united(batches: &[&Self], leases: &Leases) -> Self {
         let last_has = |set: fn(&Self) -> &HostSet| {
             leases.pick(|host| {
-                let last = turns.iter().rfind(|turn| turn.hosts.contains(host));
-                last.is_some_and(|turn| set(turn).contains(host))
+                let last = batches.iter().rfind(|batch| batch.hosts.contains(host));
+                last.is_some_and(|batch| set(batch).contains(host))
             })
         };
         Self {
-            hosts: last_has(|turn| &turn.hosts),
-            healthy: last_has(|turn| &turn.healthy),
-            unhealthy: last_has(|turn| &turn.unhealthy),
-            scripts: turns.iter().rev().flat_map(|turn| turn.scripts.clone()).collect(),
-            exit: Exit::worst(turns.iter().map(|turn| turn.exit)),
+            hosts: last_has(|batch| &batch.hosts),
+            healthy: last_has(|batch| &batch.healthy),
+            unhealthy: last_has(|batch| &batch.unhealthy),
+            scripts: batches.iter().rev().flat_map(|batch| batch.scripts.clone()).collect(),
+            exit: Exit::worst(batches.iter().map(|batch| batch.exit)),
         }
     }
 
@@ -78,8 +78,12 @@ impl Verdicts {
 impl Engine<'_> {
     /// Takes `hosts` from the end of their activation to the end of their part in the run.
     /// Returns `None` if the activation did not end well enough to be validated.
-    pub(super) async fn conclude(&mut self, hosts: &HostSet, end: &End) -> Option<Exit> {
-        self.close(hosts, end).await;
+    pub(super) async fn after_activation(
+        &mut self,
+        hosts: &HostSet,
+        end: &ChildEnd,
+    ) -> Option<Exit> {
+        self.record_result(hosts, end).await;
         if !end.may_validate() || self.leases.has_lost() {
             // It is only a warning, so a signal may cut it short and leave the status as it is.
             let _ = self.check_health(&self.to_judge(hosts, end), After::Failure).await;
@@ -102,9 +106,9 @@ impl Engine<'_> {
         let verdicts = self.validate(hosts).await;
         let going_back = self.due_for_rollback(&verdicts).await;
         self.record_validation(&verdicts, |host| going_back.contains(host)).await;
-        let way_back = self.go_back(&going_back).await;
+        let rollback_exit = self.go_back(&going_back).await;
         self.release_passed(&verdicts).await;
-        Exit::worst([verdicts.exit, way_back])
+        Exit::worst([verdicts.exit, rollback_exit])
     }
 
     /// Ends the run on those of `hosts` whose turn to reboot never came. Where another has failed

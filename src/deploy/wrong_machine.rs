@@ -20,7 +20,7 @@ pub async fn check(
     let mut strangers = Vec::new();
     for (nodes, facts) in hosts {
         let is_system = |(_, profile): &(&Node, &Profile)| {
-            facts.paths.get(&profile.place).is_some_and(|path| path == SYSTEM_PROFILE)
+            facts.paths.get(&profile.location).is_some_and(|path| path == SYSTEM_PROFILE)
         };
         let systems: Vec<_> =
             nodes.iter().flat_map(Node::with_profiles).filter(is_system).collect();

@@ -131,11 +131,11 @@ impl Deploy {
                     continue;
                 }
                 let destination = merged.destination(&declared.hostname);
-                let default_place = format!("{}/{profile}", merged.user());
-                let place = level.profile_path.clone().unwrap_or(default_place);
+                let default_location = format!("{}/{profile}", merged.user());
+                let location = level.profile_path.clone().unwrap_or(default_location);
                 let profile = Profile {
                     name: profile.clone(),
-                    place,
+                    location,
                     user: merged.user().to_owned(),
                     sudo: merged.sudo_setting().to_owned(),
                     asks_password: merged.asks_password(),

@@ -50,7 +50,7 @@ pub struct Node {
 pub struct Profile {
     pub name: String,
     /// Its path, or else `USER/NAME`, which only the host can turn into one.
-    pub place: String,
+    pub location: String,
     pub user: String,
     /// What deploy-rs runs to become `user`, such as `sudo -u`.
     pub sudo: String,
@@ -75,7 +75,7 @@ impl Profile {
     pub fn system() -> Self {
         Self {
             name: "system".to_owned(),
-            place: SYSTEM_PROFILE.to_owned(),
+            location: SYSTEM_PROFILE.to_owned(),
             user: "root".to_owned(),
             sudo: DEFAULT_SUDO.to_owned(),
             asks_password: false,

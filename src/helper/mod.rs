@@ -22,7 +22,7 @@ pub use request::{
 };
 pub use spool::Spool;
 pub use sudo::Sudo;
-pub use task::{Account, Ran, Task};
+pub use task::{Account, CommandResult, RemoteTask};
 pub use units::UnitsAnswer;
 
 pub type Answer = Result<Reply, crate::ssh::Unreachable>;

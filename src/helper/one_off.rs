@@ -27,10 +27,8 @@ impl OneOff {
     pub fn new(files: &[&str], call: &[&str], sudo: Option<&str>) -> Self {
         let marker = format!("result-{:016x} ", fastrand::u64(..));
         let prelude = sudo.map(|sudo| super::sudo::prelude(sudo, false)).unwrap_or_default();
-        let start = compact(&[
-            include_str!("../../remote/places.sh"),
-            include_str!("../../remote/load.sh"),
-        ]);
+        let start =
+            compact(&[include_str!("../../remote/paths.sh"), include_str!("../../remote/load.sh")]);
         let files = compact(&[&[include_str!("../../remote/base.sh")], files].concat());
         let call = shell_words(call);
         let body = format!("{files}{call} </dev/null\nprintf '\\n%s\\n' \"{marker}$result\"\n");

@@ -61,7 +61,8 @@ pub struct Queue {
     #[serde(rename = "queue")]
     pub waiters: Vec<Waiter>,
     /// The last ticket of each holder who is waiting, or was a moment ago.
-    pub places: Vec<String>,
+    #[serde(rename = "places")]
+    pub saved_tickets: Vec<String>,
     /// The host's clock.
     pub now_ms: u64,
 }

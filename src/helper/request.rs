@@ -110,8 +110,9 @@ pub struct Caller {
     pub dead: Option<String>,
     pub holder: String,
     pub workspace: Option<String>,
-    /// Names the file that keeps this holder's place in the queue.
-    pub place: String,
+    /// Names the file of this holder's saved ticket.
+    #[serde(rename = "place")]
+    pub holder_key: String,
     pub reason: Option<String>,
     pub ttl: String,
     /// Whether the TTL replaces that of a lease that is already this holder's.

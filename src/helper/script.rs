@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use super::Sudo;
 
-static PLACES: LazyLock<String> =
-    LazyLock::new(|| compact(&[include_str!("../../remote/places.sh")]));
+static PATHS: LazyLock<String> =
+    LazyLock::new(|| compact(&[include_str!("../../remote/paths.sh")]));
 static LOAD: LazyLock<String> = LazyLock::new(|| compact(&[include_str!("../../remote/load.sh")]));
 static SERVE: LazyLock<String> = LazyLock::new(|| {
     compact(&[
@@ -16,9 +16,9 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
         include_str!("../../remote/lease.sh"),
         include_str!("../../remote/kept.sh"),
         include_str!("../../remote/freeze.sh"),
-        include_str!("../../remote/cover.sh"),
+        include_str!("../../remote/placeholder.sh"),
         include_str!("../../remote/freezing.sh"),
-        include_str!("../../remote/upkeep.sh"),
+        include_str!("../../remote/resync.sh"),
         include_str!("../../remote/watcher.sh"),
         include_str!("../../remote/table.sh"),
         include_str!("../../remote/change.sh"),
@@ -38,11 +38,11 @@ static SERVE: LazyLock<String> = LazyLock::new(|| {
 
 /// With `sudo`, it first turns into root if it has to and can.
 pub fn script(sudo: Option<&Sudo>) -> Vec<u8> {
-    let (places, load, serve) = (&*PLACES, &*LOAD, &*SERVE);
+    let (paths, load, serve) = (&*PATHS, &*LOAD, &*SERVE);
     let prelude = sudo
         .map(|sudo| super::sudo::prelude(&sudo.setting, sudo.needs_durable_dir))
         .unwrap_or_default();
-    format!("{prelude}{places}{load}load {} && serve; exit\n{serve}", serve.len()).into_bytes()
+    format!("{prelude}{paths}{load}load {} && serve; exit\n{serve}", serve.len()).into_bytes()
 }
 
 /// Comments and indentation stay here: the script is sent with every session.

@@ -17,15 +17,15 @@ pub fn prelude(sudo: &str, needs_durable_dir: bool) -> String {
     if sudo.trim().is_empty() || sudo.contains('\0') {
         return String::new();
     }
-    let files = [include_str!("../../remote/places.sh"), include_str!("../../remote/become.sh")];
-    let Plan { program, never_asking, as_written } = Plan::new(sudo);
+    let files = [include_str!("../../remote/paths.sh"), include_str!("../../remote/become.sh")];
+    let SudoPlan { program, never_asking, as_written } = SudoPlan::new(sudo);
     let lines = [program, &never_asking, as_written, sudo].map(escape);
     format!("{}become_root {needs_durable_dir}\n#{}\n", compact(&files), lines.join("\n#"))
 }
 
 /// What remote/become.sh is told. See `become_root` there.
 #[derive(Debug, PartialEq)]
-pub(super) struct Plan<'a> {
+pub(super) struct SudoPlan<'a> {
     /// The PAM service that decides.
     pub program: &'a str,
     /// The setting with the flag that makes it fail rather than ask. Empty if none is known.
@@ -34,7 +34,7 @@ pub(super) struct Plan<'a> {
     pub as_written: &'a str,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> SudoPlan<'a> {
     pub fn new(sudo: &'a str) -> Self {
         let words = last_command(sudo);
         let known = words.iter().enumerate().find_map(|(index, &(word, end))| {
@@ -125,7 +125,7 @@ mod tests {
             ("run0 --no-ask-password -u", "never"),
         ] {
             let setting = never_asking.replace(" -n", "").replace(" --no-ask-password", "");
-            let plan = Plan::new(&setting);
+            let plan = SudoPlan::new(&setting);
             assert_eq!((&*plan.never_asking, plan.as_written), (never_asking, as_written));
         }
     }
@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn an_unknown_program_is_run_as_written() {
         for setting in ["become -u", "$(which sudo) -u", "sudo -V; pfexec -u", "'unclosed"] {
-            let plan = Plan::new(setting);
+            let plan = SudoPlan::new(setting);
             assert_eq!((&*plan.never_asking, plan.as_written), ("", "always"), "{setting}");
         }
     }

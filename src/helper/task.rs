@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::one_off::{OneOff, shell_word};
-use super::sudo::Plan;
+use super::sudo::SudoPlan;
 use crate::fleet::{DEFAULT_SUDO, feeds_password};
 
 const FILES: &[&str] =
@@ -34,7 +34,7 @@ enum Way {
 }
 
 /// Commands that the host runs in turn, and finishes even if the connection drops.
-pub struct Task {
+pub struct RemoteTask {
     /// On the host. It keeps each command's output.
     pub folder: String,
     commands: Vec<String>,
@@ -42,7 +42,7 @@ pub struct Task {
 
 /// How one of a task's commands ended.
 #[derive(Debug, Deserialize)]
-pub struct Ran {
+pub struct CommandResult {
     pub status: i32,
     /// Its last lines, if it failed.
     pub output: Vec<String>,
@@ -56,7 +56,7 @@ impl Account {
 
     /// Tries `command`, which must be harmless. Its result is a [`Probe`].
     pub fn probe(&self, command: &str) -> OneOff {
-        let Plan { program, never_asking, as_written } = Plan::new(&self.sudo);
+        let SudoPlan { program, never_asking, as_written } = SudoPlan::new(&self.sudo);
         // A password that the setting itself feeds in is not taken from the script.
         let as_written = if feeds_password(&self.sudo) { "always" } else { as_written };
         let probe = format!("{} {command}", shell_word(&self.user));
@@ -82,7 +82,7 @@ impl Account {
             Some(Way::AsWritten) => Ok(self.prefix()),
             Some(Way::WithPassword) => Ok(self.prefix_for_password()),
             Some(Way::NeverAsking) => {
-                Ok(Self { sudo: Plan::new(&self.sudo).never_asking, ..self.clone() }.prefix())
+                Ok(Self { sudo: SudoPlan::new(&self.sudo).never_asking, ..self.clone() }.prefix())
             }
             None if probe.error.is_empty() => Err(format!("`{}` failed", self.prefix().trim())),
             None => Err(probe.error),
@@ -90,7 +90,7 @@ impl Account {
     }
 }
 
-impl Task {
+impl RemoteTask {
     /// Each command is a line for the account's login shell.
     pub fn new(commands: Vec<String>) -> Self {
         Self { folder: format!("/tmp/deploy-guard-task.{:016x}", fastrand::u64(..)), commands }
@@ -103,7 +103,7 @@ impl Task {
         OneOff::new(&FILES[1..], &call, None)
     }
 
-    /// Its result is a [`Ran`] for each command, or null if the task is gone without having ended.
+    /// Its result is a [`CommandResult`] for each command, or null if the task never ended.
     pub fn wait(&self) -> OneOff {
         OneOff::new(&FILES[1..], &["await_task", &self.folder], None)
     }

@@ -1,28 +1,28 @@
-//! What each host runs: its profiles' notes, held against the trunk. No system is evaluated.
+//! What each host runs: its profiles' notes, compared with the trunk. No system is evaluated.
 
-mod standings;
+mod trunk_cache;
 
-use standings::Standings;
+use trunk_cache::TrunkCache;
 
 use crate::fleet::Node;
 use crate::journal::{Change, Deployed, Provenance};
 use crate::lease::Host;
 use crate::model::{Facts, SYSTEM_PROFILE};
 use crate::notice::Tell;
-use crate::source::{Revision, Standing};
+use crate::source::{Revision, TrunkStatus};
 
 /// What one host runs. It is empty if the host did not answer.
 #[derive(Default)]
 pub struct Inventory {
     /// The system comes first.
-    pub profiles: Vec<Running>,
+    pub profiles: Vec<ProfileState>,
     pub reboot_pending: Option<bool>,
     /// The units that a deploy broke, and that have not recovered.
     pub unhealthy: Vec<String>,
 }
 
 /// What is in one profile.
-pub struct Running {
+pub struct ProfileState {
     pub node: Node,
     pub name: String,
     /// Where the host keeps the profile.
@@ -30,7 +30,7 @@ pub struct Running {
     /// The store path that it points to; empty if nothing was ever deployed.
     pub target: String,
     pub deployed: Deployed,
-    pub standing: Standing,
+    pub trunk_status: TrunkStatus,
     /// What has changed outside the guard, if that can be told.
     pub drift: Option<Vec<Change>>,
     awaits_boot: bool,
@@ -40,15 +40,15 @@ impl Inventory {
     /// One for each of `hosts`, from the facts that they last gave.
     pub async fn of_each<'a>(hosts: impl IntoIterator<Item = &'a Host>, tell: Tell) -> Vec<Self> {
         let mut all: Vec<_> = hosts.into_iter().map(Self::noted).collect();
-        Self::add_standings(&mut all, tell).await;
+        Self::add_trunk_status(&mut all, tell).await;
         all
     }
 
-    pub async fn add_standings(all: &mut [Self], tell: Tell) {
-        let mut standings = Standings::new(tell);
+    pub async fn add_trunk_status(all: &mut [Self], tell: Tell) {
+        let mut cache = TrunkCache::new(tell);
         for profile in all.iter_mut().flat_map(|inventory| &mut inventory.profiles) {
             if let Some(revision) = &profile.deployed.revision {
-                profile.standing = standings.of(&profile.node, revision).await;
+                profile.trunk_status = cache.of(&profile.node, revision).await;
             }
         }
     }
@@ -61,14 +61,14 @@ impl Inventory {
         changes
     }
 
-    /// As far as the host itself can tell: no profile has its standing.
+    /// As far as the host itself can tell: no profile has its trunk status.
     pub fn noted(host: &Host) -> Self {
         let Some(facts) = &host.facts else { return Self::default() };
-        let mut profiles: Vec<Running> = Vec::new();
+        let mut profiles: Vec<ProfileState> = Vec::new();
         for node in host.nodes() {
             for (name, path) in profiles_of(node, facts) {
                 if !profiles.iter().any(|known| known.node.is_same(node) && known.path == path) {
-                    profiles.push(Running::new(node, name, path, facts));
+                    profiles.push(ProfileState::new(node, name, path, facts));
                 }
             }
         }
@@ -82,7 +82,7 @@ impl Inventory {
     }
 }
 
-impl Running {
+impl ProfileState {
     fn new(node: &Node, name: &str, path: &str, facts: &Facts) -> Self {
         let Provenance { deployed, drift, awaits_boot } = Provenance::of(path, facts);
         let mut deployed = deployed.unwrap_or_default();
@@ -95,14 +95,14 @@ impl Running {
             path: path.to_owned(),
             target: facts.links.get(path).map(|link| link.target.clone()).unwrap_or_default(),
             deployed,
-            standing: Standing::default(),
+            trunk_status: TrunkStatus::default(),
             drift,
             awaits_boot,
         }
     }
 
     pub fn subject(&self) -> Option<&str> {
-        self.deployed.revision.as_ref()?.subject.as_deref().or(self.standing.subject.as_deref())
+        self.deployed.revision.as_ref()?.subject.as_deref().or(self.trunk_status.subject.as_deref())
     }
 
     /// Such as "d67a3ef Use postgres 18".
@@ -120,7 +120,7 @@ impl Running {
 fn profiles_of<'a>(node: &'a Node, facts: &'a Facts) -> Vec<(&'a str, &'a str)> {
     if !node.profiles.is_empty() {
         let paths = node.profiles.iter().filter_map(|profile| {
-            Some((profile.name.as_str(), facts.paths.get(&profile.place)?.as_str()))
+            Some((profile.name.as_str(), facts.paths.get(&profile.location)?.as_str()))
         });
         return paths.collect();
     }

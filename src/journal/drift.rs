@@ -1,4 +1,4 @@
-//! Holding a profile against its note: whose work is there, and whether the guard put it there.
+//! Comparing a profile with its note: whose work is there, and whether the guard put it there.
 
 use super::note::{Deployed, Note};
 use super::snapshot::Change;

@@ -16,8 +16,8 @@ pub enum Event {
         #[serde(default)]
         undone: bool,
     },
-    Forced(Loser),
-    Expired(Loser),
+    Forced(PreviousLease),
+    Expired(PreviousLease),
     HandedOver {
         to: String,
     },
@@ -81,7 +81,7 @@ pub enum Event {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Loser {
+pub struct PreviousLease {
     pub previous_holder: String,
     pub previous_lease: LeaseId,
 }

@@ -1,8 +1,8 @@
 //! What is recorded, on hosts and on this machine, and what can be concluded from it.
 
 mod drift;
-mod episodes;
 mod event;
+mod grouping;
 mod local;
 mod merge;
 mod note;
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use drift::Provenance;
-pub use episodes::{Episode, Episodes};
 pub use event::{Activation, DeployedProfile, Event, Finish, Start, Undone};
+pub use grouping::{EntryGroup, Grouper};
 pub use local::{append_locally, read_local};
 pub use merge::Merger;
 pub use note::{Deployed, Note, Validation};

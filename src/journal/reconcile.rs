@@ -1,4 +1,4 @@
-//! Holding what a host runs against what its journal leads one to expect.
+//! Comparing what a host runs with what its journal says it should.
 
 #[cfg(test)]
 mod tests;
@@ -46,7 +46,7 @@ impl fmt::Display for Mismatch {
     }
 }
 
-/// More deploys than this that never finished would be no further news.
+/// Only this many unfinished deploys are tracked, to bound the memory.
 const MOST_OPEN: usize = 100;
 
 /// What a host's journal, followed entry by entry, leads one to expect.
@@ -188,8 +188,8 @@ impl Expectation {
         self.last_finish.clone_from(&entry.stamp.id);
         // The start is missing where the host was only reached during the deploy.
         let unknown = Start { profiles: finish.profiles.clone(), ..Start::default() };
-        let place = self.open.iter().position(|(started, _)| is_same_deploy(started, entry));
-        let start = place.map_or(unknown, |place| self.open.remove(place).1);
+        let index = self.open.iter().position(|(started, _)| is_same_deploy(started, entry));
+        let start = index.map_or(unknown, |index| self.open.remove(index).1);
         let has_succeeded = finish.exit == 0;
         if has_succeeded {
             // Doing a deploy again settles it.

@@ -14,7 +14,7 @@ use crate::ssh::Pool;
 /// The calls whose runs this process was started by.
 const PARENTS: &str = "DEPLOY_GUARD_RUNS";
 /// After a signal, the clean-up goes on only while some host keeps answering.
-const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
+const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 
 pub struct Call {
     /// Starts with the time, so that waiters who drew the same number go in order of arrival.
@@ -69,11 +69,11 @@ impl Call {
     }
 
     /// Resolves once a signal has asked the guard to stop, and no host has answered for a while.
-    pub(super) async fn out_of_patience(&self) {
+    pub(super) async fn grace_expired(&self) {
         self.signals.stopped().await;
         let began = Instant::now();
         let quiet_for = || began.max(self.last_reply.get()).elapsed();
-        while let Some(left) = PATIENCE_AFTER_SIGNAL.checked_sub(quiet_for()) {
+        while let Some(left) = GRACE_AFTER_SIGNAL.checked_sub(quiet_for()) {
             tokio::time::sleep(left).await;
         }
     }

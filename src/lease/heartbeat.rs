@@ -66,7 +66,7 @@ impl Run {
         ttl.map_or(self.interval, |ttl| self.interval.min(ttl / 3))
     }
 
-    /// A run that is under way cannot stand in line.
+    /// The request passes the queue, since a run that is under way cannot wait.
     fn take(&self, stage: Stage, force: Force, baseline: Option<String>) -> Op {
         let (phase, heartbeat_ms) = (Some(stage.phase()), Some(self.interval_ms()));
         Op::Take { force, passing: Passing::Everyone, phase, heartbeat_ms, baseline }
@@ -88,7 +88,7 @@ impl Host {
             let interval = run.interval_for(ttl);
             let backoff = (self.last_reply.elapsed() / 8).min(SLOWEST_RETRY);
             self.last_heartbeat.reaches(interval.max(backoff)).await;
-            self.prove(run, false).await;
+            self.confirm_lease(run, false).await;
         }
     }
 
@@ -99,12 +99,12 @@ impl Host {
         let Some(run) = run.filter(|_| self.stage != Stage::Over) else { return };
         let ttl = self.lease.as_ref().and_then(|lease| lease.ttl.duration());
         if self.last_heartbeat.elapsed() + length >= run.interval_for(ttl) {
-            self.prove(run, false).await;
+            self.confirm_lease(run, false).await;
         }
     }
 
     /// Renews the lease now, so that [`Host::hold`] is what the host says at this moment.
-    pub async fn prove(&mut self, run: &Run, with_facts: bool) {
+    pub async fn confirm_lease(&mut self, run: &Run, with_facts: bool) {
         match &self.hold {
             Hold::Held(lease) => {
                 let (lease, phase) = (lease.id.clone(), self.stage.phase());
@@ -125,7 +125,7 @@ impl Host {
     pub async fn finish(&mut self, run: &Run, end: RunEnd, records: Records) -> bool {
         self.stage = end.stage;
         if self.was_reached && !matches!(self.hold, Hold::Held(_)) {
-            self.prove(run, false).await;
+            self.confirm_lease(run, false).await;
         }
         while let Hold::Held(lease) = &self.hold {
             let op = Op::Finish {

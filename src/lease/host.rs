@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::units::Reading;
+use super::units::PrefetchedUnits;
 use super::{Call, Pass, Stage, records};
 use crate::clock::Stopwatch;
 use crate::fleet::{Destination, Node};
@@ -33,11 +33,11 @@ pub struct Host {
     pub was_reached: bool,
 
     pub(super) call: Rc<Call>,
-    /// As it was last seen.
+    /// The host's queue, as it was last seen.
     pub(super) queue: Queue,
     /// When this holder began to wait here, by the host's clock.
     pub(super) waiting_since_ms: Option<u64>,
-    pub(super) logins: Vec<Login>,
+    pub(super) logins: Vec<HostLogin>,
     /// The index of the login that requests go through.
     pub(super) preferred: usize,
     pub(super) machine: Option<String>,
@@ -50,13 +50,13 @@ pub struct Host {
     pub(super) dead_run: Option<String>,
     /// `Reply::ended`, as it was while this call last held the lease.
     pub(super) ended: Option<Ended>,
-    pub(super) reading: Reading,
+    pub(super) prefetched: PrefetchedUnits,
     pub(super) last_heartbeat: Stopwatch,
     pub(super) last_reply: Stopwatch,
 }
 
 /// One way to reach a host, with the nodes that use it.
-pub(super) struct Login {
+pub(super) struct HostLogin {
     pub nodes: Vec<Node>,
     pub client: Client,
     /// The lease that this machine's records named when the call began.
@@ -90,7 +90,7 @@ impl Hold {
     }
 }
 
-impl Login {
+impl HostLogin {
     /// `nodes` share one destination.
     pub fn new(nodes: Vec<Node>, holder: &Holder, call: &Call) -> Self {
         Self {
@@ -117,7 +117,7 @@ pub(super) fn client_for(nodes: &[Node], call: &Call) -> Client {
 }
 
 impl Host {
-    pub(super) fn new(login: Login, holder: Holder, hold: Hold, call: Rc<Call>) -> Self {
+    pub(super) fn new(login: HostLogin, holder: Holder, hold: Hold, call: Rc<Call>) -> Self {
         Self {
             holder,
             hold,
@@ -129,7 +129,7 @@ impl Host {
             facts: None,
             units_before: None,
             system_before: None,
-            reading: Reading::default(),
+            prefetched: PrefetchedUnits::default(),
             was_reached: false,
             call,
             queue: Queue::default(),
@@ -223,7 +223,7 @@ impl Host {
 
     /// Why a deploy of `node` alone would have no lease, even if another node's login can take it.
     pub fn trouble_of(&self, node: &Node) -> Option<String> {
-        let is_own = |login: &&Login| login.nodes.iter().any(|own| own.is_same(node));
+        let is_own = |login: &&HostLogin| login.nodes.iter().any(|own| own.is_same(node));
         let troubles = self.logins.iter().filter(is_own).map(|login| login.trouble.clone());
         troubles.collect::<Option<Vec<_>>>()?.pop()
     }

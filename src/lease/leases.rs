@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::watch;
 
-use super::host::{Hold, Host, Login, client_for};
+use super::host::{Hold, Host, HostLogin, client_for};
 use super::queue::QueuePosition;
 use super::{Call, HostSet, Run, machines, records};
 use crate::exit::Exit;
@@ -42,7 +42,7 @@ pub struct Survey {
     pub with_facts: bool,
     pub checks_room: bool,
     /// For how long a host that does not answer is tried again, as its sshd may be restarting.
-    pub patience: Duration,
+    pub retry_for: Duration,
 }
 
 impl Leases {
@@ -87,7 +87,7 @@ impl Leases {
             let preferred = host.destination().clone();
             host.logins.retain_mut(|login| {
                 let Some((_, nodes, _)) = wanted.remove(login.destination()) else { return false };
-                if places(&nodes) != places(&login.nodes) {
+                if profile_locations(&nodes) != profile_locations(&login.nodes) {
                     changed.insert(nodes[0].destination.clone());
                 }
                 login.nodes = nodes;
@@ -103,7 +103,7 @@ impl Leases {
         for (_, nodes, holder) in new {
             changed.insert(nodes[0].destination.clone());
             let hold = if self.is_bypassed { Hold::Bypassed } else { Hold::Wanted };
-            let login = Login::new(nodes, &holder, &self.call);
+            let login = HostLogin::new(nodes, &holder, &self.call);
             self.hosts.push(Host::new(login, holder, hold, self.call.clone()));
         }
         if !changed.is_empty() {
@@ -111,7 +111,7 @@ impl Leases {
             self.survey(survey, |host| host.answer.is_ok() || is_changed(host)).await;
             self.hosts = machines::merge(std::mem::take(&mut self.hosts));
             self.position.note_own_leases(&self.hosts);
-            self.position.return_to_place(&self.hosts);
+            self.position.restore_number(&self.hosts);
         }
     }
 
@@ -129,7 +129,7 @@ impl Leases {
             };
             while let Err(failure) = host.ask(request.clone()).await
                 && failure.may_pass()
-                && began.elapsed() + RETRY_INTERVAL < survey.patience
+                && began.elapsed() + RETRY_INTERVAL < survey.retry_for
             {
                 tokio::time::sleep(RETRY_INTERVAL).await;
             }
@@ -279,6 +279,6 @@ fn by_destination(nodes: Vec<(Node, Holder)>) -> HashMap<Destination, (usize, Ve
     logins
 }
 
-fn places(nodes: &[Node]) -> Vec<&str> {
-    nodes.iter().flat_map(|node| &node.profiles).map(|profile| &*profile.place).collect()
+fn profile_locations(nodes: &[Node]) -> Vec<&str> {
+    nodes.iter().flat_map(|node| &node.profiles).map(|profile| &*profile.location).collect()
 }

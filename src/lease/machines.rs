@@ -8,7 +8,7 @@ use crate::model::{LeaseId, Outcome};
 
 /// What two hosts may have in common to be one.
 #[derive(PartialEq, Eq, Hash)]
-enum Sign {
+enum Identity {
     Machine(String),
     /// One has the lease that this machine remembers taking through the other.
     Lease(LeaseId),
@@ -16,25 +16,28 @@ enum Sign {
     Address(String, Destination),
 }
 
-/// A host that answered is merged on its own word only. A silent one joins on weaker signs.
+/// Hosts that answered are merged only by machine id. A silent one joins by its lease or address.
 pub fn merge(hosts: Vec<Host>) -> Vec<Host> {
-    let mut first_with: HashMap<Sign, usize> = HashMap::new();
+    let mut first_with: HashMap<Identity, usize> = HashMap::new();
     let mut groups: Vec<usize> = (0..hosts.len()).collect();
     let (reached, silent): (Vec<_>, Vec<_>) =
         hosts.iter().enumerate().partition(|(_, host)| host.was_reached);
     for (index, host) in reached {
         if let Some(machine) = host.machine.clone() {
-            groups[index] = *first_with.entry(Sign::Machine(machine)).or_insert(index);
+            groups[index] = *first_with.entry(Identity::Machine(machine)).or_insert(index);
         }
-        let lease = host.found.iter().map(|lease| Sign::Lease(lease.id.clone()));
-        first_with.extend(lease.chain(host.nodes().map(address)).map(|sign| (sign, groups[index])));
+        let lease = host.found.iter().map(|lease| Identity::Lease(lease.id.clone()));
+        first_with.extend(
+            lease.chain(host.nodes().map(address)).map(|identity| (identity, groups[index])),
+        );
     }
     for (index, host) in silent {
-        let leases = host.remembered().cloned().map(Sign::Lease);
-        let signs: Vec<_> = leases.chain(host.nodes().map(address)).collect();
-        groups[index] = signs.iter().find_map(|sign| first_with.get(sign)).map_or(index, |at| *at);
-        for sign in signs {
-            first_with.entry(sign).or_insert(groups[index]);
+        let leases = host.remembered().cloned().map(Identity::Lease);
+        let identities: Vec<_> = leases.chain(host.nodes().map(address)).collect();
+        groups[index] =
+            identities.iter().find_map(|identity| first_with.get(identity)).map_or(index, |at| *at);
+        for identity in identities {
+            first_with.entry(identity).or_insert(groups[index]);
         }
     }
 
@@ -53,24 +56,24 @@ pub fn split(host: &mut Host) -> Vec<Host> {
     let preferred = host.destination().clone();
     let elsewhere: Vec<_> = host.logins.extract_if(.., |login| login.is_elsewhere).collect();
     host.preferred = host.logins.iter().position(|l| *l.destination() == preferred).unwrap_or(0);
-    let alone = |mut login: super::host::Login| {
+    let alone = |mut login: super::host::HostLogin| {
         login.is_elsewhere = false;
         Host::new(login, host.holder.clone(), Hold::Wanted, host.call.clone())
     };
     elsewhere.into_iter().map(alone).collect()
 }
 
-fn address(node: &Node) -> Sign {
-    Sign::Address(node.name.clone(), node.destination.without_user())
+fn address(node: &Node) -> Identity {
+    Identity::Address(node.name.clone(), node.destination.without_user())
 }
 
-/// The logins stay in order. The one that can do most for the lease speaks for the host.
+/// The logins stay in order, and requests go through the one that is best able to hold the lease.
 fn join(mut first: Host, mut second: Host) -> Host {
-    let merit = |host: &Host| {
+    let rank = |host: &Host| {
         let can_lock = host.was_reached && host.trouble().is_none();
         (host.may_hold, can_lock, host.was_reached, host.outcome() != Outcome::Held)
     };
-    let is_second_better = merit(&second) > merit(&first);
+    let is_second_better = rank(&second) > rank(&first);
     second.preferred += first.logins.len();
     let logins = first.logins.drain(..).chain(second.logins.drain(..)).collect();
     let (mut best, other) = if is_second_better { (second, first) } else { (first, second) };

@@ -37,13 +37,13 @@ impl Host {
         Announcement { closures, bypasses: matches!(self.hold, Hold::Bypassed) }
     }
 
-    /// Whether its last request went unanswered, or found it unable to lock.
+    /// Whether the host's last request went unanswered, or found it unable to lock.
     pub fn is_out_of_touch(&self) -> bool {
         self.logins[self.preferred].trouble.is_some()
     }
 
-    /// What would have got this call the lease, on a host that could never be asked: a lease of
-    /// this holder's, or force. A run that had the lease and was robbed of it has neither.
+    /// What an activation tells the gate of a host that the guard never reached: the ids of this
+    /// holder's leases there, and `--force-lock`. Empty for a host that has answered.
     pub fn claims(&self) -> Vec<String> {
         let is_forced = self.call.terms.force == Force::FromAnyone;
         let claims =
@@ -51,7 +51,7 @@ impl Host {
         claims.filter(|_| !self.was_reached).map(String::from).collect()
     }
 
-    /// Whether it has a pass to keep up, and no heartbeat to carry it.
+    /// Whether its pass needs refreshing by requests of its own, as there are no heartbeats.
     pub(super) fn has_pass_without_lease(&self) -> bool {
         let lacks_lease = matches!(self.hold, Hold::Bypassed | Hold::Unguarded(_));
         lacks_lease && self.was_reached && self.pass != Pass::Nothing

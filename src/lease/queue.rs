@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 
 use super::call::paced;
 use super::waiters::Ticket;
-use super::{Hold, Host, Leases, place, records};
+use super::{Hold, Host, Leases, records, saved_ticket};
 use crate::helper::{Op, Passing, Waiter};
 use crate::json;
 use crate::model::{Freeze, Holder, Lease, LeaseId, Outcome};
@@ -32,7 +32,7 @@ const TICKET_GRACE: Duration = Duration::from_secs(4);
 #[derive(Clone)]
 pub(super) struct QueuePosition {
     call: String,
-    /// Drawn when it starts to wait, unless its holder still has a place. Without one it is last.
+    /// Drawn when it starts to wait, or restored from a saved ticket. Without one it is last.
     number: Option<u64>,
     is_queued: bool,
     has_waited: bool,
@@ -69,8 +69,8 @@ impl QueuePosition {
         self.own_leases.replace(all.filter(LeaseId::is_known).collect());
     }
 
-    pub fn return_to_place(&mut self, hosts: &[Host]) {
-        self.number = self.number.or_else(|| place::old_number(hosts));
+    pub fn restore_number(&mut self, hosts: &[Host]) {
+        self.number = self.number.or_else(|| saved_ticket::old_number(hosts));
     }
 
     pub fn passing(&self, host: &Host) -> Passing {
@@ -183,7 +183,7 @@ impl Leases {
         self.position.blocker(host).is_some()
     }
 
-    /// What the last operation came to on `host`, or what the one that was looked into would.
+    /// The outcome of the last operation on `host`, or the predicted one after a `Look`.
     pub fn outcome(&self, host: &Host) -> Outcome {
         let is_only_queued = host.outcome() == Outcome::Held && host.lease_in_force().is_none();
         match &host.found {
@@ -203,7 +203,7 @@ impl Leases {
     /// Queues until nothing blocks, until `deadline`, or until a freeze is seen to outlast that.
     /// `show` is told of every change.
     pub async fn wait(&mut self, deadline: Instant, show: impl Fn(&[&Blocker])) {
-        self.position.number.get_or_insert_with(|| place::new_number(&self.hosts));
+        self.position.number.get_or_insert_with(|| saved_ticket::new_number(&self.hosts));
         (self.position.is_queued, self.position.has_waited) = (true, true);
 
         let (position, hosts) = (&self.position, self.hosts.len());

@@ -38,11 +38,11 @@ impl Host {
     }
 
     pub async fn ask(&mut self, mut request: Request) -> Answer {
-        request.units |= self.reading.is_wanted();
+        request.units |= self.prefetched.is_wanted();
         let op = request.op.clone();
         let answer = self.ask_without_folding(request).await;
         self.fold(&op, &answer);
-        self.reading.fold(&answer);
+        self.prefetched.fold(&answer);
         answer
     }
 
@@ -166,13 +166,13 @@ impl Host {
         }
         let login = &mut self.logins[index];
         let profiles = login.nodes.iter().flat_map(|node| &node.profiles).filter(|_| request.facts);
-        let profiles = profiles.map(|profile| profile.place.clone()).collect();
+        let profiles = profiles.map(|profile| profile.location.clone()).collect();
         let request = Request { profiles, ..request.clone() };
         // A command that shrugs off a signal goes on, and so must its heartbeats.
         let is_heartbeat = matches!(request.op, Op::Heartbeat { .. });
         let answer = tokio::select! {
             answer = Box::pin(login.client.ask(&request, &mut self.unanswered)) => answer,
-            () = self.call.out_of_patience(), if !is_heartbeat => {
+            () = self.call.grace_expired(), if !is_heartbeat => {
                 self.is_given_up = self.was_reached;
                 return given_up();
             }
@@ -250,7 +250,7 @@ impl Host {
             dead: self.dead_run.clone(),
             holder: self.holder.name.clone(),
             workspace: self.holder.workspace.clone(),
-            place: state::key([&self.holder.name].into_iter().chain(&self.holder.workspace)),
+            holder_key: state::key([&self.holder.name].into_iter().chain(&self.holder.workspace)),
             reason: reason.clone(),
             ttl: ttl.unwrap_or(Ttl::DEFAULT).to_string(),
             ttl_given: terms.ttl.is_some(),

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Host, Run};
 use crate::fleet::Destination;
-use crate::helper::{Account, OneOff, Ran, Task};
+use crate::helper::{Account, CommandResult, OneOff, RemoteTask};
 use crate::ssh::Unreachable;
 
 /// A task may restart sshd or the network.
@@ -29,7 +29,7 @@ impl Host {
 
     /// What to put in front of a command to run it as `account`, or why that cannot be done.
     /// `probe` is a harmless command that sudo would allow or refuse alike.
-    pub async fn way_to(
+    pub async fn prefix_to_become(
         &mut self,
         login: &Destination,
         account: &Account,
@@ -53,7 +53,7 @@ impl Host {
     pub async fn start_task(
         &mut self,
         login: &Destination,
-        task: &Task,
+        task: &RemoteTask,
         run: Option<&Run>,
     ) -> Result<(), String> {
         let start = task.start(self.known_password(login));
@@ -65,9 +65,9 @@ impl Host {
     pub async fn await_task(
         &mut self,
         login: &Destination,
-        task: &Task,
+        task: &RemoteTask,
         run: Option<&Run>,
-    ) -> Result<Option<Vec<Ran>>, Unreachable> {
+    ) -> Result<Option<Vec<CommandResult>>, Unreachable> {
         let mut first_failure = None;
         loop {
             match self.run_script(login, &task.wait(), run).await {
@@ -82,7 +82,7 @@ impl Host {
         }
     }
 
-    /// The password for sudo, if [`Host::way_to`] has had to ask for it.
+    /// The password for sudo, if [`Host::prefix_to_become`] has had to ask for it.
     pub fn known_password(&self, login: &Destination) -> Option<&str> {
         self.logins[self.login_at(login)].client.password.get()?.as_deref()
     }

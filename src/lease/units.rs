@@ -10,14 +10,14 @@ use crate::helper::{Answer, Op, Request, UnitsAnswer};
 const FRESH_FOR: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
-pub(super) enum Reading {
+pub(super) enum PrefetchedUnits {
     #[default]
     Unwanted,
     Wanted,
     Made(UnitsAnswer, Stopwatch),
 }
 
-impl Reading {
+impl PrefetchedUnits {
     pub fn is_wanted(&self) -> bool {
         matches!(self, Self::Wanted)
     }
@@ -33,17 +33,17 @@ impl Reading {
 impl Host {
     /// Has the next request read the units too, which saves [`Host::units`] its round trip.
     pub fn prefetch_units(&mut self) {
-        self.reading = Reading::Wanted;
+        self.prefetched = PrefetchedUnits::Wanted;
     }
 
     /// Drops a prefetched reading that no longer tells how the host is.
     pub fn forget_units(&mut self) {
-        self.reading = Reading::Unwanted;
+        self.prefetched = PrefetchedUnits::Unwanted;
     }
 
     pub async fn units(&mut self) -> UnitsAnswer {
-        match std::mem::take(&mut self.reading) {
-            Reading::Made(units, age) if age.elapsed() < FRESH_FOR => units,
+        match std::mem::take(&mut self.prefetched) {
+            PrefetchedUnits::Made(units, age) if age.elapsed() < FRESH_FOR => units,
             _ => self.units_with_details(Vec::new()).await,
         }
     }

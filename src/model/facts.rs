@@ -23,11 +23,11 @@ pub struct Facts {
     /// Whether the system profile's kernel, initrd or modules are not those that were booted.
     pub has_new_kernel: Option<bool>,
     /// The activations and rollbacks under way. Looked for only ahead of an activation.
-    pub activations: Vec<Process>,
+    pub activations: Vec<ActivationProcess>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct Process {
+pub struct ActivationProcess {
     pub pid: u32,
     pub program: String,
 }
@@ -72,7 +72,7 @@ impl Facts {
     }
 }
 
-impl fmt::Display for Process {
+impl fmt::Display for ActivationProcess {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}, process {}", self.program, self.pid)
     }

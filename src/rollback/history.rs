@@ -1,29 +1,29 @@
 //! What the profiles pointed to when a lease was taken, or before the last deploy.
 
 use super::Targets;
-use super::store::{Generations, Stored};
+use super::store::{Generations, StoredHistory};
 use crate::journal::{Entry, Event, Finish, Snapshot, Start};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 /// Profiles that moved within so many seconds of each other are taken for one deploy.
 const ONE_DEPLOY: u64 = 600;
 
-pub struct History<'a> {
+pub struct ProfileHistory<'a> {
     /// The paths of the selected profiles.
     pub profiles: &'a [&'a str],
     pub now: &'a Snapshot,
     pub journal: &'a [Entry],
-    pub stored: &'a Stored,
+    pub stored: &'a StoredHistory,
 }
 
 /// A deploy, a command or a rollback in the journal.
-struct Run<'a> {
+struct PastRun<'a> {
     start: &'a Start,
     before: &'a Snapshot,
     finish: Option<&'a Finish>,
 }
 
-impl Run<'_> {
+impl PastRun<'_> {
     fn after(&self) -> Option<&Snapshot> {
         self.finish?.state.as_ref()
     }
@@ -37,7 +37,7 @@ fn target<'a>(state: &'a Snapshot, path: &str) -> &'a str {
     state.targets.get(path).map_or("", String::as_str)
 }
 
-impl History<'_> {
+impl ProfileHistory<'_> {
     /// For the lease that is on the host. The journal stands in where an older release took that.
     pub fn at_lease(&self) -> Targets {
         let mut targets = match last_grant(self.journal) {
@@ -75,7 +75,7 @@ impl History<'_> {
     }
 
     /// Whether something that the journal lacks has moved the profile since its last entry.
-    fn has_moved_since(&self, runs: &[Run], path: &str) -> bool {
+    fn has_moved_since(&self, runs: &[PastRun], path: &str) -> bool {
         let now = target(self.now, path);
         let Some(last) = runs.last() else { return false };
         let is_undone = !last.has_succeeded() && target(last.before, path) == now;
@@ -83,14 +83,14 @@ impl History<'_> {
         then.is_some_and(|then| then != now) && !is_undone
     }
 
-    /// It is tried again, where looking further back would undo one deploy too many.
-    fn unfinished_rollback(&self, last: &Run) -> Option<Targets> {
+    /// The targets of a rollback that failed. Looking further back would undo one deploy too many.
+    fn unfinished_rollback(&self, last: &PastRun) -> Option<Targets> {
         let targets = last.start.rolls_back_to.as_ref().filter(|_| !last.has_succeeded())?;
         self.profiles.iter().any(|path| targets.contains_key(*path)).then(|| targets.clone())
     }
 
     /// `nixos-rebuild test` changes what runs, and moves no profile.
-    fn before_outside_switch(&self, last: &Run) -> Option<Targets> {
+    fn before_outside_switch(&self, last: &PastRun) -> Option<Targets> {
         let after =
             last.after().filter(|after| last.has_succeeded() && after.boot == self.now.boot)?;
         let has_switched = target(after, RUNNING_SYSTEM) != target(self.now, RUNNING_SYSTEM);
@@ -99,7 +99,7 @@ impl History<'_> {
     }
 
     /// What `run` replaced, if it is a deploy that brought some of what the host has now.
-    fn before(&self, run: &Run) -> Option<Targets> {
+    fn before(&self, run: &PastRun) -> Option<Targets> {
         let has_brought = |path: &str| {
             let now = target(self.now, path);
             let may_have = || run.start.may_change(path);
@@ -115,7 +115,7 @@ impl History<'_> {
     }
 
     /// For deploys that the guard did not see. `runs` may show that a profile was rolled back.
-    fn by_generations(&self, paths: &[&str], runs: &[Run]) -> Targets {
+    fn by_generations(&self, paths: &[&str], runs: &[PastRun]) -> Targets {
         let known = paths.iter().filter_map(|path| Some((*path, self.stored.profiles.get(*path)?)));
         let newest = known.clone().map(|(_, profile)| profile.changed).max().unwrap_or(0);
         let recent = known.filter(|(_, profile)| profile.changed + ONE_DEPLOY >= newest);
@@ -155,12 +155,12 @@ fn pick<'a>(state: &Snapshot, paths: impl IntoIterator<Item = &'a str>) -> Targe
     paths.into_iter().map(|path| (path.to_owned(), target(state, path).to_owned())).collect()
 }
 
-fn runs(journal: &[Entry]) -> Vec<Run<'_>> {
-    let mut runs: Vec<(&str, Run)> = Vec::new();
+fn runs(journal: &[Entry]) -> Vec<PastRun<'_>> {
+    let mut runs: Vec<(&str, PastRun)> = Vec::new();
     for entry in journal {
         match &entry.event {
             Event::DeployStarted(start @ Start { state: Some(before), .. }) => {
-                runs.push((&entry.stamp.call, Run { start, before, finish: None }));
+                runs.push((&entry.stamp.call, PastRun { start, before, finish: None }));
             }
             Event::DeployFinished(finish) => {
                 let own = runs.iter_mut().rev().find(|(call, _)| *call == entry.stamp.call);
@@ -236,10 +236,10 @@ mod tests {
         ] {
             let profiles = [generations(systems, 9000), generations("01", 1000)];
             let profiles = PATHS.map(String::from).into_iter().zip(profiles).collect();
-            let stored = Stored { profiles, ..Stored::default() };
+            let stored = StoredHistory { profiles, ..StoredHistory::default() };
             let (journal, now) = (journal(story), state(now));
             let history =
-                History { profiles: &PATHS, now: &now, journal: &journal, stored: &stored };
+                ProfileHistory { profiles: &PATHS, now: &now, journal: &journal, stored: &stored };
             assert_eq!(letters(&history.before_last_deploy()), expected, "{story}");
         }
     }
@@ -248,8 +248,9 @@ mod tests {
     fn a_lease_with_no_origin_of_its_own_has_the_journals() {
         let (journal, now) = (journal("lease A1>B1 lease B1>C1 C1>D2"), state("D2"));
         let at_lease = |origin| {
-            let stored = Stored { origin, ..Stored::default() };
-            History { profiles: &PATHS, now: &now, journal: &journal, stored: &stored }.at_lease()
+            let stored = StoredHistory { origin, ..StoredHistory::default() };
+            ProfileHistory { profiles: &PATHS, now: &now, journal: &journal, stored: &stored }
+                .at_lease()
         };
         assert_eq!(letters(&at_lease(Targets::new())), "B1");
         assert_eq!(letters(&at_lease(state("X9").targets)), "X9");

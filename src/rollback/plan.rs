@@ -1,7 +1,7 @@
 //! The commands that take a host's profiles to their targets.
 
 use super::Targets;
-use super::store::{Closure, Closures};
+use super::store::{Closures, StoredClosure};
 use crate::checks::downgrade::Downgrade;
 use crate::checks::going_back;
 use crate::fleet::{Destination, Node, Profile};
@@ -18,7 +18,7 @@ pub enum When {
 }
 
 #[derive(Clone, Copy)]
-pub struct How<'a> {
+pub struct PlanOptions<'a> {
     pub when: When,
     /// The paths of profiles to activate even if they are at their targets.
     pub redone: &'a [String],
@@ -74,7 +74,7 @@ impl Selected {
         for node in nodes {
             let system = node.flake.is_none().then(Profile::system);
             for profile in node.profiles.iter().cloned().chain(system) {
-                let path = facts.paths.get(&profile.place).unwrap_or(&profile.place).clone();
+                let path = facts.paths.get(&profile.location).unwrap_or(&profile.location).clone();
                 if !all.iter().any(|known| known.path == path) {
                     all.push(Self { node: node.clone(), profile, path });
                 }
@@ -92,7 +92,7 @@ impl Plan {
         selected: &[Selected],
         targets: &Targets,
         (facts, closures): (&Facts, &Closures),
-        How { when, redone }: How,
+        PlanOptions { when, redone }: PlanOptions,
     ) -> Self {
         let mut plan = Self::default();
         for selected in selected {
@@ -174,17 +174,17 @@ struct Move<'a> {
     selected: &'a Selected,
     from: &'a str,
     to: &'a str,
-    closure: &'a Closure,
+    closure: &'a StoredClosure,
     /// The system that ran at the time, and the one that runs now.
-    ran: Option<&'a Closure>,
-    runs: Option<&'a Closure>,
+    ran: Option<&'a StoredClosure>,
+    runs: Option<&'a StoredClosure>,
     when: When,
     redoes: bool,
 }
 
 impl Move<'_> {
     /// The system that is to run, if the profile is one. After `--boot` that was not its own.
-    fn system(&self) -> Option<&Closure> {
+    fn system(&self) -> Option<&StoredClosure> {
         let is_system = !self.closure.system.is_empty() && self.selected.profile.user == "root";
         let ran = self.ran.filter(|ran| self.when == When::Now && ran.has(SWITCH));
         is_system.then(|| ran.unwrap_or(self.closure))
@@ -192,7 +192,7 @@ impl Move<'_> {
 
     fn switches(&self) -> bool {
         let is_due =
-            |to: &Closure| self.redoes || self.runs.is_none_or(|it| it.system != to.system);
+            |to: &StoredClosure| self.redoes || self.runs.is_none_or(|it| it.system != to.system);
         self.when == When::Now && self.system().is_some_and(is_due)
     }
 
@@ -263,7 +263,7 @@ mod tests {
             let wrapper = (name != system).then(|| "deploy-rs-activate".to_owned());
             let label = format!("26.05.202601{}.abcdef0", system.as_bytes()[0] - b'a' + 10);
             let programs = wrapper.into_iter().chain([SWITCH.to_owned()]).collect();
-            (name.to_owned(), Closure { programs, system, label })
+            (name.to_owned(), StoredClosure { programs, system, label })
         });
         let pair = |profile: &str, running: &str| {
             [
@@ -279,7 +279,7 @@ mod tests {
             &selected,
             &pair(to, ran).into(),
             (&facts, &Closures(closures.into())),
-            How { when, redone: &[] },
+            PlanOptions { when, redone: &[] },
         )
     }
 

@@ -10,7 +10,7 @@ use crate::helper::OneOff;
 const FILE: &str = include_str!("../../remote/closures.sh");
 
 #[derive(Default, Deserialize)]
-pub struct Stored {
+pub struct StoredHistory {
     /// What the profiles pointed to when the lease was taken.
     pub origin: Targets,
     pub profiles: BTreeMap<String, Generations>,
@@ -26,10 +26,10 @@ pub struct Generations {
 
 /// By store path. What is no longer in the store is left out.
 #[derive(Default, Deserialize)]
-pub struct Closures(pub BTreeMap<String, Closure>);
+pub struct Closures(pub BTreeMap<String, StoredClosure>);
 
 #[derive(Deserialize)]
-pub struct Closure {
+pub struct StoredClosure {
     /// Those of its programs that can activate it.
     pub programs: Vec<String>,
     /// The NixOS or nix-darwin system that it is or wraps. Empty for any other closure.
@@ -37,7 +37,7 @@ pub struct Closure {
     pub label: String,
 }
 
-impl Stored {
+impl StoredHistory {
     /// `lease` is empty where there is none of the caller's.
     pub fn script(lease: &str, profiles: &[&str], sudo: Option<&str>) -> OneOff {
         OneOff::new(&[FILE], &[&["list_history", lease], profiles].concat(), sudo)
@@ -51,7 +51,7 @@ impl Closures {
     }
 }
 
-impl Closure {
+impl StoredClosure {
     pub fn has(&self, program: &str) -> bool {
         self.programs.iter().any(|own| own == program)
     }

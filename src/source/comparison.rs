@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::change::Change;
+use super::delta::Delta;
 use super::git::Git;
 use super::{Workspace, jj};
 
@@ -17,20 +17,20 @@ pub struct Commit {
 
 /// What two branches have done since they forked. Each side is in order, oldest first.
 pub(super) struct Comparison {
-    ours: Vec<Step>,
-    theirs: Vec<Step>,
+    ours: Vec<CommitDelta>,
+    theirs: Vec<CommitDelta>,
     /// The sum of their side. Unlike the steps, it has the edits made in merge commits.
-    their_total: Change,
+    their_total: Delta,
     precision: Precision,
 }
 
-struct Step {
+struct CommitDelta {
     commit: Commit,
     tree: String,
     is_merge: bool,
     /// Author, author date and subject, which a rebase keeps.
     authorship: String,
-    change: Change,
+    change: Delta,
 }
 
 /// How much of the history there is to compare. A partial clone lacks old blobs, or old trees too.
@@ -87,7 +87,7 @@ impl Comparison {
             Ok(Self {
                 ours: steps(git, &format!("{theirs}..{ours}"), precision).await?,
                 theirs: steps(git, &format!("{ours}..{theirs}"), precision).await?,
-                their_total: Change::parse(&total),
+                their_total: Delta::parse(&total),
                 precision,
             })
         };
@@ -106,8 +106,8 @@ impl Comparison {
         git: &Git,
         workspace: &Workspace,
         commit: &str,
-    ) -> Result<Change> {
-        let Some(options) = self.precision.diff_options() else { return Ok(Change::default()) };
+    ) -> Result<Delta> {
+        let Some(options) = self.precision.diff_options() else { return Ok(Delta::default()) };
         let diff = match git {
             Git::Directory(_) => jj::diff_files(workspace, git, commit, options).await?,
             Git::Checkout(_) => {
@@ -115,12 +115,12 @@ impl Comparison {
                 git.run(&args.concat()).await?
             }
         };
-        Ok(Change::parse(&diff))
+        Ok(Delta::parse(&diff))
     }
 
     /// Their commits that would be lost by going over to our side, newest first. Leaves out those
     /// that change nothing, alone or together with their reverts.
-    pub fn lost(&self, uncommitted: &Change) -> Vec<Commit> {
+    pub fn lost(&self, uncommitted: &Delta) -> Vec<Commit> {
         let mut lacked = self.lacked(uncommitted);
         // With no commits of our own, whatever their merges changed by themselves is lost too.
         if self.ours.is_empty()
@@ -129,7 +129,7 @@ impl Comparison {
         {
             return lacked.iter().rev().map(|step| step.commit.clone()).collect();
         }
-        let (mut sum, mut undone) = (Change::default(), 0);
+        let (mut sum, mut undone) = (Delta::default(), 0);
         for (index, step) in lacked.iter().enumerate() {
             sum.add(&step.change);
             if sum.is_empty() {
@@ -142,20 +142,20 @@ impl Comparison {
 
     /// The ids of their commits whose change our side does not have.
     pub fn lacked_ids(&self) -> Vec<&str> {
-        self.lacked(&Change::default()).iter().map(|step| step.commit.id.as_str()).collect()
+        self.lacked(&Delta::default()).iter().map(|step| step.commit.id.as_str()).collect()
     }
 
     /// Our side has a change if it had it at any point: editing it afterwards is no loss.
-    fn lacked(&self, uncommitted: &Change) -> Vec<&Step> {
+    fn lacked(&self, uncommitted: &Delta) -> Vec<&CommitDelta> {
         let their_tree = self.theirs.last().map(|step| &step.tree);
         if self.ours.iter().any(|step| Some(&step.tree) == their_tree) {
             return Vec::new();
         }
         let mut found = vec![false; self.theirs.len()];
-        let mut sum = Change::default();
+        let mut sum = Delta::default();
         // Each of our commits costs a pass over all of theirs, so skip those that cannot match.
         let theirs = self.theirs.iter().map(|step| &step.change).chain([&self.their_total]);
-        let their_items: HashSet<_> = theirs.flat_map(Change::items).collect();
+        let their_items: HashSet<_> = theirs.flat_map(Delta::items).collect();
         let ours = self.ours.iter().map(|step| &step.change).chain([uncommitted]);
         for change in ours.filter(|change| change.items().any(|item| their_items.contains(item))) {
             sum.add(change);
@@ -164,7 +164,7 @@ impl Comparison {
             }
             self.mark_found(&mut found, change, &sum);
         }
-        let is_rebased = |step: &Step| {
+        let is_rebased = |step: &CommitDelta| {
             self.precision != Precision::Lines
                 && self.ours.iter().any(|ours| ours.authorship == step.authorship)
         };
@@ -174,11 +174,11 @@ impl Comparison {
 
     /// Marks their commits that are in one of our commits, or in the `sum` of ours up to that one.
     /// Theirs are tried one by one and summed up, since either side may be the squash.
-    fn mark_found(&self, found: &mut [bool], commit: &Change, sum: &Change) {
-        let has = |change: &Change| commit.includes(change) || sum.includes(change);
+    fn mark_found(&self, found: &mut [bool], commit: &Delta, sum: &Delta) {
+        let has = |change: &Delta| commit.includes(change) || sum.includes(change);
         // A squash can start at the fork, or after the commits that have already been found.
         let first_open = found.iter().position(|found| !found).unwrap_or(found.len());
-        let (mut from_fork, mut from_open) = (Change::default(), Change::default());
+        let (mut from_fork, mut from_open) = (Delta::default(), Delta::default());
         for (index, step) in self.theirs.iter().enumerate() {
             from_fork.add(&step.change);
             if first_open > 0 && index >= first_open {
@@ -193,7 +193,7 @@ impl Comparison {
     }
 }
 
-async fn steps(git: &Git, range: &str, precision: Precision) -> Result<Vec<Step>> {
+async fn steps(git: &Git, range: &str, precision: Precision) -> Result<Vec<CommitDelta>> {
     // No line of a diff starts with a NUL.
     let format = "--format=%n%x00%H%x00%T%x00%P%x00%an%x00%at%x00%s";
     let log = ["log", "--reverse", "--topo-order", "--root", "--no-show-signature", format];
@@ -207,11 +207,11 @@ async fn steps(git: &Git, range: &str, precision: Precision) -> Result<Vec<Step>
         };
         let (is_merge, authorship) = (parents.contains(' '), format!("{author} {time} {subject}"));
         let change = match precision {
-            Precision::Commits if !is_merge => Change::opaque(&authorship),
-            _ => Change::parse(diff),
+            Precision::Commits if !is_merge => Delta::opaque(&authorship),
+            _ => Delta::parse(diff),
         };
         let commit = Commit { id: id.into(), author: author.into(), subject: subject.into() };
-        Ok(Step { commit, tree: tree.into(), is_merge, authorship, change })
+        Ok(CommitDelta { commit, tree: tree.into(), is_merge, authorship, change })
     };
     output.split("\n\0").skip(1).map(step).collect()
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use tokio::sync::OnceCell;
 
-use super::change::Change;
 use super::comparison::{Commit, Comparison};
+use super::delta::Delta;
 use super::git::Git;
 use super::trunk::Trunk;
 use super::{Revision, Workspace};
@@ -20,7 +20,7 @@ pub struct History {
 
 /// What a host would lose. Commits are newest first, and no list of them is empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Loss {
+pub enum CommitLoss {
     Nothing,
     /// These commits have their content on the trunk. `branch` is the one to rebase onto.
     Merged {
@@ -62,7 +62,7 @@ impl History {
     }
 
     /// If `source` is dirty, its uncommitted changes are read from the workspace.
-    pub async fn loss(&self, source: &Revision, host: &Revision) -> Result<Loss> {
+    pub async fn loss(&self, source: &Revision, host: &Revision) -> Result<CommitLoss> {
         let git = &self.git;
         let Some(ours) = git.commit(&source.commit).await? else {
             return self.unknown(Gap::SourceCommit).await;
@@ -72,23 +72,23 @@ impl History {
         };
         let base = git.find(&["merge-base", &ours, &theirs]).await?;
         if base.as_ref() == Some(&theirs) || self.have_same_files(&ours, &theirs).await? {
-            return Ok(Loss::Nothing);
+            return Ok(CommitLoss::Nothing);
         }
         let source_is_ancestor = base.as_ref() == Some(&ours);
         if !source_is_ancestor && self.is_cut_off(&ours, &theirs).await? {
-            return Ok(Loss::Unknown(Gap::Shallow));
+            return Ok(CommitLoss::Unknown(Gap::Shallow));
         }
         // With no commit in common, the host was deployed from another repository.
-        let Some(base) = base else { return Ok(Loss::Nothing) };
+        let Some(base) = base else { return Ok(CommitLoss::Nothing) };
 
         let comparison = Comparison::read(git, &base, &ours, &theirs).await?;
         let uncommitted = match source.dirty {
             true => comparison.uncommitted(git, &self.workspace, &ours).await?,
-            false => Change::default(),
+            false => Delta::default(),
         };
         let commits = comparison.lost(&uncommitted);
         if commits.is_empty() {
-            return Ok(Loss::Nothing);
+            return Ok(CommitLoss::Nothing);
         }
         self.classify(commits, &ours, &theirs, source_is_ancestor).await
     }
@@ -120,7 +120,7 @@ impl History {
         source: &str,
         host: &str,
         source_is_ancestor: bool,
-    ) -> Result<Loss> {
+    ) -> Result<CommitLoss> {
         let trunk = self.trunk().await?;
         let mut most_merged = ("", Vec::new());
         let mut is_cut_off = false;
@@ -138,13 +138,13 @@ impl History {
         }
         Ok(match most_merged {
             (branch, commits) if !commits.is_empty() => {
-                Loss::Merged { branch: branch.to_owned(), commits }
+                CommitLoss::Merged { branch: branch.to_owned(), commits }
             }
-            _ if is_cut_off && !source_is_ancestor => Loss::Unknown(Gap::Shallow),
+            _ if is_cut_off && !source_is_ancestor => CommitLoss::Unknown(Gap::Shallow),
             _ if is_cut_off || trunk.tips.is_empty() || trunk.is_guess => {
-                Loss::NoTrunk { commits: lost, source_is_ancestor }
+                CommitLoss::NoTrunk { commits: lost, source_is_ancestor }
             }
-            _ => Loss::Unmerged(lost),
+            _ => CommitLoss::Unmerged(lost),
         })
     }
 
@@ -156,7 +156,7 @@ impl History {
     /// A source that has all of the trunk loses no merged work: the trunk has since reverted it.
     async fn has_all(&self, source: &str, trunk: &str) -> Result<bool> {
         let comparison = self.compare(source, trunk).await?;
-        Ok(comparison.is_some_and(|comparison| comparison.lost(&Change::default()).is_empty()))
+        Ok(comparison.is_some_and(|comparison| comparison.lost(&Delta::default()).is_empty()))
     }
 
     /// Returns `None` if the commits are unrelated, or the history between them is cut off.
@@ -181,7 +181,7 @@ impl History {
     }
 
     /// A plain fetch does not bring the older commits of a shallow clone.
-    async fn unknown(&self, gap: Gap) -> Result<Loss> {
-        Ok(Loss::Unknown(if self.git.is_shallow().await? { Gap::Shallow } else { gap }))
+    async fn unknown(&self, gap: Gap) -> Result<CommitLoss> {
+        Ok(CommitLoss::Unknown(if self.git.is_shallow().await? { Gap::Shallow } else { gap }))
     }
 }

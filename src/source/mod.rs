@@ -1,24 +1,24 @@
 //! Where a deploy comes from: its workspace, its revision and the history behind it.
 
-mod change;
 mod comparison;
 mod content;
+mod delta;
 mod git;
 mod history;
 mod holder;
 mod jj;
 mod revision;
-mod standing;
 #[cfg(test)]
 mod tests;
 mod trunk;
+mod trunk_status;
 mod workspace;
 
 pub use comparison::Commit;
 pub use content::Content;
 use git::git_in;
-pub use history::{Gap, History, Loss};
+pub use history::{CommitLoss, Gap, History};
 pub use holder::holder;
 pub use revision::{Origin, Revision, Revisions};
-pub use standing::Standing;
+pub use trunk_status::TrunkStatus;
 pub use workspace::Workspace;

@@ -16,12 +16,12 @@ use crate::fleet::Login;
 pub struct Access {
     pub ssh: Ssh,
     /// A login that can serve another shell.
-    master: Option<Entry>,
-    history: History,
+    master: Option<OpenLogin>,
+    history: LoginHistory,
 }
 
 /// A way into the host.
-enum Entry {
+enum OpenLogin {
     Unattended(Process),
     Attended(Process),
     /// The socket of the user's own ControlMaster.
@@ -29,7 +29,7 @@ enum Entry {
 }
 
 /// How unattended logins have gone in this call.
-enum History {
+enum LoginHistory {
     Untried,
     NeverWorked,
     HasWorked,
@@ -47,7 +47,7 @@ impl Access {
         let ssh = Ssh::configure(login.clone(), folder, pool.timeout);
         // The login will need the scripts, and there is time to write them while `ssh -G` runs.
         let (ssh, _) = tokio::join!(biased; ssh, async { pool.scripts() });
-        Ok(Self { ssh, master: None, history: History::Untried })
+        Ok(Self { ssh, master: None, history: LoginHistory::Untried })
     }
 
     /// Logs in first, unless the last login still stands.
@@ -59,11 +59,11 @@ impl Access {
         };
         let dropped = |error| Cause::Dropped.because(format!("{error:#}"));
         let stream = match &mut login {
-            Entry::Unattended(process) | Entry::Attended(process) => process.take_stream(),
-            Entry::Borrowed(_) => None,
+            OpenLogin::Unattended(process) | OpenLogin::Attended(process) => process.take_stream(),
+            OpenLogin::Borrowed(_) => None,
         };
         let socket = match (login, stream) {
-            (Entry::Unattended(process) | Entry::Attended(process), Some(stream)) => {
+            (OpenLogin::Unattended(process) | OpenLogin::Attended(process), Some(stream)) => {
                 return Ok(Shell::of_login(stream, process));
             }
             (master, _) => self.master.insert(master).socket(),
@@ -79,40 +79,40 @@ impl Access {
 
     /// Drops the login after a session has failed, unless it is one that cannot be made again.
     pub fn distrust(&mut self) {
-        self.master.take_if(|master| matches!(master, Entry::Unattended(_)));
+        self.master.take_if(|master| matches!(master, OpenLogin::Unattended(_)));
     }
 
     /// Where the first login needed a person, lets the next one ask again.
     pub fn allow_prompts(&mut self) {
-        if !matches!(self.history, History::HasWorked) {
-            self.history = History::Untried;
+        if !matches!(self.history, LoginHistory::HasWorked) {
+            self.history = LoginHistory::Untried;
         }
     }
 
-    async fn log_in(&mut self, pool: &Pool) -> Result<Entry, Unreachable> {
+    async fn log_in(&mut self, pool: &Pool) -> Result<OpenLogin, Unreachable> {
         let result = match &self.history {
-            History::Refused(refusal) => return Err(refusal.clone()),
-            History::Untried => {
-                self.history = History::NeverWorked;
+            LoginHistory::Refused(refusal) => return Err(refusal.clone()),
+            LoginHistory::Untried => {
+                self.history = LoginHistory::NeverWorked;
                 self.first_login(pool).await
             }
             // By now the terminal is deploy-rs's, and so may be a master at the user's path.
             _ => {
                 let login = unattended::log_in(pool, &self.ssh, Situation::default());
-                login.await.map(Entry::Unattended)
+                login.await.map(OpenLogin::Unattended)
             }
         };
         match (&result, &self.history) {
-            (Ok(Entry::Unattended(_)), _) => self.history = History::HasWorked,
-            (Err(failure), History::NeverWorked) if failure.is_refusal() => {
-                self.history = History::Refused(failure.clone());
+            (Ok(OpenLogin::Unattended(_)), _) => self.history = LoginHistory::HasWorked,
+            (Err(failure), LoginHistory::NeverWorked) if failure.is_refusal() => {
+                self.history = LoginHistory::Refused(failure.clone());
             }
             _ => {}
         }
         result
     }
 
-    async fn first_login(&self, pool: &Pool) -> Result<Entry, Unreachable> {
+    async fn first_login(&self, pool: &Pool) -> Result<OpenLogin, Unreachable> {
         let users_master = || self.ssh.control_path().filter(|socket| is_listening(socket));
         let situation = Situation {
             has_terminal: pool.has_terminal,
@@ -121,12 +121,12 @@ impl Access {
             may_wait: pool.has_terminal || pool.timeout.is_none(),
         };
         let failure = match unattended::log_in(pool, &self.ssh, situation).await {
-            Ok(process) => return Ok(Entry::Unattended(process)),
+            Ok(process) => return Ok(OpenLogin::Unattended(process)),
             Err(failure) => failure,
         };
         // They have logged in already, and deploy-rs will get in the same way.
         if let Some(socket) = users_master() {
-            return Ok(Entry::Borrowed(socket));
+            return Ok(OpenLogin::Borrowed(socket));
         }
         if !(pool.has_terminal && self.could_a_person_help(failure.cause)) {
             return Err(failure);
@@ -136,7 +136,7 @@ impl Access {
         // Nobody should have to answer twice.
         self.ssh.prefer_master().await;
         if let Some(process) = attended::log_in(pool, &self.ssh).await? {
-            return Ok(Entry::Attended(process));
+            return Ok(OpenLogin::Attended(process));
         }
         // They may have got past `failure`, and been stopped by something else.
         let unknown = Cause::LoginRefused.because(REASON_IS_ABOVE);
@@ -161,7 +161,7 @@ impl Access {
     }
 }
 
-impl Entry {
+impl OpenLogin {
     fn socket(&self) -> &Path {
         match self {
             Self::Unattended(process) | Self::Attended(process) => process.socket(),

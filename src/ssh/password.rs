@@ -22,19 +22,19 @@ impl Pool {
         }
         let _mutex = self.terminal.lock().await;
         (self.tell)(Notice::AskingPassword { login });
-        let password = async { Hushed::open()?.read_line().await }.await;
+        let password = async { NoEcho::open()?.read_line().await }.await;
         (self.tell)(Notice::PromptOver);
         password.ok().filter(|password| !password.is_empty())
     }
 }
 
 /// The terminal with its echo off, until this is dropped.
-struct Hushed {
+struct NoEcho {
     terminal: File,
     modes: Termios,
 }
 
-impl Hushed {
+impl NoEcho {
     fn open() -> io::Result<Self> {
         let terminal =
             File::options().read(true).write(true).custom_flags(O_NONBLOCK).open("/dev/tty")?;
@@ -62,7 +62,7 @@ impl Hushed {
     }
 }
 
-impl Drop for Hushed {
+impl Drop for NoEcho {
     fn drop(&mut self) {
         let _ = tcsetattr(&self.terminal, SetArg::TCSANOW, &self.modes);
     }

@@ -7,22 +7,22 @@ use serde_json::Value;
 use super::print_raw;
 use super::rollback::short;
 use super::text::{printable, roughly, width_of};
-use crate::journal::{Activation, Entry, Episode, Event, Finish, Start};
+use crate::journal::{Activation, Entry, EntryGroup, Event, Finish, Start};
 
-const WIDEST_PLACE: usize = 24;
+const WIDEST_LABEL: usize = 24;
 const BATCH_BYTES: usize = 64 << 10;
 
 /// Prints in batches, and the rest when it is dropped.
 #[derive(Default)]
 pub struct Printer {
-    place_width: usize,
+    label_width: usize,
     batch: String,
 }
 
 impl Printer {
     /// Widens the node column for `entry`, before anything is printed.
     pub fn make_room_for(&mut self, entry: &Entry) {
-        self.place_width = self.place_width.max(width_of(&place(entry)).min(WIDEST_PLACE));
+        self.label_width = self.label_width.max(width_of(&node_label(entry)).min(WIDEST_LABEL));
     }
 
     pub fn json(&mut self, entry: &Entry) {
@@ -31,14 +31,15 @@ impl Printer {
         }
     }
 
-    pub fn episode(&mut self, Episode { first, sequels }: &Episode) {
+    pub fn group(&mut self, EntryGroup { first, follow_ups }: &EntryGroup) {
         let story = match &first.event {
-            Event::DeployStarted(start) => deploy(first, start, sequels),
+            Event::DeployStarted(start) => deploy(first, start, follow_ups),
             _ => event(first),
         };
-        let (place, story) = (place(first), printable(&format!("{} {story}", first.stamp.holder)));
-        let padding = " ".repeat(self.place_width.saturating_sub(width_of(&place)));
-        self.print(&format!("{}  {place}{padding}  {story}", first.time()));
+        let (node_label, story) =
+            (node_label(first), printable(&format!("{} {story}", first.stamp.holder)));
+        let padding = " ".repeat(self.label_width.saturating_sub(width_of(&node_label)));
+        self.print(&format!("{}  {node_label}{padding}  {story}", first.time()));
     }
 
     fn print(&mut self, line: &str) {
@@ -55,7 +56,7 @@ impl Drop for Printer {
     }
 }
 
-fn place(entry: &Entry) -> String {
+fn node_label(entry: &Entry) -> String {
     printable(if entry.stamp.node.is_empty() { &entry.stamp.host } else { &entry.stamp.node })
 }
 
@@ -64,14 +65,14 @@ fn because(entry: &Entry) -> String {
 }
 
 /// Such as `deployed 9c01b2e "Add the resolver" in 89s, validation passed, released`.
-fn deploy(first: &Entry, start: &Start, sequels: &[Entry]) -> String {
+fn deploy(first: &Entry, start: &Start, follow_ups: &[Entry]) -> String {
     let (verb, done) = match (&start.rolls_back_to, &start.command) {
         (Some(_), _) => ("roll back", "ROLLED BACK"),
         (_, Some(_)) => ("run", "ran"),
         _ => ("deploy", "deployed"),
     };
     let what = subject(start);
-    let end = sequels.iter().find_map(|entry| match &entry.event {
+    let end = follow_ups.iter().find_map(|entry| match &entry.event {
         Event::DeployFinished(finish) => Some((entry.ms.saturating_sub(first.ms), finish)),
         _ => None,
     });
@@ -88,12 +89,13 @@ fn deploy(first: &Entry, start: &Start, sequels: &[Entry]) -> String {
             }
         }
     };
-    let parts: Vec<_> = [headline].into_iter().chain(sequels.iter().filter_map(sequel)).collect();
+    let parts: Vec<_> =
+        [headline].into_iter().chain(follow_ups.iter().filter_map(follow_up)).collect();
     parts.join(", ") + &because(first)
 }
 
 /// What a later event of the same call adds to its deploy's line.
-fn sequel(entry: &Entry) -> Option<String> {
+fn follow_up(entry: &Entry) -> Option<String> {
     Some(match &entry.event {
         Event::DeployFinished(_) | Event::RolledBack { .. } => return None,
         Event::Validated { passed } => format!("validation {}", verdict(*passed)),
@@ -144,9 +146,11 @@ fn event(entry: &Entry) -> String {
         Event::Acquired => format!("acquired the lease{because}"),
         Event::Released { undone: false } => format!("released the lease{because}"),
         Event::Released { undone: true } => "released the lease, unused".to_owned(),
-        Event::Forced(loser) => format!("FORCED the lease of {}{because}", loser.previous_holder),
-        Event::Expired(loser) => {
-            format!("took over the expired lease of {}", loser.previous_holder)
+        Event::Forced(previous) => {
+            format!("FORCED the lease of {}{because}", previous.previous_holder)
+        }
+        Event::Expired(previous) => {
+            format!("took over the expired lease of {}", previous.previous_holder)
         }
         Event::HandedOver { to } => format!("handed the lease over to {to}{because}"),
         Event::Bypassed { previous_holder: Some(holder) } => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::leases::alike;
 use super::text::roughly;
 use super::warn_block;
-use crate::inventory::{Inventory, Running};
+use crate::inventory::{Inventory, ProfileState};
 use crate::journal::{Change, now_ms};
 use crate::lease::Host;
 
@@ -32,7 +32,11 @@ pub fn is_left_on(hosts: &[&Host], inventories: &[Inventory]) {
     tell(hosts, inventories, |profile| Some(format!("is left on {}", unsettled_work(profile)?)));
 }
 
-fn tell(hosts: &[&Host], inventories: &[Inventory], news: impl Fn(&Running) -> Option<String>) {
+fn tell(
+    hosts: &[&Host],
+    inventories: &[Inventory],
+    news: impl Fn(&ProfileState) -> Option<String>,
+) {
     alike(hosts, |host| {
         let index = hosts.iter().position(|other| std::ptr::eq(*other, host))?;
         let mut profiles: Vec<_> = inventories[index].profiles.iter().collect();
@@ -44,9 +48,9 @@ fn tell(hosts: &[&Host], inventories: &[Inventory], news: impl Fn(&Running) -> O
 }
 
 /// Such as "unmerged work that failed validation: d67a3ef Use postgres 18". `None` if all is well.
-fn unsettled_work(profile: &Running) -> Option<String> {
+fn unsettled_work(profile: &ProfileState) -> Option<String> {
     let (deployed, revision) = (&profile.deployed, profile.deployed.revision.as_ref());
-    let kind = match (profile.standing.merged, revision.is_some_and(|it| it.dirty)) {
+    let kind = match (profile.trunk_status.merged, revision.is_some_and(|it| it.dirty)) {
         (Some(false), true) => "unmerged and uncommitted ",
         (Some(false), false) => "unmerged ",
         (_, true) => "uncommitted ",

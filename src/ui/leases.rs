@@ -9,7 +9,7 @@ use super::{say, suggest, warn, warn_block};
 use crate::cli::is_subcommand;
 use crate::fleet::Unresolved;
 use crate::journal::{Event, Provenance, Snapshot, now_ms};
-use crate::lease::{Host, Loss};
+use crate::lease::{Host, LeaseLoss};
 use crate::model::{Keep, Lease, Outcome, Owner};
 
 pub(super) const MOST_SINGLY: usize = 3;
@@ -184,9 +184,9 @@ pub fn interrupted_predecessors(hosts: &[&Host]) {
     }
 }
 
-pub fn loss(host: &Host, loss: &Loss) {
+pub fn loss(host: &Host, loss: &LeaseLoss) {
     let what = match (loss, host.found.as_ref()) {
-        (Loss::Lapsed(lease), _) => {
+        (LeaseLoss::Lapsed(lease), _) => {
             let since =
                 lease.idle_ms.saturating_sub(lease.ttl.seconds().unwrap_or_default() * 1000);
             format!(
@@ -194,7 +194,7 @@ pub fn loss(host: &Host, loss: &Loss) {
                 roughly(Duration::from_millis(since))
             )
         }
-        (Loss::Taken(entry), _) => {
+        (LeaseLoss::Taken(entry), _) => {
             let how = if matches!(entry.event, Event::Forced(_)) {
                 "was stolen"
             } else {
@@ -203,14 +203,16 @@ pub fn loss(host: &Host, loss: &Loss) {
             let ago = roughly(Duration::from_millis(now_ms().saturating_sub(entry.ms)));
             format!("{how} by '{}' at {} ({ago} ago)", entry.stamp.holder, entry.time())
         }
-        (Loss::Gone, Some(lease)) => {
+        (LeaseLoss::Gone, Some(lease)) => {
             format!(
                 "is gone, and '{}' took the host {} ago",
                 lease.holder,
                 roughly(lease.held_for())
             )
         }
-        (Loss::Gone, None) => "is gone: it was released elsewhere, or the host rebooted".to_owned(),
+        (LeaseLoss::Gone, None) => {
+            "is gone: it was released elsewhere, or the host rebooted".to_owned()
+        }
     };
     warn(format!("your lease on '{}' {what}", host.name()));
 }

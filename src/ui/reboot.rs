@@ -4,21 +4,21 @@ use super::terminal::show_status;
 use super::text::roughly;
 use super::{leases, say, say_block, suggestion, warn};
 use crate::cli::CommandLine;
-use crate::deploy::{RebootFailure, RebootUpdate, Sign};
+use crate::deploy::{BootState, RebootFailure, RebootUpdate};
 use crate::lease::Host;
 use crate::ssh::Cause;
 
 pub fn show(update: RebootUpdate, command_line: &CommandLine) {
     match update {
         RebootUpdate::Starting(host) => say(format!("'{}' rebooting", host.name())),
-        RebootUpdate::Waiting { host, sign, waited, limit } => {
+        RebootUpdate::Waiting { host, state, waited, limit } => {
             let name = host.name();
-            if may_want_passphrase(sign) {
-                warn(format!("'{name}' {}; still waiting", describe(sign)));
+            if may_want_passphrase(state) {
+                warn(format!("'{name}' {}; still waiting", describe(state)));
             }
             let (waited, limit) = (roughly(waited), roughly(limit));
             let headline = format!("waiting for '{name}' to come back, {waited} of {limit}");
-            show_status(&headline, Some(&format!("it {}", describe(sign))));
+            show_status(&headline, Some(&format!("it {}", describe(state))));
         }
         RebootUpdate::Back { host, after } => {
             say(format!("'{}' is back after {}", host.name(), roughly(after)));
@@ -30,23 +30,23 @@ pub fn show(update: RebootUpdate, command_line: &CommandLine) {
     }
 }
 
-fn may_want_passphrase(sign: &Sign) -> bool {
-    match sign {
-        Sign::StillUp => false,
-        Sign::InInitrd => true,
-        Sign::Silent(why) => why.cause == Cause::HostKeyRefused,
+fn may_want_passphrase(state: &BootState) -> bool {
+    match state {
+        BootState::StillUp => false,
+        BootState::InInitrd => true,
+        BootState::Silent(why) => why.cause == Cause::HostKeyRefused,
     }
 }
 
-fn describe(sign: &Sign) -> String {
-    match sign {
-        Sign::StillUp => "has not gone down".to_owned(),
-        Sign::InInitrd => "answers from its initrd, and may want a disk passphrase".to_owned(),
-        _ if may_want_passphrase(sign) => {
+fn describe(state: &BootState) -> String {
+    match state {
+        BootState::StillUp => "has not gone down".to_owned(),
+        BootState::InInitrd => "answers from its initrd, and may want a disk passphrase".to_owned(),
+        _ if may_want_passphrase(state) => {
             "answers with another host key, as an initrd that wants a disk passphrase does"
                 .to_owned()
         }
-        Sign::Silent(why) => format!("does not let us in ({why})"),
+        BootState::Silent(why) => format!("does not let us in ({why})"),
     }
 }
 
@@ -60,11 +60,11 @@ fn failed(host: &Host, failure: &RebootFailure, command_line: &CommandLine) {
         RebootFailure::BootedOther(problem) => {
             say(format!("'{name}' BOOTED SOMETHING ELSE: {problem}"));
         }
-        RebootFailure::NotBack { sign, limit } => {
+        RebootFailure::NotBack { state, limit } => {
             let nodes: Vec<_> = host.nodes().collect();
             let status = command_line.only(&nodes, &["status"]);
             let mut body = vec![
-                format!("It {}. Its lease stays yours when it is back.", describe(sign)),
+                format!("It {}. Its lease stays yours when it is back.", describe(state)),
                 "Look at its console. If the new system does not boot, pick the previous"
                     .to_owned(),
                 "generation in the boot menu.".to_owned(),

@@ -22,7 +22,7 @@ const VERSION: u32 = 1;
 #[derive(Serialize)]
 pub struct Report<T> {
     version: u32,
-    hosts: Vec<Row<T>>,
+    hosts: Vec<NodeRow<T>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,7 +32,7 @@ pub struct Report<T> {
 }
 
 #[derive(Serialize)]
-struct Row<T> {
+struct NodeRow<T> {
     node: String,
     host: Option<String>,
     /// Left out where no ssh is used, and null where ssh chooses the account.
@@ -88,7 +88,7 @@ impl<T: Serialize> Report<T> {
             Destination::Local => None,
         };
         let host = Some(node.destination.host().to_owned());
-        self.hosts.push(Row {
+        self.hosts.push(NodeRow {
             node: node.name.clone(),
             host,
             user,
@@ -124,7 +124,7 @@ impl<T: Serialize> Report<T> {
                 if nodes.is_empty() { std::slice::from_ref(&flake.reference) } else { nodes }
             {
                 let (node, error) = (node.clone(), Some(Some(error.clone())));
-                self.hosts.push(Row {
+                self.hosts.push(NodeRow {
                     node,
                     host: None,
                     user: None,

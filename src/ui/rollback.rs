@@ -10,18 +10,18 @@ use crate::rollback::{Obstacle, Plan, Step};
 
 pub fn show(update: RollbackUpdate, command_line: &CommandLine) {
     match update {
-        RollbackUpdate::Foreseen(host, plan) => {
+        RollbackUpdate::PrecheckFailed(host, plan) => {
             for obstacle in &plan.obstacles {
                 let (name, why) = (host.name(), explain(obstacle));
                 warn(format!("'{name}' cannot be rolled back if validation fails: {why}"));
             }
         }
-        RollbackUpdate::ForeseenDowngrade(host, why) => warn(format!(
+        RollbackUpdate::PrecheckDowngrade(host, why) => warn(format!(
             "'{}' cannot be rolled back if validation fails: {}; --allow-downgrade would let it",
             host.name(),
             downgrade(why)
         )),
-        RollbackUpdate::Hindered(host, plan) => hindered(host, plan),
+        RollbackUpdate::Obstructed(host, plan) => obstructed(host, plan),
         RollbackUpdate::AtOrigin(host) => say(format!(
             "'{}' has nothing to undo under your lease; after a release, this undoes the deploy before",
             host.name()
@@ -82,7 +82,7 @@ fn back(step: &Step) -> String {
     format!("{} back to {}", step.name, short(&step.to))
 }
 
-fn hindered(host: &Host, plan: &Plan) {
+fn obstructed(host: &Host, plan: &Plan) {
     let name = host.name();
     if plan.obstacles.is_empty() {
         return say(format!("'{name}' has nothing to undo: its profiles are as they were"));
@@ -139,11 +139,12 @@ fn failed(host: &Host, plan: &Plan, failures: &[Failure], command_line: &Command
 
 fn what_went_wrong(failure: &Failure) -> Vec<String> {
     vec![match failure {
-        Failure::Command { step, ran, log } => {
-            let headline = format!("{} ended with status {}; from {log}:", step.name, ran.status);
+        Failure::Command { step, result, log } => {
+            let headline =
+                format!("{} ended with status {}; from {log}:", step.name, result.status);
             return [headline]
                 .into_iter()
-                .chain(ran.output.iter().map(|line| format!("  {line}")))
+                .chain(result.output.iter().map(|line| format!("  {line}")))
                 .collect();
         }
         Failure::NotStarted(why) => format!("it could not be started: {why}"),

@@ -3,7 +3,7 @@
 use super::table::{self, Cell, Column, Overflow, Row};
 use super::text::counted;
 use super::{say, say_block};
-use crate::deploy::{Checked, HostResult, TurnOutcome};
+use crate::deploy::{Checked, HostResult, RolledHost};
 use crate::lease::{Hold, Host};
 use crate::model::Outcome;
 
@@ -16,7 +16,7 @@ const COLUMNS: [Column; 4] = [
     Column::new("LEASE", 10, Overflow::CutEnd),
 ];
 
-pub fn turn(host: &Host, number: usize, of: usize) {
+pub fn progress(host: &Host, number: usize, of: usize) {
     say(format!("rolling {number}/{of}: '{}'", host.name()));
 }
 
@@ -29,18 +29,18 @@ pub fn in_separate_runs() {
          build and copy, and then once for each host");
 }
 
-pub fn results(outcomes: &[TurnOutcome]) {
+pub fn results(outcomes: &[RolledHost]) {
     if outcomes.is_empty() {
         return;
     }
-    let is_done = |outcome: &&TurnOutcome| outcome.result == HostResult::Deployed;
+    let is_done = |outcome: &&RolledHost| outcome.result == HostResult::Deployed;
     let (done, all) = (outcomes.iter().filter(is_done).count(), counted(outcomes.len(), "host"));
     let table = table::render(&COLUMNS, &outcomes.iter().map(row).collect::<Vec<_>>(), WIDTH);
     let table = anstream::adapter::strip_str(&table).to_string();
     say_block(format!("rolling: deployed {done} of {all}"), table.lines().map(String::from));
 }
 
-fn row(&TurnOutcome { host, result, checked }: &TurnOutcome) -> Row {
+fn row(&RolledHost { host, result, checked }: &RolledHost) -> Row {
     let validation = match checked {
         Some(Checked::Passed) => "passed",
         Some(Checked::PassedAgain) => "passed again",

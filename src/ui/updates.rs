@@ -95,7 +95,7 @@ pub fn show(update: Update, command_line: &CommandLine) {
         Update::LeftToFinish => {
             warn("the command is left to finish, but it no longer has the host to itself");
         }
-        Update::NotClosed { host, why } => {
+        Update::ResultNotRecorded { host, why } => {
             warn(format!("'{}' could not be told that the deploy ended: {why}", host.name()));
         }
         Update::GivingBack => say("nothing was deployed, so the leases are put back as they were"),
@@ -116,7 +116,7 @@ pub fn show(update: Update, command_line: &CommandLine) {
         Update::NothingValidated => {
             warn("nothing was validated where no node is known: validation goes node by node");
         }
-        Update::Turn { host, number, of } => rolling::turn(host, number, of),
+        Update::RollingTo { host, number, of } => rolling::progress(host, number, of),
         Update::PassedBefore(host) => rolling::passed_before(host),
         Update::RollingInSeparateRuns => rolling::in_separate_runs(),
         Update::Rolled(outcomes) => rolling::results(outcomes),

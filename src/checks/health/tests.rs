@@ -159,11 +159,11 @@ fn a_watch_ends_as_soon_as_it_knows() {
     let rules = Rules { before: &before, ignored: &[] };
     for (soak, story, expected, when) in cases {
         let (settle, soak) = (Duration::from_secs(10), Duration::from_secs(soak));
-        let mut watch = Watch::new(rules, Patience { settle, soak, may_be_switching: false });
+        let mut monitor = Monitor::new(rules, Timing { settle, soak, may_be_switching: false });
         let readings: Vec<_> = story.split('|').map(|text| reading(rules, text)).collect();
         let verdict = (0..30).find_map(|second| {
             let now = &readings[second.min(readings.len() - 1)];
-            Some((describe(&watch.see(now, Duration::from_secs(second as u64))?), second))
+            Some((describe(&monitor.see(now, Duration::from_secs(second as u64))?), second))
         });
         assert_eq!(verdict, Some((expected.to_owned(), when)), "{story}");
     }
@@ -172,11 +172,10 @@ fn a_watch_ends_as_soon_as_it_knows() {
 #[test]
 fn a_restart_loop_is_not_waited_for_to_the_end() {
     let rules = Rules { before: &units("db active"), ignored: &[] };
-    let patience =
-        Patience { settle: Duration::MAX, soak: Duration::ZERO, may_be_switching: false };
-    let mut watch = Watch::new(rules, patience);
+    let timing = Timing { settle: Duration::MAX, soak: Duration::ZERO, may_be_switching: false };
+    let mut monitor = Monitor::new(rules, timing);
     let mut after =
-        |count| watch.see(&units(&format!("db waiting restarts={count}")), Duration::ZERO);
+        |count| monitor.see(&units(&format!("db waiting restarts={count}")), Duration::ZERO);
     assert_eq!([after(1), after(3)], [None, None]);
     assert_eq!(describe(&after(4).unwrap()), "db Restarting");
 }

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use crate::child::{DeployRs, Running};
+use crate::child::{DeployRs, Supervised};
 use crate::cli::{CommandLine, Shell, definition, rewrite};
 use crate::deploy::Context;
 use crate::exit::{Ending, Exit, Stop};
@@ -33,7 +33,7 @@ pub async fn deploy_rs(context: &Context, args: &[OsString]) -> Ending {
         command.stdout(std::io::stderr());
     }
     signals.check().await?;
-    Ok(Running::start(command).map_err(Stop::NotFound)?.wait(signals).await)
+    Ok(Supervised::start(command).map_err(Stop::NotFound)?.wait(signals).await)
 }
 
 pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Ending {

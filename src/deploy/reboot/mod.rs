@@ -27,7 +27,7 @@ pub enum RebootUpdate<'a> {
     Starting(&'a Host),
     Waiting {
         host: &'a Host,
-        sign: &'a Sign,
+        state: &'a BootState,
         waited: Duration,
         limit: Duration,
     },
@@ -40,8 +40,8 @@ pub enum RebootUpdate<'a> {
     LeftOut(&'a [&'a Host]),
 }
 
-/// What a host that is not back yet last did.
-pub enum Sign {
+/// How a rebooting host looked at the last poll.
+pub enum BootState {
     StillUp,
     /// It has a new boot id, but no system yet.
     InInitrd,
@@ -53,7 +53,7 @@ pub enum RebootFailure {
     /// Why it was never told to reboot, or would not.
     NotRebooted(String),
     NotBack {
-        sign: Sign,
+        state: BootState,
         limit: Duration,
     },
     BootedOther(Problem),
@@ -96,7 +96,7 @@ impl Engine<'_> {
                     self.reboots.done.insert(host);
                 }
                 Err(_) | Ok(Some(RebootFailure::NotBack { .. })) => {
-                    // An end of the run would also end the keeping of its lease across the reboot.
+                    // No `Finish` is sent: after that, the lease would not outlast the reboot.
                     host.stage = Stage::Over;
                     self.activations.set(host, HostResult::Unknown);
                 }
@@ -151,7 +151,7 @@ async fn record(host: &mut Host, run: &Run, is_deployed: bool) -> Option<RebootF
     let facts = host.facts.clone().unwrap_or_default();
     let rebooted = Event::Rebooted { system: facts.running_system().map(String::from) };
     let end = RunEnd {
-        // Or the release would take the new system for somebody else's change.
+        // Without a new baseline, `release` would report the new system as a change by others.
         baseline: Some(Snapshot::of(&facts).encode()),
         ..RunEnd::new(Phase::Validating, Stage::Validating)
     };

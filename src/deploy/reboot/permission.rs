@@ -75,7 +75,7 @@ async fn find_through(host: &mut Host, node: &Node, run: Option<&Run>) -> Result
     let root =
         Account { user: "root".to_owned(), sudo: sudo.or(node.sudo.clone()).unwrap_or_default() };
     let prefix = match host
-        .way_to(login, &root, &shell_words(&[&systemctl, "--version"]), run)
+        .prefix_to_become(login, &root, &shell_words(&[&systemctl, "--version"]), run)
         .await
     {
         Ok(prefix) => prefix,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::permission::RebootCommand;
-use super::{RebootFailure, RebootUpdate, Sign};
+use super::{BootState, RebootFailure, RebootUpdate};
 use crate::clock;
 use crate::deploy::{Context, Update};
 use crate::helper::reboot;
@@ -12,7 +12,7 @@ use crate::model::{Facts, Lease};
 use crate::ssh::Cause;
 
 const INTERVAL: Duration = Duration::from_millis(500);
-/// sshd holds it against an address when it keeps hanging up before the login.
+/// Slower, since sshd penalises an address that keeps hanging up before the login.
 const INTERVAL_AT_OTHER_KEY: Duration = Duration::from_secs(3);
 /// A reboot can kill the command that asked for it, so an error counts only if the host stays up.
 const TIME_TO_GO_DOWN: Duration = Duration::from_secs(5);
@@ -37,23 +37,23 @@ impl Reboot<'_> {
     ) -> Result<(), RebootFailure> {
         let command = command.cloned().unwrap_or(Err("it did not answer before".to_owned()));
         let command = command.map_err(RebootFailure::NotRebooted)?;
-        let before = self.prove_lease(host).await?;
+        let before = self.confirm_and_read(host).await?;
         self.report(RebootUpdate::Starting(host));
 
         let limit = host.nodes().map(|node| node.policy.reboot_timeout).max().unwrap_or_default();
-        let (began, mut sign) = (Instant::now(), Sign::StillUp);
-        let waiting = Box::pin(self.order_and_wait(host, &command, &before, limit, &mut sign));
+        let (began, mut state) = (Instant::now(), BootState::StillUp);
+        let waiting = Box::pin(self.order_and_wait(host, &command, &before, limit, &mut state));
         let back = clock::timeout(limit, waiting).await;
         self.context.report(Update::WaitOver);
-        back.ok_or(RebootFailure::NotBack { sign, limit })??;
+        back.ok_or(RebootFailure::NotBack { state, limit })??;
         self.report(RebootUpdate::Back { host, after: began.elapsed() });
         host.forget_units();
         Ok(())
     }
 
     /// Returns what the host runs. A heartbeat that went unanswered would prove nothing.
-    async fn prove_lease(&self, host: &mut Host) -> Result<Facts, RebootFailure> {
-        host.prove(self.run, false).await;
+    async fn confirm_and_read(&self, host: &mut Host) -> Result<Facts, RebootFailure> {
+        host.confirm_lease(self.run, false).await;
         let reply = host.read_facts().await;
         let reply = reply.map_err(|why| RebootFailure::NotRebooted(why.to_string()))?;
         let is_ours = reply.lease.as_ref().is_some_and(Lease::is_related);
@@ -67,33 +67,35 @@ impl Reboot<'_> {
         command: &RebootCommand,
         before: &Facts,
         limit: Duration,
-        sign: &mut Sign,
+        state: &mut BootState,
     ) -> Result<(), RebootFailure> {
         let (began, mut order) = (Instant::now(), send_order(host, command, before).await);
         loop {
             let has_other_key =
-                matches!(sign, Sign::Silent(why) if why.cause == Cause::HostKeyRefused);
+                matches!(state, BootState::Silent(why) if why.cause == Cause::HostKeyRefused);
             tokio::time::sleep(if has_other_key { INTERVAL_AT_OTHER_KEY } else { INTERVAL }).await;
             let Some(seen) = look(host, before).await else {
-                match self.prove_lease(host).await {
+                match self.confirm_and_read(host).await {
                     // The network may go once more while the host boots.
                     Err(RebootFailure::NotRebooted(_)) => continue,
                     proof => return proof.map(drop),
                 }
             };
-            *sign = seen;
-            match (&*sign, &order) {
-                (Sign::StillUp, Order::Refused(why, when)) if when.elapsed() > TIME_TO_GO_DOWN => {
+            *state = seen;
+            match (&*state, &order) {
+                (BootState::StillUp, Order::Refused(why, when))
+                    if when.elapsed() > TIME_TO_GO_DOWN =>
+                {
                     return Err(RebootFailure::NotRebooted(why.clone()));
                 }
-                (Sign::StillUp, Order::Unanswered) => {
-                    self.prove_lease(host).await?;
+                (BootState::StillUp, Order::Unanswered) => {
+                    self.confirm_and_read(host).await?;
                     order = send_order(host, command, before).await;
                 }
-                (Sign::StillUp, _) => host.pause(Some(self.run), Duration::ZERO).await,
+                (BootState::StillUp, _) => host.pause(Some(self.run), Duration::ZERO).await,
                 _ => {}
             }
-            self.report(RebootUpdate::Waiting { host, sign, waited: began.elapsed(), limit });
+            self.report(RebootUpdate::Waiting { host, state, waited: began.elapsed(), limit });
         }
     }
 
@@ -112,18 +114,18 @@ async fn send_order(host: &mut Host, command: &RebootCommand, before: &Facts) ->
 }
 
 /// Returns `None` once the host is back. It only reads: a lease must not be taken in an initrd.
-async fn look(host: &mut Host, before: &Facts) -> Option<Sign> {
+async fn look(host: &mut Host, before: &Facts) -> Option<BootState> {
     match host.read_facts().await.map(|reply| reply.facts) {
         Ok(Some(now)) if now.boot != before.boot => {
             let lacks_system = now.running_system().is_none() && before.running_system().is_some();
-            lacks_system.then_some(Sign::InInitrd)
+            lacks_system.then_some(BootState::InInitrd)
         }
-        Ok(_) => Some(Sign::StillUp),
+        Ok(_) => Some(BootState::StillUp),
         Err(why) => {
             if why.is_refusal() || why.cause == Cause::SignIn {
                 host.allow_prompts();
             }
-            Some(Sign::Silent(why))
+            Some(BootState::Silent(why))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The `rollback` command.
 
 use super::RollbackUpdate;
-use super::perform::Performer;
+use super::perform::Executor;
 use super::prepare::Prepared;
 use crate::checks::{Findings, Refusal};
 use crate::deploy::health::requires_health;
@@ -70,7 +70,7 @@ impl Engine<'_> {
             if is_own && plan.obstacles.is_empty() && plan.steps.is_empty() {
                 self.context.report(Update::Rollback(RollbackUpdate::AtOrigin(host)));
             } else if !plan.obstacles.is_empty() || plan.steps.is_empty() {
-                self.context.report(Update::Rollback(RollbackUpdate::Hindered(host, plan)));
+                self.context.report(Update::Rollback(RollbackUpdate::Obstructed(host, plan)));
             }
             if !possible.contains(host) {
                 host.stage = Stage::Over;
@@ -82,12 +82,12 @@ impl Engine<'_> {
     async fn perform_command(&mut self, hosts: &HostSet) {
         let mut openings = HostMap::default();
         for host in self.leases.among(hosts) {
-            // The lease now counts as taken there, or a second rollback would undo the first.
+            // The targets become the lease's origin, or a second rollback would undo the first.
             let origins = self.plan_of(host).into_iter().flat_map(Plan::targets).collect();
             openings.set(host, Records { origins, ..host.entries(&self.override_events(host)) });
         }
         let run = self.leases.current_run();
-        let performer = Performer {
+        let executor = Executor {
             context: self.context,
             run: &run,
             phase: Phase::Validating,
@@ -96,10 +96,10 @@ impl Engine<'_> {
         let prepared = &self.rollbacks.prepared;
         let perform = async |host: &mut Host| match prepared.get(host).zip(openings.get(host)) {
             Some((plan, opening)) => {
-                host.prove(&run, false).await;
+                host.confirm_lease(&run, false).await;
                 match host.is_lost_or_gone() {
                     true => HostResult::Unchanged,
-                    false => performer.perform(host, plan, opening.clone()).await,
+                    false => executor.perform(host, plan, opening.clone()).await,
                 }
             }
             None => HostResult::Unchanged,

@@ -14,7 +14,7 @@ impl Engine<'_> {
         let is_back =
             |host: &Host| hosts.contains(host) && self.result(host) == HostResult::RolledBack;
         let judged = self.leases.pick(|host| is_back(host) && host.units_before.is_some());
-        // After a signal the caller has its own ending.
+        // Only a signal fails this, and the caller checks for that itself.
         let Ok(healthy) = self.check_health(&judged, After::Rollback).await else {
             return HostSet::default();
         };

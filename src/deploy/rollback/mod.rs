@@ -7,7 +7,7 @@ mod perform;
 mod prepare;
 
 use crate::checks::downgrade::Downgrade;
-use crate::helper::Ran;
+use crate::helper::CommandResult;
 use crate::journal::Snapshot;
 use crate::lease::{Host, HostMap, HostSet};
 use crate::model::Facts;
@@ -17,12 +17,12 @@ use crate::rollback::{Plan, Step};
 pub(super) struct Rollbacks {
     /// What each host had before this call touched it.
     before: HostMap<Facts>,
-    /// The hosts whose rollback has been tried on paper, ahead of their activation.
-    foreseen: HostSet,
+    /// The hosts whose rollback has been planned ahead of their activation, to warn of obstacles.
+    prechecked: HostSet,
     /// The hosts that `--rollback-on-fail` has started on.
     tried: HostSet,
     /// The hosts that were found unhealthy.
-    harmed: HostSet,
+    unhealthy: HostSet,
     prepared: HostMap<prepare::Prepared>,
 }
 
@@ -35,17 +35,17 @@ impl Rollbacks {
             .is_none_or(|(before, now)| Snapshot::of(before).targets != Snapshot::of(now).targets)
     }
 
-    pub fn note_harm(&mut self, host: &Host) {
-        self.harmed.insert(host);
+    pub fn note_unhealthy(&mut self, host: &Host) {
+        self.unhealthy.insert(host);
     }
 }
 
 pub enum RollbackUpdate<'a> {
     /// Before the activation: `--rollback-on-fail` will not be able to do all of its work.
-    Foreseen(&'a Host, &'a Plan),
-    ForeseenDowngrade(&'a Host, &'a Downgrade),
+    PrecheckFailed(&'a Host, &'a Plan),
+    PrecheckDowngrade(&'a Host, &'a Downgrade),
     /// The plan's obstacles, or else that it has nothing to do.
-    Hindered(&'a Host, &'a Plan),
+    Obstructed(&'a Host, &'a Plan),
     /// All is as it was when the caller's lease was taken.
     AtOrigin(&'a Host),
     RefusedDowngrade(&'a Host, &'a Downgrade),
@@ -62,7 +62,7 @@ pub enum Failure<'a> {
     NotStarted(String),
     Command {
         step: &'a Step,
-        ran: Ran,
+        result: CommandResult,
         log: String,
     },
     /// It was killed on the host, or the host rebooted.

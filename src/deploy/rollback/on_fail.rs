@@ -1,6 +1,6 @@
 //! `--rollback-on-fail`: back to what a host had before this call.
 
-use super::perform::Performer;
+use super::perform::Executor;
 use super::prepare::Prepared;
 use super::{RollbackUpdate, rolls_back_on_fail};
 use crate::checks::downgrade::Downgrade;
@@ -12,7 +12,7 @@ use crate::helper::Records;
 use crate::journal::{Event, Snapshot};
 use crate::lease::{Host, HostSet, RunEnd, Stage};
 use crate::model::{Facts, Phase, RUNNING_SYSTEM};
-use crate::rollback::{How, Plan, Selected, Targets, When};
+use crate::rollback::{Plan, PlanOptions, Selected, Targets, When};
 
 impl Engine<'_> {
     /// The hosts that failed validation and are to go back. After a signal, nothing new is begun.
@@ -27,7 +27,7 @@ impl Engine<'_> {
     pub(in crate::deploy) fn offer_rollback(&self) {
         let is_due = |host: &&Host| {
             let is_bad = [HostResult::Failed, HostResult::Unknown].contains(&self.result(host))
-                || self.rollbacks.harmed.contains(host);
+                || self.rollbacks.unhealthy.contains(host);
             is_bad && !host.is_lost() && !self.rollbacks.tried.contains(host)
         };
         let hosts: Vec<_> = self.leases.hosts.iter().filter(is_due).collect();
@@ -35,7 +35,7 @@ impl Engine<'_> {
     }
 
     /// Notes what the untouched hosts have, and says where it could not be brought back.
-    pub(in crate::deploy) async fn foresee_rollbacks(&mut self) -> Result<(), Stop> {
+    pub(in crate::deploy) async fn precheck_rollbacks(&mut self) -> Result<(), Stop> {
         // The flake's `rollbackOnFail` also reaches the calls that validate nothing.
         if matches!(self.job, Job::Reserve | Job::Rollback) {
             return Ok(());
@@ -48,24 +48,26 @@ impl Engine<'_> {
         if self.has_checkpoints() && self.evaluations.is_empty() && !self.activations.have_begun() {
             return Ok(());
         }
-        let due = self.leases.pick(|host| is_due(host) && !self.rollbacks.foreseen.contains(host));
+        let due =
+            self.leases.pick(|host| is_due(host) && !self.rollbacks.prechecked.contains(host));
         let (context, run) = (self.context, self.leases.run.clone());
-        let foresee = async |host: &mut Host| {
+        let precheck = async |host: &mut Host| {
             let targets =
                 host.facts.as_ref().map(|facts| targets_of(host, facts)).unwrap_or_default();
-            let how = How { when: When::Now, redone: &Vec::from_iter(targets.keys().cloned()) };
-            let Prepared { plan, .. } = Prepared::to(host, &targets, how, run.as_ref()).await;
+            let options =
+                PlanOptions { when: When::Now, redone: &Vec::from_iter(targets.keys().cloned()) };
+            let Prepared { plan, .. } = Prepared::to(host, &targets, options, run.as_ref()).await;
             if !plan.obstacles.is_empty() {
-                context.report(Update::Rollback(RollbackUpdate::Foreseen(host, &plan)));
+                context.report(Update::Rollback(RollbackUpdate::PrecheckFailed(host, &plan)));
             }
             if let Some(why) = coming_downgrade(host).filter(|_| !context.settings.allow_downgrade)
             {
-                context.report(Update::Rollback(RollbackUpdate::ForeseenDowngrade(host, &why)));
+                context.report(Update::Rollback(RollbackUpdate::PrecheckDowngrade(host, &why)));
             }
             protect(host, &plan).await;
         };
-        context.unless_stopped(self.leases.each(None, |host| due.contains(host), foresee)).await?;
-        self.leases.among(&due).for_each(|host| self.rollbacks.foreseen.insert(host));
+        context.unless_stopped(self.leases.each(None, |host| due.contains(host), precheck)).await?;
+        self.leases.among(&due).for_each(|host| self.rollbacks.prechecked.insert(host));
         Ok(())
     }
 
@@ -79,10 +81,10 @@ impl Engine<'_> {
     ) {
         let (context, before) = (self.context, &self.rollbacks.before);
         let run = self.leases.current_run();
-        let performer = Performer { context, run: &run, phase: Phase::Failed, stage };
-        let how = How { when, redone: &[] };
+        let executor = Executor { context, run: &run, phase: Phase::Failed, stage };
+        let options = PlanOptions { when, redone: &[] };
         let roll_back = async |host: &mut Host| {
-            host.prove(&run, false).await;
+            host.confirm_lease(&run, false).await;
             if host.is_lost_or_gone() {
                 return None;
             }
@@ -92,10 +94,10 @@ impl Engine<'_> {
                     Prepared::unreachable(host, "it did not answer before the deploy".into())
                 }
                 (Some(facts), _) => {
-                    Prepared::to(host, &targets_of(host, facts), how, Some(&run)).await
+                    Prepared::to(host, &targets_of(host, facts), options, Some(&run)).await
                 }
             };
-            performer.perform_if_allowed(host, &prepared).await
+            executor.perform_if_allowed(host, &prepared).await
         };
         let results =
             self.leases.each(Some("rolling back"), |host| hosts.contains(host), roll_back).await;
@@ -111,12 +113,12 @@ impl Engine<'_> {
     }
 }
 
-impl Performer<'_> {
+impl Executor<'_> {
     /// Returns `None` if nothing was done.
     async fn perform_if_allowed(&self, host: &mut Host, prepared: &Prepared) -> Option<HostResult> {
         let (plan, context) = (&prepared.plan, self.context);
         if !plan.obstacles.is_empty() || plan.steps.is_empty() {
-            context.report(Update::Rollback(RollbackUpdate::Hindered(host, plan)));
+            context.report(Update::Rollback(RollbackUpdate::Obstructed(host, plan)));
         }
         let refused = plan.downgrades.first().filter(|_| !context.settings.allow_downgrade);
         if let Some((_, why)) = refused {

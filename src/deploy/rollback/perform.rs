@@ -6,7 +6,7 @@ use super::prepare::Prepared;
 use super::{Failure, RollbackUpdate};
 use crate::deploy::{Context, HostResult, Update};
 use crate::exit::Exit;
-use crate::helper::{Records, Task};
+use crate::helper::{Records, RemoteTask};
 use crate::journal::{
     Activation, Deployed, DeployedProfile, Event, Finish, Note, Snapshot, Start, Undone, deploy_of,
 };
@@ -17,7 +17,7 @@ use crate::rollback::{Plan, Step};
 /// A switch may leave sshd or the network restarting.
 const TIME_TO_COME_BACK: Duration = Duration::from_secs(20);
 
-pub(super) struct Performer<'a> {
+pub(super) struct Executor<'a> {
     pub context: &'a Context,
     pub run: &'a Run,
     /// The lease's phase after a success.
@@ -26,7 +26,7 @@ pub(super) struct Performer<'a> {
     pub stage: Stage,
 }
 
-impl Performer<'_> {
+impl Executor<'_> {
     /// `opening` is written along with the start.
     pub async fn perform(
         &self,
@@ -82,15 +82,16 @@ impl Performer<'_> {
         host: &mut Host,
         steps: &'p [Step],
     ) -> Result<Vec<Failure<'p>>, Failure<'p>> {
-        let task = Task::new(steps.iter().filter_map(|step| step.command.clone()).collect());
+        let task = RemoteTask::new(steps.iter().filter_map(|step| step.command.clone()).collect());
         let (login, run) = (&steps[0].login, Some(self.run));
         host.start_task(login, &task, run).await.map_err(Failure::NotStarted)?;
         let ended = host.await_task(login, &task, run).await;
         let ended = ended.map_err(|why| Failure::Unreachable(why.to_string()))?;
         let all = steps.iter().zip(ended.ok_or(Failure::Vanished)?).zip(1..);
-        let failed = all.filter(|((_, ran), _)| ran.status != 0).map(|((step, ran), number)| {
-            Failure::Command { step, ran, log: format!("{}/{number}.log", task.folder) }
-        });
+        let failed =
+            all.filter(|((_, result), _)| result.status != 0).map(|((step, result), number)| {
+                Failure::Command { step, result, log: format!("{}/{number}.log", task.folder) }
+            });
         Ok(failed.collect())
     }
 

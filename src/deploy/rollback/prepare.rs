@@ -5,7 +5,8 @@ use crate::journal::{self, Entry, Snapshot};
 use crate::lease::{Host, Run};
 use crate::model::{Facts, RUNNING_SYSTEM};
 use crate::rollback::{
-    Closures, History, How, Obstacle, Plan, Selected, Step, Stored, Targets, When,
+    Closures, Obstacle, Plan, PlanOptions, ProfileHistory, Selected, Step, StoredHistory, Targets,
+    When,
 };
 
 pub(super) struct Prepared {
@@ -20,15 +21,21 @@ impl Prepared {
     pub async fn for_command(host: &mut Host, run: Option<&Run>) -> Self {
         match read_history(host, run).await {
             Ok((targets, journal)) => {
-                let how = How { when: When::Now, redone: &journal::profiles_in_doubt(&journal) };
-                Self { journal, ..Self::to(host, &targets, how, run).await }
+                let options =
+                    PlanOptions { when: When::Now, redone: &journal::profiles_in_doubt(&journal) };
+                Self { journal, ..Self::to(host, &targets, options, run).await }
             }
             Err(why) => Self::unreachable(host, why),
         }
     }
 
-    pub async fn to(host: &mut Host, targets: &Targets, how: How<'_>, run: Option<&Run>) -> Self {
-        match make_plan(host, targets, how, run).await {
+    pub async fn to(
+        host: &mut Host,
+        targets: &Targets,
+        options: PlanOptions<'_>,
+        run: Option<&Run>,
+    ) -> Self {
+        match make_plan(host, targets, options, run).await {
             Ok(plan) => Self { plan, facts: host.facts.clone(), journal: Vec::new() },
             Err(why) => Self::unreachable(host, why),
         }
@@ -53,12 +60,12 @@ async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Ve
 
     let own = host.found.clone().filter(|lease| lease.is_mine());
     let id = own.as_ref().map_or("", |lease| lease.id.as_str());
-    let mut stored = Stored::default();
+    let mut stored = StoredHistory::default();
     // Each login is asked about its own profiles, which no other account may be able to see.
     for same in selected.chunk_by(|one, next| one.node.destination == next.node.destination) {
         let paths: Vec<&str> = same.iter().map(|profile| &*profile.path).collect();
-        let script = Stored::script(id, &paths, same[0].node.sudo.as_deref());
-        let more = host.run_script::<Stored>(&same[0].node.destination, &script, run).await;
+        let script = StoredHistory::script(id, &paths, same[0].node.sudo.as_deref());
+        let more = host.run_script::<StoredHistory>(&same[0].node.destination, &script, run).await;
         let more = more.map_err(|why| why.to_string())?;
         stored.origin.extend(more.origin);
         stored.profiles.extend(more.profiles);
@@ -66,7 +73,8 @@ async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Ve
 
     let profiles: Vec<&str> = selected.iter().map(|profile| &*profile.path).collect();
     let now = Snapshot::of(&facts);
-    let history = History { profiles: &profiles, now: &now, journal: &journal, stored: &stored };
+    let history =
+        ProfileHistory { profiles: &profiles, now: &now, journal: &journal, stored: &stored };
     let mut targets = match own {
         Some(_) => history.at_lease(),
         None => history.before_last_deploy(),
@@ -81,7 +89,7 @@ async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Ve
 async fn make_plan(
     host: &mut Host,
     targets: &Targets,
-    how: How<'_>,
+    options: PlanOptions<'_>,
     run: Option<&Run>,
 ) -> Result<Plan, String> {
     let facts = facts_of(host)?;
@@ -93,7 +101,7 @@ async fn make_plan(
     let (login, script) = (host.destination().clone(), Closures::script(&paths));
     let closures = host.run_script(&login, &script, run).await.map_err(|why| why.to_string())?;
 
-    let mut plan = Plan::new(&selected, targets, (&facts, &closures), how);
+    let mut plan = Plan::new(&selected, targets, (&facts, &closures), options);
     for step in &mut plan.steps {
         match find_command(host, step, run).await {
             Ok(command) => step.command = Some(command),
@@ -109,12 +117,13 @@ async fn make_plan(
 }
 
 async fn find_command(host: &mut Host, step: &Step, run: Option<&Run>) -> Result<String, String> {
-    let why = match host.way_to(&step.login, &step.account, "sh -c :", run).await {
+    let why = match host.prefix_to_become(&step.login, &step.account, "sh -c :", run).await {
         Ok(prefix) => return Ok(step.after(&prefix)),
         Err(why) => why,
     };
     let Some(command) = &step.through_activate_rs else { return Err(why) };
     let probe = format!("{}/activate-rs --help", shell_word(&step.to));
-    let prefix = host.way_to(&step.login, &step.account, &probe, run).await.map_err(|_| why)?;
+    let prefix =
+        host.prefix_to_become(&step.login, &step.account, &probe, run).await.map_err(|_| why)?;
     Ok(prefix + command)
 }

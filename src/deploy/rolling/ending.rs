@@ -1,4 +1,4 @@
-//! After the last turn: each host that had one is rolled back, released or kept.
+//! After the last batch: each host that was activated is rolled back, released or kept.
 
 use crate::deploy::rollback::rolls_back_on_fail;
 use crate::deploy::validate::Verdicts;
@@ -9,13 +9,13 @@ use crate::lease::{Host, HostSet};
 impl Engine<'_> {
     /// `has_failed` where a host's activation or validation has stopped the rest.
     /// Returns the status of the reboots that took hosts back.
-    pub(super) async fn end_turns(&mut self, has_failed: bool) -> Exit {
+    pub(super) async fn end_batches(&mut self, has_failed: bool) -> Exit {
         let going_back = self.leases.pick(|host| has_failed && self.is_to_go_back(host));
-        let exit = self.roll_back_in_turn(&going_back).await;
+        let exit = self.roll_back_one_by_one(&going_back).await;
         self.stop_heartbeats(&self.leases.pick(|_| true)).await;
 
-        let stays = |turn: &&Verdicts| {
-            !self.leases.among(&turn.hosts).any(|host| going_back.contains(host))
+        let stays = |batch: &&Verdicts| {
+            !self.leases.among(&batch.hosts).any(|host| going_back.contains(host))
         };
         let staying: Vec<_> = self.rolling.verdicts.iter().filter(stays).collect();
         self.release_passed(&Verdicts::united(&staying, &self.leases)).await;
@@ -32,7 +32,7 @@ impl Engine<'_> {
     }
 
     /// One at a time, the last one first. After a signal or a failed reboot, no more are begun.
-    async fn roll_back_in_turn(&mut self, hosts: &HostSet) -> Exit {
+    async fn roll_back_one_by_one(&mut self, hosts: &HostSet) -> Exit {
         let in_order = self.in_rolling_order().into_iter().filter(|host| hosts.contains(host));
         let one = |host: &Host| self.leases.pick(|other| other.is_at(host.destination()));
         for host in in_order.rev().map(one).collect::<Vec<_>>() {

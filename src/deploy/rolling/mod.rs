@@ -7,13 +7,13 @@ mod ending;
 mod separate_runs;
 mod summary;
 
-pub use summary::{Checked, TurnOutcome};
+pub use summary::{Checked, RolledHost};
 
 use super::engine::{Engine, Halt, MakeCommand};
-use super::supervise::End;
+use super::supervise::ChildEnd;
 use super::validate::Verdicts;
 use super::{HostResult, Update};
-use crate::checkpoint::{ActivateCall, Checkpoint, Step};
+use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint};
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{ExplicitTarget, Node};
 use crate::journal::{Note, Validation};
@@ -25,8 +25,8 @@ pub(super) struct Rolling {
     /// What deploy-rs is to deploy, in order.
     pub targets: Vec<ExplicitTarget>,
     /// The hosts that are being activated: one, unless a node spans several.
-    turn: Option<HostSet>,
-    /// Of each turn that got as far as its validation.
+    batch: Option<HostSet>,
+    /// Of each batch that got as far as its validation.
     verdicts: Vec<Verdicts>,
     /// The hosts that already ran what they were given, and had passed with it.
     passed_before: HostSet,
@@ -48,34 +48,36 @@ impl Engine<'_> {
         };
         self.leases.leave_queue().await;
         if end.may_validate()
-            && let Err(halt) = self.end_turn().await
+            && let Err(halt) = self.end_batch().await
         {
-            end = End::halted(halt);
+            end = ChildEnd::halted(halt);
         }
-        let has_failed_to_activate = self.rolling.turn.is_some() && end.is_childs_failure();
+        let has_failed_to_activate = self.rolling.batch.is_some() && end.is_childs_failure();
         let rest = self.leases.pick(|host| host.stage == Stage::Running);
         if self.leases.among(&rest).next().is_some() {
-            self.conclude(&rest, &end).await;
+            self.after_activation(&rest, &end).await;
         }
-        let way_back = self.end_turns(has_failed_to_activate || end.has_failed_validation()).await;
+        let rollback_exit =
+            self.end_batches(has_failed_to_activate || end.has_failed_validation()).await;
         let exit = if has_failed_to_activate { Exit::CHECK_FAILED } else { end.into_ending()? };
-        Ok(Exit::worst([exit, way_back]))
+        Ok(Exit::worst([exit, rollback_exit]))
     }
 
     /// Whether deploy-rs is done with one host, and waits to begin the next.
-    pub(super) fn ends_turn(&self, checkpoint: &Checkpoint) -> bool {
+    pub(super) fn ends_batch(&self, checkpoint: &Checkpoint) -> bool {
         let Checkpoint::Activating(call) = checkpoint else { return false };
-        matches!(call.step, Step::Activate | Step::Wait) && self.is_outside_turn(call)
+        matches!(call.step, ActivateStep::Activate | ActivateStep::Wait)
+            && self.is_outside_batch(call)
     }
 
     /// Whether deploy-rs, after a failure, is about to roll back a host that has passed.
     pub(super) fn revokes_passed_host(&self, call: &ActivateCall) -> bool {
-        call.step == Step::Revoke && self.is_outside_turn(call)
+        call.step == ActivateStep::Revoke && self.is_outside_batch(call)
     }
 
-    /// Does nothing if a turn is under way, as for a host's second profile.
-    pub(super) fn begin_turn(&mut self, which: impl Fn(&Host) -> bool) {
-        if !self.is_rolling() || self.rolling.turn.is_some() {
+    /// Does nothing if a batch is under way, as for a host's second profile.
+    pub(super) fn begin_batch(&mut self, which: impl Fn(&Host) -> bool) {
+        if !self.is_rolling() || self.rolling.batch.is_some() {
             return;
         }
         let hosts = self.leases.pick(which);
@@ -84,25 +86,25 @@ impl Engine<'_> {
         let of = self.leases.hosts.len();
         let due = self.leases.among_mut(&hosts);
         for (number, host) in (done + 1..).zip(due) {
-            self.context.report(Update::Turn { host, number, of });
+            self.context.report(Update::RollingTo { host, number, of });
             // deploy-rs may come back to a host, if a node's profiles are on several.
             if std::mem::replace(&mut host.stage, Stage::Running) != Stage::Running {
                 self.started.remove(host);
             }
         }
-        self.rolling.turn = Some(hosts);
+        self.rolling.batch = Some(hosts);
     }
 
     /// Validates the hosts that deploy-rs has just activated. Fails unless the next may follow.
-    pub(super) async fn end_turn(&mut self) -> Result<(), Halt> {
-        let Some(hosts) = self.rolling.turn.take() else { return Ok(()) };
+    pub(super) async fn end_batch(&mut self) -> Result<(), Halt> {
+        let Some(hosts) = self.rolling.batch.take() else { return Ok(()) };
         self.activations.end(HostResult::Deployed, true);
         let mut before = Vec::new();
         for host in self.leases.among_mut(&hosts) {
             host.pass = Pass::Nothing;
             before.push(host.facts.clone());
         }
-        self.close(&hosts, &End::success()).await;
+        self.record_result(&hosts, &ChildEnd::success()).await;
         if self.leases.has_lost() {
             return Err(Halt::Lost);
         }
@@ -113,7 +115,7 @@ impl Engine<'_> {
             }
         }
         let verdicts = self.validate(&hosts).await;
-        // Its heartbeats go on, so that its lease outlasts the turns of the others.
+        // Its heartbeats go on, so that its lease outlasts the other batches.
         self.record_validation(&verdicts, |_| true).await;
         let exit = verdicts.exit;
         self.rolling.verdicts.push(verdicts);
@@ -127,7 +129,7 @@ impl Engine<'_> {
 
     /// Whether `host` passed its last validation, if it had one to the end.
     fn verdict_on(&self, host: &Host) -> Option<bool> {
-        self.rolling.verdicts.iter().rfind(|turn| turn.hosts.contains(host))?.on(host)
+        self.rolling.verdicts.iter().rfind(|batch| batch.hosts.contains(host))?.on(host)
     }
 
     fn in_rolling_order(&self) -> Vec<&Host> {
@@ -137,9 +139,9 @@ impl Engine<'_> {
         hosts
     }
 
-    fn is_outside_turn(&self, call: &ActivateCall) -> bool {
+    fn is_outside_batch(&self, call: &ActivateCall) -> bool {
         let is_there = |host: &Host| host.is_at(&call.destination);
-        self.rolling.turn.as_ref().is_some_and(|turn| !self.leases.among(turn).any(is_there))
+        self.rolling.batch.as_ref().is_some_and(|batch| !self.leases.among(batch).any(is_there))
     }
 }
 
@@ -160,8 +162,8 @@ fn is_for(target: &ExplicitTarget, host: &Host) -> bool {
 /// Whether the activation changed none of `host`'s profiles, and each had passed and was running.
 /// With `needs_boot`, a system that a live switch started is not enough.
 fn is_as_it_passed(host: &Host, before: &Facts, needs_boot: bool) -> bool {
-    let has_passed = |place: &String| {
-        let path = before.paths.get(place)?;
+    let has_passed = |location: &String| {
+        let path = before.paths.get(location)?;
         let (old, new) = (before.links.get(path)?, host.facts.as_ref()?.links.get(path)?);
         let deployed = Note::entry_of(old)?;
         let was_running = path != SYSTEM_PROFILE
@@ -170,5 +172,5 @@ fn is_as_it_passed(host: &Host, before: &Facts, needs_boot: bool) -> bool {
         Some(has_passed && was_running && old.target == new.target)
     };
     let mut profiles = host.nodes().flat_map(Node::with_profiles).peekable();
-    profiles.peek().is_some() && profiles.all(|(_, it)| has_passed(&it.place) == Some(true))
+    profiles.peek().is_some() && profiles.all(|(_, it)| has_passed(&it.location) == Some(true))
 }

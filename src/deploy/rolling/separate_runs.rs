@@ -3,32 +3,32 @@
 
 use super::is_for;
 use crate::deploy::engine::{Engine, Halt, Launch, MakeCommand};
-use crate::deploy::supervise::End;
+use crate::deploy::supervise::ChildEnd;
 use crate::deploy::{Decision, HostResult, NoTargets, Update};
 use crate::fleet::ExplicitTarget;
 use crate::lease::{Host, HostSet, Pass};
 
 impl Engine<'_> {
-    /// The last host's turn is left to be ended.
-    pub(super) async fn roll_in_separate_runs(&mut self, command: MakeCommand<'_>) -> End {
+    /// The caller has to end the last batch.
+    pub(super) async fn roll_in_separate_runs(&mut self, command: MakeCommand<'_>) -> ChildEnd {
         if !self.unresolved.is_empty() {
             self.context.report(Update::NoTargets(NoTargets::CannotRoll));
             let denial = self.deny(Decision::NoTargets);
             return self.never_started(denial);
         }
         if self.rolling.targets.is_empty() {
-            return End::success();
+            return ChildEnd::success();
         }
         self.context.report(Update::RollingInSeparateRuns);
         self.activations.begin();
         let all = texts(&self.rolling.targets);
         let mut end = self.run_child(command(Launch::DryActivation(&all))).await;
-        for (hosts, targets) in self.turns() {
+        for (hosts, targets) in self.batches() {
             if !end.may_validate() {
                 break;
             }
-            if let Err(halt) = self.start_separate_turn(&hosts).await {
-                return End::halted(halt);
+            if let Err(halt) = self.start_separate_batch(&hosts).await {
+                return ChildEnd::halted(halt);
             }
             end = self.run_child(command(Launch::Part(&targets))).await;
             let result = match end.may_validate() {
@@ -41,10 +41,10 @@ impl Engine<'_> {
         end
     }
 
-    async fn start_separate_turn(&mut self, hosts: &HostSet) -> Result<(), Halt> {
-        self.end_turn().await?;
+    async fn start_separate_batch(&mut self, hosts: &HostSet) -> Result<(), Halt> {
+        self.end_batch().await?;
         let is_due = |host: &Host| hosts.contains(host);
-        self.begin_turn(is_due);
+        self.begin_batch(is_due);
         for host in self.leases.among_mut(hosts) {
             host.pass = Pass::Anything;
         }
@@ -53,16 +53,16 @@ impl Engine<'_> {
         Ok(())
     }
 
-    /// Each turn's hosts, with the targets that deploy to them.
-    fn turns(&self) -> Vec<(HostSet, Vec<String>)> {
+    /// Each batch's hosts, with the targets that deploy to them.
+    fn batches(&self) -> Vec<(HostSet, Vec<String>)> {
         let host_of = |target: &ExplicitTarget| {
             self.leases.hosts.iter().position(|host| is_for(target, host))
         };
-        let turns = self.rolling.targets.chunk_by(|one, next| host_of(one) == host_of(next));
+        let batches = self.rolling.targets.chunk_by(|one, next| host_of(one) == host_of(next));
         let hosts_of = |targets: &[ExplicitTarget]| {
             self.leases.pick(|host| targets.iter().any(|target| is_for(target, host)))
         };
-        turns.map(|targets| (hosts_of(targets), texts(targets))).collect()
+        batches.map(|targets| (hosts_of(targets), texts(targets))).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::deploy::{Engine, HostResult, Update};
 use crate::lease::Host;
 
-pub struct TurnOutcome<'a> {
+pub struct RolledHost<'a> {
     pub host: &'a Host,
     pub result: HostResult,
     /// `None` where the host did not get to the end of its validation.
@@ -23,17 +23,17 @@ impl Engine<'_> {
         let hosts = self.in_rolling_order();
         let skipped = self.leases.skipped.iter();
         let skipped =
-            skipped.map(|host| TurnOutcome { host, result: HostResult::Skipped, checked: None });
-        let outcomes = hosts.into_iter().map(|host| self.outcome_of_turn(host)).chain(skipped);
+            skipped.map(|host| RolledHost { host, result: HostResult::Skipped, checked: None });
+        let outcomes = hosts.into_iter().map(|host| self.rolled_host(host)).chain(skipped);
         self.context.report(Update::Rolled(&outcomes.collect::<Vec<_>>()));
     }
 
-    fn outcome_of_turn<'a>(&self, host: &'a Host) -> TurnOutcome<'a> {
+    fn rolled_host<'a>(&self, host: &'a Host) -> RolledHost<'a> {
         let checked = self.verdict_on(host).map(|passed| match passed {
             true if self.rolling.has_passed_before(host) => Checked::PassedAgain,
             true => Checked::Passed,
             false => Checked::Failed,
         });
-        TurnOutcome { host, result: self.result(host), checked }
+        RolledHost { host, result: self.result(host), checked }
     }
 }

@@ -7,7 +7,7 @@ mod trunks;
 
 use std::process::Command;
 
-use super::{Commit, History, Loss, Revision, Workspace};
+use super::{Commit, CommitLoss, History, Revision, Workspace};
 
 /// Leaves the script in the repository `origin`, on `main`, with a file of 20 numbered lines.
 const PRELUDE: &str = r#"
@@ -69,14 +69,16 @@ async fn loss_after(script: &str) -> String {
     history.loss(&source, &host).await.map_or("error".to_owned(), describe)
 }
 
-fn describe(loss: Loss) -> String {
+fn describe(loss: CommitLoss) -> String {
     let (kind, commits) = match loss {
-        Loss::Nothing => return "nothing".to_owned(),
-        Loss::Unknown(gap) => return format!("unknown: {gap:?}"),
-        Loss::Merged { branch, commits } => (format!("merged in {branch}"), commits),
-        Loss::Unmerged(commits) => ("unmerged".to_owned(), commits),
-        Loss::NoTrunk { commits, source_is_ancestor: true } => ("ancestor".to_owned(), commits),
-        Loss::NoTrunk { commits, .. } => ("diverged".to_owned(), commits),
+        CommitLoss::Nothing => return "nothing".to_owned(),
+        CommitLoss::Unknown(gap) => return format!("unknown: {gap:?}"),
+        CommitLoss::Merged { branch, commits } => (format!("merged in {branch}"), commits),
+        CommitLoss::Unmerged(commits) => ("unmerged".to_owned(), commits),
+        CommitLoss::NoTrunk { commits, source_is_ancestor: true } => {
+            ("ancestor".to_owned(), commits)
+        }
+        CommitLoss::NoTrunk { commits, .. } => ("diverged".to_owned(), commits),
     };
     let subjects: Vec<_> = commits.into_iter().map(|Commit { subject, .. }| subject).collect();
     format!("{kind}: {}", subjects.join(" "))

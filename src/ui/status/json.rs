@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::Serialize;
 
 use crate::fleet::{Node, Unresolved};
-use crate::inventory::{Inventory, Running};
+use crate::inventory::{Inventory, ProfileState};
 use crate::journal::Validation;
 use crate::lease::{Host, Liveness, waiting_holders};
 use crate::model::{Lease, Owner, Phase};
@@ -121,7 +121,7 @@ impl LeaseFields {
 }
 
 impl ProfileFields {
-    fn of(profile: &Running) -> Self {
+    fn of(profile: &ProfileState) -> Self {
         let (deployed, revision) = (&profile.deployed, profile.deployed.revision.as_ref());
         let time = deployed.time.map(|ms| UNIX_EPOCH + Duration::from_millis(ms));
         Self {
@@ -133,8 +133,8 @@ impl ProfileFields {
             dirty: revision.map(|revision| revision.dirty),
             holder: deployed.holder.clone(),
             time: time.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
-            merged: profile.standing.merged,
-            behind: profile.standing.behind.as_ref().map(|behind| behind.commits),
+            merged: profile.trunk_status.merged,
+            behind: profile.trunk_status.behind.as_ref().map(|behind| behind.commits),
             validation: deployed.validation,
             activation_failed: deployed.has_failed,
             drift: profile.drift.as_ref().map(|_| profile.has_drifted()),

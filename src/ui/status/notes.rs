@@ -1,7 +1,7 @@
 //! The NOTE column: a few words for each thing that is out of the ordinary.
 
 use super::phase_of;
-use crate::inventory::{Inventory, Running};
+use crate::inventory::{Inventory, ProfileState};
 use crate::lease::{Host, waiting_holders};
 use crate::model::{Keep, Phase};
 use crate::ui::health::some_units;
@@ -39,17 +39,17 @@ pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
     notes
 }
 
-pub fn of_profile(profile: &Running) -> Vec<String> {
+pub fn of_profile(profile: &ProfileState) -> Vec<String> {
     let deployed = &profile.deployed;
     let flags = [
         (profile.has_drifted(), "changed outside the guard"),
-        (profile.standing.merged == Some(false), "unmerged"),
+        (profile.trunk_status.merged == Some(false), "unmerged"),
         (deployed.revision.as_ref().is_some_and(|revision| revision.dirty), "uncommitted changes"),
         (deployed.has_failed, "activation failed"),
         (deployed.failed_validation(), "validation failed"),
     ];
     let flags = flags.into_iter().filter(|(is_true, _)| *is_true).map(|(_, note)| note.to_owned());
-    let behind = profile.standing.behind.iter().filter(|behind| behind.commits > 0);
+    let behind = profile.trunk_status.behind.iter().filter(|behind| behind.commits > 0);
     flags
         .chain(behind.map(|behind| format!("{} behind {}", behind.commits, behind.trunk)))
         .collect()

@@ -6,7 +6,7 @@ use anstyle::AnsiColor::{Cyan, Green, Red, Yellow};
 
 use super::notes;
 use crate::fleet::Node;
-use crate::inventory::{Inventory, Running};
+use crate::inventory::{Inventory, ProfileState};
 use crate::journal::now_ms;
 use crate::lease::Host;
 use crate::model::Owner;
@@ -48,7 +48,7 @@ fn rows(name: &str, host: &Host, inventory: &Inventory) -> Vec<Row> {
     notes.extend(notes::of_host(host, inventory));
     let mut rows = vec![Row { notes: details(host), ..row(name, lease(host), first, &notes) }];
 
-    let story = |profile: &Running| (runs(profile), notes::of_profile(profile));
+    let story = |profile: &ProfileState| (runs(profile), notes::of_profile(profile));
     for profile in inventory.profiles.iter().filter(|&other| Some(story(other)) != first.map(story))
     {
         let name = format!("{}.{}", profile.node.name, profile.name);
@@ -57,7 +57,7 @@ fn rows(name: &str, host: &Host, inventory: &Inventory) -> Vec<Row> {
     rows
 }
 
-fn row(name: &str, lease: Cell, profile: Option<&Running>, notes: &[String]) -> Row {
+fn row(name: &str, lease: Cell, profile: Option<&ProfileState>, notes: &[String]) -> Row {
     let deployed = profile.map(|profile| &profile.deployed);
     let cells = vec![
         Cell::plain(name),
@@ -91,7 +91,7 @@ fn lease(host: &Host) -> Cell {
     Cell::styled(text, colour.on_default())
 }
 
-fn runs(profile: &Running) -> String {
+fn runs(profile: &ProfileState) -> String {
     let unknown = if profile.target.is_empty() { "nothing" } else { "?" };
     profile.commit_line().unwrap_or(unknown.to_owned())
 }

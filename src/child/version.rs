@@ -13,7 +13,7 @@ const NATIVE: [&[u8]; 3] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"
 const MARKS: [&str; 2] = ["builtins.getFlake", "/activate-rs"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Release {
+pub enum DeployRsVersion {
     Current,
     /// Its evaluation has no derivations in it.
     Older,
@@ -21,7 +21,7 @@ pub enum Release {
     Unknown,
 }
 
-impl Release {
+impl DeployRsVersion {
     pub async fn of(program: &Path) -> Self {
         let bytes = std::fs::read(program).unwrap_or_default();
         let has = |text: &str| memmem::find(&bytes, text.as_bytes()).is_some();

@@ -1,12 +1,12 @@
-# Keeps /run and the durable directory in step: a kept lease and its copy, a freeze and its cover.
+# Keeps a kept lease in step with its durable copy, and a freeze with its placeholder in /run.
 # On a host that has neither, nothing here starts a process.
 
-is_upkeep_due() { is_meta_stale || is_copy_stale; }
+is_resync_due() { is_meta_stale || is_copy_stale; }
 
 is_meta_stale() {
   [[ $state:$expired != incomplete:false ]] && ! needs_later_release || return
-  find_wanted_cover
-  [[ -n $is_restamped || $cover != "$wanted_cover" ]]
+  find_wanted_placeholder
+  [[ -n $is_restamped || $placeholder != "$wanted_placeholder" ]]
 }
 
 is_copy_stale() {
@@ -27,7 +27,7 @@ is_copy_dead() {
 }
 
 # Runs under the mutex. Fails only if /run cannot be written; the copy's trouble is `keep_error`.
-do_upkeep() {
+do_resync() {
   if is_meta_stale; then rewrite_meta || return; fi
   if [[ -n $kept_copy && $kept_boot != "$boot" && -z $was_recalled$is_in_doubt ]] &&
     ! needs_later_release; then
@@ -74,13 +74,13 @@ read_host() {
   read_freeze
 }
 
-# Does the upkeep for the watcher and the NixOS module, which have no request to do it in.
-keep_up() {
+# Resyncs for the watcher and the NixOS module, which have no request to do it in.
+lock_and_resync() {
   local tries=0 flush=''
-  while read_host && is_upkeep_due && ((tries < 30)) && open_directory "$run_dir"; do
+  while read_host && is_resync_due && ((tries < 30)) && open_directory "$run_dir"; do
     if lock_mutex "$run_dir"; then
       read_host
-      do_upkeep
+      do_resync
       unlock_mutex
       read_host
       break
@@ -90,8 +90,9 @@ keep_up() {
   [[ -z $flush ]] || flush_durable
 }
 
-# What is too slow for the mutex. Sets `keep_error` if this account can do nothing about the copy.
-finish_upkeep() {
+# Does the part of a resync that is too slow to do under the mutex.
+# Sets `keep_error` if this account can do nothing about the copy.
+finish_resync() {
   case $flush in
     now) attempt flush_durable ;;
     later) flush_durable >/dev/null 2>&1 </dev/null & ;;

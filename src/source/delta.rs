@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// How many of each item a diff adds (positive) or removes (negative). No count is zero.
 #[derive(Clone, Default)]
-pub(super) struct Change(HashMap<Item, i64>);
+pub(super) struct Delta(HashMap<Item, i64>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Item {
@@ -20,7 +20,7 @@ pub(super) enum Item {
     Pair(u64),
 }
 
-impl Change {
+impl Delta {
     /// From the output of `git diff --unified=1 --full-index`, or of `git diff --raw`.
     pub fn parse(diff: &str) -> Self {
         let mut change = Self::default();

@@ -8,11 +8,11 @@ use crate::model::{Unit, Units};
 
 /// The least soak for a host on which a service has just come out of restarts.
 const PROBATION: Duration = Duration::from_secs(3);
-/// So many restarts under watch, with no job left that they could be waiting for, end the wait.
+/// So many restarts during the check, with no job left that they could be waiting for, end the wait.
 const HOPELESS: u32 = 3;
 
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct Timing {
     /// How long a job, or a service between restarts, is waited for.
     pub settle: Duration,
     pub soak: Duration,
@@ -20,9 +20,9 @@ pub struct Patience {
     pub may_be_switching: bool,
 }
 
-pub struct Watch<'a> {
+pub struct Monitor<'a> {
     rules: Rules<'a>,
-    patience: Patience,
+    timing: Timing,
     first: Option<Units>,
     has_seen_restarts: bool,
     /// The first sound reading, and when the soak that began with it ends.
@@ -33,17 +33,17 @@ pub struct Watch<'a> {
 
 type Faults = Vec<(String, Fault)>;
 
-impl<'a> Watch<'a> {
-    pub fn new(rules: Rules<'a>, patience: Patience) -> Self {
+impl<'a> Monitor<'a> {
+    pub fn new(rules: Rules<'a>, timing: Timing) -> Self {
         let jobs = BTreeMap::new();
-        Self { rules, patience, first: None, has_seen_restarts: false, soak: None, jobs }
+        Self { rules, timing, first: None, has_seen_restarts: false, soak: None, jobs }
     }
 
     pub fn is_soaking(&self) -> bool {
         self.soak.is_some()
     }
 
-    /// Takes the reading made at `time` into the watch. Returns `None` if it needs another.
+    /// Adds the reading made at `time`. Returns `None` if it needs another.
     pub fn see(&mut self, now: &Units, time: Duration) -> Option<Faults> {
         let faults = self.rules.faults(now);
         if self.is_soaking() {
@@ -53,18 +53,18 @@ impl<'a> Watch<'a> {
         self.has_seen_restarts |= faults.iter().any(|(_, fault)| *fault == Fault::Restarting)
             || !self.restarted(self.rules.before, now, LOOP).is_empty();
         if !faults.is_empty() {
-            let waits = time < self.patience.settle && self.may_clear(&faults, now);
+            let waits = time < self.timing.settle && self.may_clear(&faults, now);
             return (!waits).then_some(faults);
         }
         let least = if self.has_seen_restarts { PROBATION } else { Duration::ZERO };
-        self.soak = Some((now.clone(), time + self.patience.soak.max(least)));
+        self.soak = Some((now.clone(), time + self.timing.soak.max(least)));
         self.soak(faults, now, time)
     }
 
     fn may_clear(&self, faults: &Faults, now: &Units) -> bool {
         let hopeless = self.restarted(self.first.as_ref().unwrap_or(now), now, HOPELESS);
         let is_hopeful = |name| !hopeless.contains(name);
-        self.patience.may_be_switching
+        self.timing.may_be_switching
             || faults.iter().any(|(name, fault)| *fault == Fault::Stuck && is_hopeful(name))
             || faults.iter().all(|(name, fault)| *fault == Fault::Restarting && is_hopeful(name))
     }
@@ -81,7 +81,7 @@ impl<'a> Watch<'a> {
         self.jobs.retain(|name, _| faults.get(name) == Some(&Fault::Stuck));
         faults.retain(|name, fault| {
             *fault != Fault::Stuck
-                || time - *self.jobs.entry(name.clone()).or_insert(time) >= self.patience.settle
+                || time - *self.jobs.entry(name.clone()).or_insert(time) >= self.timing.settle
         });
         let is_over = time >= *end && self.jobs.values().all(|since| since > end);
         (is_over || !faults.is_empty()).then(|| faults.into_iter().collect())

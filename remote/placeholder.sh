@@ -1,17 +1,17 @@
-# Earlier releases know no freeze. So a frozen host shows them a lease that is nobody's: the cover.
-# The real lease, if there is one, is in the cover's `under.` lines, where this release reads it.
+# Earlier releases know no freeze, so a frozen host shows them a placeholder lease.
+# The real lease, if there is one, is in its `under.` lines, where this release reads it.
 
-# Sets `wanted_cover` to the id of the freeze whose cover the lease should have, or to nothing.
-# A run that is under way is left uncovered, since it may be an earlier release's.
-find_wanted_cover() {
-  wanted_cover=
+# Sets `wanted_placeholder` to the freeze's id if the lease should have one, or to nothing.
+# A run that is under way gets no placeholder, since it may be an earlier release's.
+find_wanted_placeholder() {
+  wanted_placeholder=
   [[ -n $is_frozen ]] || return 0
   [[ $state == held && -n $lease_pulse ]] && ((now - lease_renewed < 3 * lease_pulse + 60000)) ||
-    wanted_cover=$freeze_id
+    wanted_placeholder=$freeze_id
 }
 
-# Sets `meta` to a cover over the lease whose lines are $1. It lasts as long as either does.
-format_cover() {
+# Sets `meta` to a placeholder over the lease whose lines are $1. It lasts as long as either does.
+format_placeholder() {
   local rest=${1:+${1%$'\n'}$'\n'} ttl=$freeze_ttl lease_end
   if [[ -n $rest && $lease_ttl == never ]]; then
     ttl=never
@@ -28,13 +28,13 @@ format_cover() {
   done
 }
 
-# Leaves the host with no lease. A frozen one gets its cover in the same step.
+# Leaves the host with no lease. A frozen one gets its placeholder in the same step.
 vacate_lease() {
   local meta
   if [[ -z $is_frozen ]]; then
     remove_lease
   else
-    format_cover ''
+    format_placeholder ''
     stage_meta "$meta" && commit_lease
   fi
 }
@@ -42,7 +42,7 @@ vacate_lease() {
 # Prepares $1 as the next lease, for `commit_lease`.
 stage_lease() {
   local meta=$1
-  find_wanted_cover
-  [[ -z $wanted_cover || -z $1 ]] || format_cover "$1"
+  find_wanted_placeholder
+  [[ -z $wanted_placeholder || -z $1 ]] || format_placeholder "$1"
   stage_meta "$meta"
 }

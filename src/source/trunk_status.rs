@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::change::Change;
+use super::delta::Delta;
 use super::trunk::Tip;
 use super::{History, Revision};
 
 /// What cannot be told is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Standing {
+pub struct TrunkStatus {
     pub subject: Option<String>,
     /// Whether the content of its commits is on the trunk.
     pub merged: Option<bool>,
@@ -23,10 +23,10 @@ pub struct Behind {
 }
 
 impl History {
-    pub async fn standing(&self, revision: &Revision) -> Result<Standing> {
+    pub async fn trunk_status(&self, revision: &Revision) -> Result<TrunkStatus> {
         let trunk = self.trunk().await?;
         let Some(commit) = self.find_commit(revision, None).await? else {
-            return Ok(Standing::default());
+            return Ok(TrunkStatus::default());
         };
         let (mut merged, mut behind) = (Vec::new(), None);
         for tip in &trunk.tips {
@@ -39,7 +39,7 @@ impl History {
             Some(subject) => subject.clone(),
             None => self.git.tree_and_subject(&commit).await?.1,
         };
-        Ok(Standing {
+        Ok(TrunkStatus {
             subject: Some(subject).filter(|subject| !subject.is_empty()),
             merged: if merged.contains(&Some(true)) {
                 Some(true)
@@ -64,6 +64,6 @@ impl History {
         }
         let Some(of_tip) = self.compare(&tip.commit, commit).await? else { return Ok(None) };
         let Some(of_commit) = self.compare(commit, &tip.commit).await? else { return Ok(None) };
-        Ok(Some((of_tip.lacked_ids().is_empty(), of_commit.lost(&Change::default()).len())))
+        Ok(Some((of_tip.lacked_ids().is_empty(), of_commit.lost(&Delta::default()).len())))
     }
 }

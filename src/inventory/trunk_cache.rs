@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use crate::fleet::Node;
 use crate::notice::{Notice, Tell};
-use crate::source::{History, Revision, Standing};
+use crate::source::{History, Revision, TrunkStatus};
 
-pub(super) struct Standings {
+pub(super) struct TrunkCache {
     repositories: Vec<Repository>,
     tell: Tell,
 }
@@ -17,24 +17,24 @@ struct Repository {
     /// The first node that was found to come from it.
     node: Node,
     history: Option<History>,
-    by_commit: HashMap<String, Standing>,
+    by_commit: HashMap<String, TrunkStatus>,
 }
 
-impl Standings {
+impl TrunkCache {
     pub fn new(tell: Tell) -> Self {
         Self { repositories: Vec::new(), tell }
     }
 
-    pub async fn of(&mut self, node: &Node, revision: &Revision) -> Standing {
+    pub async fn of(&mut self, node: &Node, revision: &Revision) -> TrunkStatus {
         let tell = self.tell;
         let repository = self.repository_of(node).await;
-        let Some(history) = &repository.history else { return Standing::default() };
+        let Some(history) = &repository.history else { return TrunkStatus::default() };
         if let Some(known) = repository.by_commit.get(&revision.commit) {
             return known.clone();
         }
-        let standing = or_warn(history.standing(revision).await, tell);
-        repository.by_commit.insert(revision.commit.clone(), standing.clone());
-        standing
+        let trunk_status = or_warn(history.trunk_status(revision).await, tell);
+        repository.by_commit.insert(revision.commit.clone(), trunk_status.clone());
+        trunk_status
     }
 
     async fn repository_of(&mut self, node: &Node) -> &mut Repository {

@@ -1,23 +1,23 @@
-//! Folds the entries of each deploy into one episode, so that a history has one line for it.
+//! Folds the entries of each deploy into one group, so that a history has one line for it.
 
 use std::collections::{HashMap, VecDeque};
 
 use super::{Entry, Event};
 
-/// How many episodes wait for their later entries. One that ends later still is told in two parts.
+/// How many groups wait for their later entries. One that ends later still is told in two parts.
 const WINDOW: usize = 4000;
 
 /// A deploy or a `run` with what followed from it, or else a single entry.
-pub struct Episode {
+pub struct EntryGroup {
     pub first: Entry,
-    pub sequels: Vec<Entry>,
+    pub follow_ups: Vec<Entry>,
 }
 
-/// Takes entries oldest first, and gives episodes in the order in which they began.
+/// Takes entries oldest first, and gives groups in the order in which they began.
 #[derive(Default)]
-pub struct Episodes {
+pub struct Grouper {
     /// `None` where a lease turned out to be part of a deploy.
-    waiting: VecDeque<Option<Episode>>,
+    waiting: VecDeque<Option<EntryGroup>>,
     /// How many have left `waiting`.
     given: usize,
     /// For each call on each host, the number of its deploy, or until then of its `acquired`.
@@ -27,7 +27,7 @@ pub struct Episodes {
 type Key = (String, String, String);
 
 /// Whether `event` is told as part of the deploy that the same call made. Overrides never are.
-fn is_sequel(event: &Event) -> bool {
+fn is_follow_up(event: &Event) -> bool {
     matches!(
         event,
         Event::DeployFinished(_)
@@ -39,14 +39,14 @@ fn is_sequel(event: &Event) -> bool {
     )
 }
 
-impl Episodes {
-    /// Returns an episode that waits no longer, if there is one.
-    pub fn push(&mut self, entry: Entry) -> Option<Episode> {
+impl Grouper {
+    /// Returns a group that waits no longer, if there is one.
+    pub fn push(&mut self, entry: Entry) -> Option<EntryGroup> {
         let key = key_of(&entry);
         let earlier = self.latest.get(&key).map(|number| &mut self.waiting[number - self.given]);
         match (earlier, &entry.event) {
-            (Some(Some(deploy)), event) if deploy.is_deploy() && is_sequel(event) => {
-                deploy.sequels.push(entry);
+            (Some(Some(deploy)), event) if deploy.is_deploy() && is_follow_up(event) => {
+                deploy.follow_ups.push(entry);
                 return None;
             }
             (Some(lease), Event::DeployStarted(_)) => drop(lease.take_if(|it| !it.is_deploy())),
@@ -59,26 +59,26 @@ impl Episodes {
             Event::Acquired => drop(self.latest.entry(key).or_insert(number)),
             _ => {}
         }
-        self.waiting.push_back(Some(Episode { first: entry, sequels: Vec::new() }));
+        self.waiting.push_back(Some(EntryGroup { first: entry, follow_ups: Vec::new() }));
         (self.waiting.len() > WINDOW).then(|| self.pop()).flatten()
     }
 
-    pub fn finish(self) -> impl Iterator<Item = Episode> {
+    pub fn finish(self) -> impl Iterator<Item = EntryGroup> {
         self.waiting.into_iter().flatten()
     }
 
-    fn pop(&mut self) -> Option<Episode> {
+    fn pop(&mut self) -> Option<EntryGroup> {
         self.given += 1;
-        let episode = self.waiting.pop_front()??;
-        let key = key_of(&episode.first);
+        let group = self.waiting.pop_front()??;
+        let key = key_of(&group.first);
         if self.latest.get(&key).is_some_and(|number| *number < self.given) {
             self.latest.remove(&key);
         }
-        Some(episode)
+        Some(group)
     }
 }
 
-impl Episode {
+impl EntryGroup {
     fn is_deploy(&self) -> bool {
         matches!(self.first.event, Event::DeployStarted(_))
     }
