@@ -15,7 +15,7 @@ pub async fn acquire(context: &Context, command_line: &CommandLine) -> Ending {
     let (leases, unresolved) = (&engine.leases, &engine.unresolved);
     let release = command_line.same_hosts(&["release"]);
     ui::leases::kept(&leases.hosts.iter().collect::<Vec<_>>(), &release, "when you are done");
-    ui::report::outcomes(leases, unresolved, |host| engine.outcome(host), settings);
+    ui::outcomes::of_leases(leases, unresolved, |host| engine.outcome(host), settings);
     let exit = engine.denial.map_or(leases.exit(unresolved, &[]), |denial| denial.exit());
     Ok(if settings.dry_run { Exit::OK } else { exit })
 }

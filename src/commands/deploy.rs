@@ -77,7 +77,7 @@ async fn guard(context: &Context, job: Job, fleet: Fleet, command: MakeCommand<'
         true => {
             let decision = engine.predict().await?;
             if !settings.json {
-                ui::report::prediction(&engine, decision, &command(engine.launch())?);
+                ui::dry_run::prediction(&engine, decision, &command(engine.launch())?);
             }
             Exit::OK
         }
@@ -90,7 +90,7 @@ async fn guard(context: &Context, job: Job, fleet: Fleet, command: MakeCommand<'
         }
     }
     if settings.json {
-        ui::report::deploy(&engine, exit, settings.dry_run);
+        ui::outcomes::deploy(&engine, exit, settings.dry_run);
     }
     Ok(exit)
 }

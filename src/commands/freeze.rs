@@ -43,7 +43,7 @@ async fn change(
         context.unless_stopped(leases.each(Some(doing), |host| host.answer.is_ok(), ask)).await?;
     }
     ui::leases::troubles(&unresolved, &leases.hosts, failure);
-    ui::report::outcomes(&leases, &unresolved, Host::outcome, settings);
+    ui::outcomes::of_leases(&leases, &unresolved, Host::outcome, settings);
     let exit = if settings.dry_run { Exit::OK } else { leases.exit(&unresolved, &[]) };
     Ok((leases, exit))
 }

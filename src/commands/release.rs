@@ -17,7 +17,7 @@ pub async fn release(context: &Context, command_line: &CommandLine, to: Option<&
     if leases.hosts.is_empty() && context.selection.is_empty() && are_records_whole {
         let holder = context.holder(None).name;
         ui::say(format!("'{holder}' has no lease from this machine; nothing to release"));
-        ui::report::outcomes(&leases, &[], |_| Outcome::NotHeld, settings);
+        ui::outcomes::of_leases(&leases, &[], |_| Outcome::NotHeld, settings);
         return Ok(if to.is_some() && !settings.dry_run { Exit::HELD } else { Exit::OK });
     }
     let is_reached = |host: &Host| host.answer.is_ok();
@@ -37,7 +37,7 @@ pub async fn release(context: &Context, command_line: &CommandLine, to: Option<&
         context.unless_stopped(context.tell_what_is_left(&hosts)).await?;
     }
     ui::leases::troubles(&unresolved, &leases.hosts, "");
-    ui::report::outcomes(&leases, &unresolved, Host::outcome, settings);
+    ui::outcomes::of_leases(&leases, &unresolved, Host::outcome, settings);
     if settings.dry_run {
         to.inspect(|to| ui::say(format!("each lease that is released would go to '{to}'")));
         return Ok(Exit::OK);
@@ -86,6 +86,6 @@ pub async fn forget(context: &Context) -> Ending {
         }
     }
     ui::leases::troubles(&fleet.unresolved, &[], "");
-    ui::report::forgotten(&nodes, settings);
+    ui::outcomes::forgotten(&nodes, settings);
     Ok(exit)
 }

@@ -19,7 +19,7 @@ pub async fn renew(context: &Context) -> Ending {
         ui::waiting::tell_holder(&leases.hosts);
     }
     ui::leases::troubles(&unresolved, &leases.hosts, "");
-    ui::report::outcomes(&leases, &unresolved, Host::outcome, settings);
+    ui::outcomes::of_leases(&leases, &unresolved, Host::outcome, settings);
     if leases.hosts.is_empty() && context.selection.is_empty() && are_records_whole {
         let holder = context.holder(None).name;
         ui::say(format!("'{holder}' has no lease from this machine to renew"));

@@ -12,7 +12,7 @@ pub async fn rollback(context: &Context) -> Ending {
         true => {
             let decision = engine.predict().await?;
             if !settings.json {
-                ui::report::decision(&engine, decision);
+                ui::dry_run::decision(&engine, decision);
                 ui::rollback::prediction(&engine);
             }
             Exit::OK
@@ -20,7 +20,7 @@ pub async fn rollback(context: &Context) -> Ending {
         false => engine.roll_back().await?,
     };
     if settings.json {
-        ui::report::deploy(&engine, exit, settings.dry_run);
+        ui::outcomes::deploy(&engine, exit, settings.dry_run);
     }
     Ok(exit)
 }

@@ -3,8 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::engine::{Engine, Halt, Job};
-use super::{Context, Decision, Update};
+use super::{Context, Decision, Engine, Halt, Job, Update};
 use crate::helper::{Op, Records};
 use crate::journal::{Event, Snapshot};
 use crate::lease::{Hold, Host, HostSet, Run};

@@ -1,17 +1,15 @@
 //! One call that takes leases, from its plan to its end.
 
 use std::collections::HashSet;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::activations::Activations;
 use super::checks::Checks;
 use super::reboot::Reboots;
 use super::rollback::Rollbacks;
 use super::rolling::Rolling;
-use super::{Context, Decision, HostResult, Update};
+use super::supervise::activations::Activations;
+use super::{Context, Decision, Halt, Job, MakeCommand};
 use crate::checkpoint::{Checkpoints, HeldCall};
-use crate::checks::Refusal;
 use crate::child::DeployRsVersion;
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{
@@ -19,51 +17,11 @@ use crate::fleet::{
 };
 use crate::helper::Intent;
 use crate::journal::{Activation, Change};
-use crate::lease::{Host, HostSet, Leases, Run, RunLock, Stage, Survey};
-use crate::model::Outcome;
+use crate::lease::{HostSet, Leases, Run, RunLock, Stage, Survey};
 use crate::source::Content;
 
 /// How long a call that may wait gives a silent host: another's activation may be restarting sshd.
 const RESTART_TIME: Duration = Duration::from_secs(7);
-
-pub enum Job {
-    /// `acquire`.
-    Reserve,
-    /// `rollback`.
-    Rollback,
-    /// `run`.
-    Command { program: String },
-    Deploy {
-        activation: Activation,
-        version: DeployRsVersion,
-        /// Otherwise each host is known only when deploy-rs is about to activate it.
-        is_selection_known: bool,
-    },
-}
-
-/// What deploy-rs is started for, with the targets that replace the user's.
-#[derive(Clone, Copy)]
-pub enum Launch<'a> {
-    AsTyped,
-    Targets(&'a [String]),
-    /// Only to build and copy.
-    DryActivation(&'a [String]),
-    /// Some of those, with the flake's checks already done.
-    Part(&'a [String]),
-}
-
-pub type MakeCommand<'a> = &'a dyn Fn(Launch) -> Result<Command, Stop>;
-
-/// Why the guard ends a call before its time.
-pub(super) enum Halt {
-    Denied(Decision),
-    Lost,
-    /// deploy-rs was about to roll a host back after mere dry activations.
-    DryRevocation,
-    /// A host of a rolling deploy did not pass.
-    NotValidated(Exit),
-    Stopped(Stop),
-}
 
 pub struct Engine<'a> {
     pub leases: Leases,
@@ -186,33 +144,6 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// The outcome of asking for the lease. A denied call skips the hosts that it could have had.
-    pub fn outcome(&self, host: &Host) -> Outcome {
-        match self.leases.outcome(host) {
-            outcome if !outcome.is_grant() => outcome,
-            _ if self.denial.is_some() => Outcome::Skipped,
-            // The force was never needed, as nothing came to be activated.
-            Outcome::Forced if !self.context.settings.dry_run && !self.has_stolen(host) => {
-                Outcome::Skipped
-            }
-            outcome => outcome,
-        }
-    }
-
-    pub fn result(&self, host: &Host) -> HostResult {
-        self.activations.result(host)
-    }
-
-    /// The result for a target whose hosts were never found.
-    pub fn result_elsewhere(&self) -> HostResult {
-        self.activations.result_if_unseen()
-    }
-
-    /// The refusals that no override has lifted.
-    pub fn refusals(&self) -> Vec<&(Node, Refusal)> {
-        self.checks.findings.not_overridden(&super::checks::overrides(&self.context.settings))
-    }
-
     /// Whether deploy-rs is sure to stop at the checkpoints, so that checks and thefts can wait.
     pub(super) fn has_checkpoints(&self) -> bool {
         matches!(
@@ -272,48 +203,5 @@ impl<'a> Engine<'a> {
         self.leases.undo(|_| true).await;
         self.leases.leave_queue().await;
         halt.into_ending()
-    }
-
-    fn has_stolen(&self, host: &Host) -> bool {
-        let reply = host.reply().and_then(|reply| reply.lease.as_ref());
-        reply.is_some_and(|lease| lease.is_related())
-    }
-
-    pub(super) fn report_kept(&self) {
-        let kept = self.leases.hosts.iter().filter(|host| host.own_lease().is_some());
-        let kept: Vec<_> = kept.map(|host| (host, self.result(host))).collect();
-        let are_all = kept.len() == self.leases.hosts.len();
-        self.context.report(Update::Kept { hosts: &kept, are_all });
-        let is_at_risk = |(host, result): &&(&Host, HostResult)| {
-            *result == HostResult::Deployed
-                && (self.awaits_reboot()
-                    || (self.is_due_for_reboot(host) && !self.has_rebooted(host)))
-                && host.own_lease().is_some_and(|lease| lease.keep.is_none())
-                && !host.nodes().any(|node| node.policy.keep_on_reboot)
-        };
-        let at_risk: Vec<_> = kept.iter().filter(is_at_risk).map(|(host, _)| *host).collect();
-        self.context.report(Update::RebootEndsLeases(&at_risk));
-    }
-}
-
-impl Halt {
-    pub(super) fn exit(&self) -> Exit {
-        match self {
-            Self::Denied(decision) => decision.exit(),
-            Self::Lost => Exit::HELD,
-            Self::DryRevocation => Exit::Status(1),
-            Self::NotValidated(exit) => *exit,
-            Self::Stopped(stop) => stop.exit(),
-        }
-    }
-
-    pub(super) fn into_ending(self) -> Ending {
-        if let Self::Stopped(stop) = self { Err(stop) } else { Ok(self.exit()) }
-    }
-}
-
-impl From<Stop> for Halt {
-    fn from(stop: Stop) -> Self {
-        Self::Stopped(stop)
     }
 }

@@ -2,10 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Health;
-use super::RebootUpdate;
-use super::RollbackUpdate;
-use super::{HostResult, NoTargets, RolledHost};
+use super::{Health, HostResult, NoTargets, RebootUpdate, RollbackUpdate, RolledHost};
 use crate::checks::health::Fault;
 use crate::checks::{Findings, Refusal};
 use crate::fleet::{Node, Unresolved};

@@ -1,15 +1,17 @@
 //! All that people and scripts read. Text is made printable here, on its way out.
 
+mod activation_wait;
 pub mod banner;
 mod boot;
 pub mod checks;
-mod earlier;
+pub mod dry_run;
 pub mod freeze;
 mod health;
 pub mod history;
 mod inventory;
 pub mod journal;
 pub mod leases;
+pub mod outcomes;
 mod reboot;
 pub mod report;
 pub mod rollback;

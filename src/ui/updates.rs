@@ -1,7 +1,7 @@
 //! The engine's updates, in words.
 
 use super::{
-    banner, boot, checks, clear_status, earlier, freeze, health, inventory, leases, reboot,
+    activation_wait, banner, boot, checks, clear_status, freeze, health, inventory, leases, reboot,
     rollback, rolling, say, skipped, waiting, warn,
 };
 use crate::cli::{CommandLine, setting_names};
@@ -126,9 +126,9 @@ pub fn show(update: Update, command_line: &CommandLine) {
             leases::released(hosts);
             leases::host_troubles(hosts.iter().copied(), "; its lease is left to expire");
         }
-        Update::AwaitingActivation { hosts, limit } => earlier::waiting(hosts, limit),
-        Update::StillActivating(hosts) => earlier::blocked(hosts, command_line),
-        Update::PassingActivation { host, flag } => earlier::passing(host, flag),
+        Update::AwaitingActivation { hosts, limit } => activation_wait::waiting(hosts, limit),
+        Update::StillActivating(hosts) => activation_wait::blocked(hosts, command_line),
+        Update::PassingActivation { host, flag } => activation_wait::passing(host, flag),
         Update::Rollback(update) => rollback::show(update, command_line),
         Update::Kept { hosts, are_all } => kept(hosts, are_all, command_line),
     }

@@ -66,7 +66,7 @@ pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Endi
         }
     };
     if context.settings.json {
-        ui::report::dry_activation(&leases, exit, context.settings.dry_run);
+        ui::outcomes::dry_activation(&leases, exit, context.settings.dry_run);
     }
     Ok(exit)
 }

@@ -5,8 +5,8 @@ mod wait;
 
 use std::time::Duration;
 
-use super::engine::Engine;
-use super::{HostResult, Update, health};
+use super::validate::health;
+use super::{Engine, HostResult, Update};
 use crate::checks::health::{Problem, wrong_system};
 use crate::exit::{Exit, Stop};
 use crate::journal::{Event, Snapshot};

@@ -4,7 +4,7 @@ use super::RollbackUpdate;
 use super::perform::Executor;
 use super::prepare::Prepared;
 use crate::checks::{Findings, Refusal};
-use crate::deploy::health::requires_health;
+use crate::deploy::validate::health::requires_health;
 use crate::deploy::{Engine, HostResult, Update};
 use crate::exit::{Ending, Exit, Stop};
 use crate::helper::Records;

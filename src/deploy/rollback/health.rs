@@ -1,7 +1,7 @@
 //! The health of the hosts that were rolled back.
 
 use super::RollbackUpdate;
-use crate::deploy::health::{After, unhealthy_units};
+use crate::deploy::validate::health::{After, unhealthy_units};
 use crate::deploy::{Engine, HostResult, Update};
 use crate::lease::{Host, HostSet};
 

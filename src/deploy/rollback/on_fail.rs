@@ -5,7 +5,7 @@ use super::prepare::Prepared;
 use super::{RollbackUpdate, rolls_back_on_fail};
 use crate::checks::downgrade::Downgrade;
 use crate::checks::{Override, Refusal, going_back};
-use crate::deploy::validate::Verdicts;
+use crate::deploy::validate::verdicts::Verdicts;
 use crate::deploy::{Engine, HostResult, Job, Update};
 use crate::exit::Stop;
 use crate::helper::Records;

@@ -1,7 +1,7 @@
 //! After the last batch: each host that was activated is rolled back, released or kept.
 
 use crate::deploy::rollback::rolls_back_on_fail;
-use crate::deploy::validate::Verdicts;
+use crate::deploy::validate::verdicts::Verdicts;
 use crate::deploy::{Engine, HostResult};
 use crate::exit::Exit;
 use crate::lease::{Host, HostSet};

@@ -9,10 +9,9 @@ mod summary;
 
 pub use summary::{Checked, RolledHost};
 
-use super::engine::{Engine, Halt, MakeCommand};
 use super::supervise::ChildEnd;
-use super::validate::Verdicts;
-use super::{HostResult, Update};
+use super::validate::verdicts::Verdicts;
+use super::{Engine, Halt, HostResult, MakeCommand, Update};
 use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint};
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{ExplicitTarget, Node};

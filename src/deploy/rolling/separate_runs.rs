@@ -2,9 +2,8 @@
 //! A dry activation builds and copies everything, and then each host gets a deploy-rs of its own.
 
 use super::is_for;
-use crate::deploy::engine::{Engine, Halt, Launch, MakeCommand};
 use crate::deploy::supervise::ChildEnd;
-use crate::deploy::{Decision, HostResult, NoTargets, Update};
+use crate::deploy::{Decision, Engine, Halt, HostResult, Launch, MakeCommand, NoTargets, Update};
 use crate::fleet::ExplicitTarget;
 use crate::lease::{Host, HostSet, Pass};
 

@@ -20,7 +20,7 @@ pub enum HostResult {
 }
 
 #[derive(Default)]
-pub(super) struct Activations {
+pub(in crate::deploy) struct Activations {
     /// In order. The last one for a host is its result.
     results: Vec<(Destination, HostResult)>,
     /// The result of every host, where the child does not show what it activates.

@@ -1,8 +1,7 @@
 //! Leaving out the hosts that are off or excluded, and telling deploy-rs which nodes remain.
 
-use super::engine::{Engine, Launch};
-use super::rolling::group_by_host;
-use super::{Context, Update};
+use crate::deploy::rolling::group_by_host;
+use crate::deploy::{Context, Engine, Launch, Update};
 use crate::fleet::{ExplicitTarget, Node, SharedEvaluations, Unresolved};
 use crate::lease::Host;
 
@@ -51,7 +50,7 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) fn is_skipped(&self, node: &Node) -> bool {
+    pub(in crate::deploy) fn is_skipped(&self, node: &Node) -> bool {
         is_on(&self.leases.skipped, node)
     }
 
@@ -79,7 +78,7 @@ impl Engine<'_> {
         Ok(())
     }
 
-    pub(super) fn report_left_out(&self) {
+    pub(in crate::deploy) fn report_left_out(&self) {
         let (skipped, excluded) = (&self.leases.skipped[..], &self.context.selection.excluded[..]);
         if self.is_deploy() && !self.is_rolling() && !(skipped.is_empty() && excluded.is_empty()) {
             let results: Vec<_> = self.leases.hosts.iter().map(|host| self.result(host)).collect();

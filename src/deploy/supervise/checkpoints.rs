@@ -1,9 +1,8 @@
 //! What the guard does while deploy-rs waits at a checkpoint.
 
-use super::engine::{Engine, Halt, Job};
-use super::{Decision, Update};
 use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint, HeldCall};
 use crate::child::DeployRsVersion;
+use crate::deploy::{Decision, Engine, Halt, Job, Update};
 use crate::fleet::{ADD_DERIVATIONS, Destination, Fleet, Node};
 use crate::lease::{Hold, Host};
 
@@ -91,7 +90,7 @@ impl Engine<'_> {
     }
 
     /// Proves the lease of the host that is about to be activated, and notes how the host was.
-    pub(super) async fn clear_for_activation(
+    pub(in crate::deploy) async fn clear_for_activation(
         &mut self,
         is_there: impl Fn(&Host) -> bool + Copy,
     ) -> Result<(), Halt> {

@@ -2,8 +2,8 @@
 //!
 //! A pass costs no round trip of its own: it goes with the next request to the host.
 
-use super::engine::Engine;
 use crate::checkpoint::ActivateCall;
+use crate::deploy::Engine;
 use crate::fleet::Profile;
 use crate::lease::{Host, Pass, Stage};
 

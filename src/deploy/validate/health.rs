@@ -2,12 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::engine::{Engine, Job};
-use super::supervise::ChildEnd;
-use super::{Context, HostResult, Update};
 use crate::checks::health::{
     Fault, Monitor, Problem, Rules, Timing, still_unhealthy, wrong_system,
 };
+use crate::deploy::supervise::ChildEnd;
+use crate::deploy::{Context, Engine, HostResult, Job, Update};
 use crate::exit::Stop;
 use crate::helper::{Records, UnitsAnswer};
 use crate::journal::{Event, Note};
@@ -29,7 +28,7 @@ pub enum Health {
 
 /// What has just happened to the host.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum After {
+pub(in crate::deploy) enum After {
     Activation,
     /// deploy-rs has failed, and may have rolled back.
     Failure,
@@ -44,13 +43,13 @@ impl Engine<'_> {
     }
 
     /// Lets the next request to each of these hosts do the work of [`Self::read_units_before`].
-    pub(super) fn prefetch_units_before(&mut self, which: impl Fn(&Host) -> bool) {
+    pub(in crate::deploy) fn prefetch_units_before(&mut self, which: impl Fn(&Host) -> bool) {
         let hosts = self.leases.pick(|host| self.lacks_units_before(host) && which(host));
         self.leases.among_mut(&hosts).for_each(Host::prefetch_units);
     }
 
     /// Notes what [`Self::check_health`] will compare with, once for each host.
-    pub(super) async fn read_units_before(&mut self, which: impl Fn(&Host) -> bool) {
+    pub(in crate::deploy) async fn read_units_before(&mut self, which: impl Fn(&Host) -> bool) {
         let hosts = self.leases.pick(|host| self.lacks_units_before(host) && which(host));
         let read = async |host: &mut Host| {
             host.units_before = Some(host.units().await);
@@ -64,12 +63,12 @@ impl Engine<'_> {
     }
 
     /// Whether this call may have changed what runs on `host`.
-    pub(super) fn has_changed(&self, host: &Host) -> bool {
+    pub(in crate::deploy) fn has_changed(&self, host: &Host) -> bool {
         self.checks_health() && self.activations.has_touched(host)
     }
 
     /// Those of `hosts` whose health can be checked: they were changed, and read beforehand.
-    pub(super) fn to_judge(&self, hosts: &HostSet, end: &ChildEnd) -> HostSet {
+    pub(in crate::deploy) fn to_judge(&self, hosts: &HostSet, end: &ChildEnd) -> HostSet {
         self.leases.pick(|host| {
             let is_ours = hosts.contains(host) && !host.is_lost() && !end.was_interrupted;
             is_ours && self.has_changed(host) && host.units_before.is_some()
@@ -78,7 +77,7 @@ impl Engine<'_> {
 
     /// Judges `hosts` all at once, and tells and records what is wrong.
     /// Returns the healthy ones. A host that could not be asked is not among them.
-    pub(super) async fn check_health(
+    pub(in crate::deploy) async fn check_health(
         &mut self,
         hosts: &HostSet,
         after: After,
@@ -114,7 +113,7 @@ impl Engine<'_> {
     }
 }
 
-pub(super) fn requires_health(host: &Host) -> bool {
+pub(in crate::deploy) fn requires_health(host: &Host) -> bool {
     host.nodes().any(|node| node.policy.requires_health())
 }
 
@@ -226,7 +225,7 @@ impl<'a> Check<'a> {
 }
 
 /// Compares what `host` runs with the system that this call has deployed there, if it has one.
-pub(super) fn undeployed_system(host: &Host) -> Option<Problem> {
+pub(in crate::deploy) fn undeployed_system(host: &Host) -> Option<Problem> {
     let facts = host.facts.as_ref()?;
     let is_system = |location| facts.paths.get(location).is_some_and(|path| path == SYSTEM_PROFILE);
     let profiles = host.nodes().flat_map(|node| &node.profiles);
@@ -252,7 +251,7 @@ async fn read_with_suspects(host: &mut Host, rules: Rules<'_>) -> UnitsAnswer {
 }
 
 /// Journals `problems`, and brings the note that `status` shows up to date.
-pub(super) async fn record(host: &mut Host, problems: &[Problem]) {
+pub(in crate::deploy) async fn record(host: &mut Host, problems: &[Problem]) {
     let units: Vec<_> = problems.iter().filter_map(Problem::unit).map(String::from).collect();
     if problems.is_empty() && noted_units(host).is_empty() {
         return;

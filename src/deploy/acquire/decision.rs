@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::checks::Findings;
 use crate::cli::Settings;
+use crate::deploy::checks::overrides;
 use crate::exit::Exit;
 use crate::fleet::Unresolved;
 use crate::lease::{Hold, Host, Leases};
@@ -27,7 +28,7 @@ pub fn decide(
     settings: &Settings,
     may_wait: bool,
 ) -> Decision {
-    if !findings.not_overridden(&super::checks::overrides(settings)).is_empty() {
+    if !findings.not_overridden(&overrides(settings)).is_empty() {
         Decision::Refuse
     } else if leases.hosts.iter().any(|host| leases.is_blocked(host)) {
         if may_wait { Decision::Wait } else { Decision::Blocked }

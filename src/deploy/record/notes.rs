@@ -1,7 +1,7 @@
 //! What a deploy writes in its profiles' notes: before it, after it, and after its validation.
 
-use super::HostResult;
-use super::checks::Checks;
+use crate::deploy::HostResult;
+use crate::deploy::checks::Checks;
 use crate::fleet::{Node, Profile};
 use crate::journal::{Activation, Deployed, Note, Provenance, Validation, now_ms};
 use crate::lease::Host;
@@ -71,7 +71,7 @@ pub(super) fn after_command(host: &Host, before: Option<&Facts>) -> Notes {
     now.profiles().filter_map(note).collect()
 }
 
-pub(super) fn after_validation(host: &Host, passed: bool) -> Notes {
+pub(in crate::deploy) fn after_validation(host: &Host, passed: bool) -> Notes {
     let validation = if passed { Validation::Passed } else { Validation::Failed };
     changed(selected(host).filter_map(|(_, _, path, link)| {
         Some((path, link, Note::with_validation(link, validation)?))

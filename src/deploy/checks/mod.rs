@@ -1,8 +1,10 @@
 //! Runs the checks when they are due, and again when a host or the workspace has changed.
 
-use super::decision::lacks_required_lease;
-use super::engine::{Engine, Halt, Job};
-use super::{Context, Decision, downgrade, wrong_machine};
+mod downgrade;
+mod wrong_machine;
+
+use super::acquire::decision::lacks_required_lease;
+use super::{Context, Decision, Engine, Halt, Job};
 use crate::checks::verification::{self, Unverified};
 use crate::checks::{Findings, Override, Refusal};
 use crate::cli::Settings;

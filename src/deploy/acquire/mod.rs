@@ -1,10 +1,14 @@
 //! Getting every lease or none.
 
+pub(super) mod decision;
+mod source_watch;
+pub(super) mod targets;
+
 use std::time::{Duration, Instant};
 
-use super::decision::{decide, is_frozen_out};
-use super::engine::{Engine, Halt, Job};
-use super::{Consequence, Decision, Update};
+use decision::{decide, is_frozen_out};
+
+use super::{Consequence, Decision, Engine, Halt, Job, Update};
 use crate::exit::Stop;
 use crate::fleet::Unresolved;
 use crate::lease::{Blocker, Hold, Host, HostSet};

@@ -1,8 +1,7 @@
 //! Tells when the source has changed during a wait, since what gets deployed is the source as it is
 //! afterwards.
 
-use super::Update;
-use super::engine::{Engine, Job};
+use crate::deploy::{Engine, Job, Update};
 use crate::source::Content;
 
 impl Engine<'_> {

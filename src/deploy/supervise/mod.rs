@@ -1,10 +1,13 @@
 //! Running the child, while its leases are kept and its checkpoints handled.
 
+pub(super) mod activations;
+mod checkpoints;
+mod passes;
+
 use std::io;
 use std::process::Command;
 
-use super::engine::{Engine, Halt, Job};
-use super::{HostResult, Update};
+use super::{Engine, Halt, HostResult, Job, Update};
 use crate::checkpoint::{Checkpoint, Checkpoints, HeldCall};
 use crate::child::{DeployRsVersion, Supervised};
 use crate::exit::{Ending, Exit, Stop};

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::engine::Engine;
-use super::{Context, Update};
 use crate::checks::Warning;
+use crate::deploy::{Context, Engine, Update};
 use crate::inventory::{Inventory, ProfileState};
 use crate::journal::{Change, Event};
 use crate::lease::{Hold, Host, HostSet};
@@ -22,7 +21,7 @@ impl Context {
 
 impl Engine<'_> {
     /// For a call that starts nothing, and so records no drift.
-    pub(super) async fn tell_of_hosts(&self, hosts: &HostSet) {
+    pub(in crate::deploy) async fn tell_of_hosts(&self, hosts: &HostSet) {
         for host in self.leases.among(hosts) {
             self.tell_drift(host, &Inventory::noted(host).drift());
         }

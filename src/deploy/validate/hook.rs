@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use super::{Context, Update};
 use crate::child::Supervised;
+use crate::deploy::{Context, Update};
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
 use crate::source::Workspace;

@@ -1,79 +1,23 @@
 //! What follows an activation, for some of the hosts or all: record the result, reboot, validate
 //! (health, then `--release-if`), record the validation, roll back, and release where all has passed.
 
-use super::engine::Engine;
-use super::health::{After, requires_health};
+pub(super) mod health;
+pub mod hook;
+pub(super) mod verdicts;
+
+use health::{After, requires_health};
+use verdicts::Verdicts;
+
+use super::record::notes;
 use super::rollback::rolls_back_on_fail;
 use super::supervise::ChildEnd;
-use super::{HostResult, RebootFailure, RebootUpdate, Update, hook, notes};
+use super::{Engine, HostResult, RebootFailure, RebootUpdate, Update};
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
 use crate::helper::Records;
 use crate::journal::Event;
-use crate::lease::{Host, HostSet, Leases, RunEnd, Stage};
+use crate::lease::{Host, HostSet, RunEnd, Stage};
 use crate::model::{Force, Phase};
-
-/// What validation has found out about some hosts.
-pub(super) struct Verdicts {
-    pub hosts: HostSet,
-    /// Of the hosts whose health is required, those that have passed and those that have not.
-    healthy: HostSet,
-    unhealthy: HostSet,
-    /// Whether each node's `--release-if` passed.
-    scripts: Vec<(Node, bool)>,
-    /// The status of the steps so far.
-    pub exit: Exit,
-}
-
-impl Verdicts {
-    fn pending(hosts: &HostSet) -> Self {
-        let (healthy, unhealthy) = Default::default();
-        Self { hosts: hosts.clone(), healthy, unhealthy, scripts: Vec::new(), exit: Exit::OK }
-    }
-
-    /// The validations of several batches as one. A host's last one counts.
-    pub fn united(batches: &[&Self], leases: &Leases) -> Self {
-        let last_has = |set: fn(&Self) -> &HostSet| {
-            leases.pick(|host| {
-                let last = batches.iter().rfind(|batch| batch.hosts.contains(host));
-                last.is_some_and(|batch| set(batch).contains(host))
-            })
-        };
-        Self {
-            hosts: last_has(|batch| &batch.hosts),
-            healthy: last_has(|batch| &batch.healthy),
-            unhealthy: last_has(|batch| &batch.unhealthy),
-            scripts: batches.iter().rev().flat_map(|batch| batch.scripts.clone()).collect(),
-            exit: Exit::worst(batches.iter().map(|batch| batch.exit)),
-        }
-    }
-
-    /// `None` where nothing failed, but a node has no validation or did not get to run it.
-    pub fn on(&self, host: &Host) -> Option<bool> {
-        let has_passed = |node: &Node| match node.policy.release_if {
-            Some(_) => self.script_of(node) == Some(true),
-            None => self.healthy.contains(host),
-        };
-        if self.unhealthy.contains(host) || host.nodes().any(|n| self.script_of(n) == Some(false)) {
-            Some(false)
-        } else {
-            host.nodes().all(has_passed).then_some(true)
-        }
-    }
-
-    /// Health alone releases nothing: only `--release-if` says that the holder is done.
-    fn may_release(&self, host: &Host) -> bool {
-        self.on(host) == Some(true) && host.nodes().all(|node| node.policy.release_if.is_some())
-    }
-
-    fn script_of(&self, node: &Node) -> Option<bool> {
-        self.scripts.iter().find(|(done, _)| done.is_same(node)).map(|(_, passed)| *passed)
-    }
-
-    fn note(&mut self, exit: Exit) {
-        self.exit = Exit::worst([self.exit, exit]);
-    }
-}
 
 impl Engine<'_> {
     /// Takes `hosts` from the end of their activation to the end of their part in the run.

@@ -1,0 +1,35 @@
+//! What the engine is asked to run under the leases.
+
+use std::process::Command;
+
+use crate::child::DeployRsVersion;
+use crate::exit::Stop;
+use crate::journal::Activation;
+
+pub enum Job {
+    /// `acquire`.
+    Reserve,
+    /// `rollback`.
+    Rollback,
+    /// `run`.
+    Command { program: String },
+    Deploy {
+        activation: Activation,
+        version: DeployRsVersion,
+        /// Otherwise each host is known only when deploy-rs is about to activate it.
+        is_selection_known: bool,
+    },
+}
+
+/// What deploy-rs is started for, with the targets that replace the user's.
+#[derive(Clone, Copy)]
+pub enum Launch<'a> {
+    AsTyped,
+    Targets(&'a [String]),
+    /// Only to build and copy.
+    DryActivation(&'a [String]),
+    /// Some of those, with the flake's checks already done.
+    Part(&'a [String]),
+}
+
+pub type MakeCommand<'a> = &'a dyn Fn(Launch) -> Result<Command, Stop>;

@@ -1,0 +1,58 @@
+//! What `--guard-dry-run` predicts, in words.
+
+use std::process::Command;
+
+use super::banner::{holder_of, title};
+use super::freeze::describe;
+use super::print;
+use crate::deploy::{Decision, Engine};
+use crate::lease::{Hold, Host};
+use crate::model::Outcome;
+
+/// `--guard-dry-run` of a deploy or `run`.
+pub fn prediction(engine: &Engine, decided: Decision, command: &Command) {
+    decision(engine, decided);
+    print(format!("command: {}", super::text::command_of(command)));
+}
+
+/// What a dry run says of the leases.
+pub fn decision(engine: &Engine, decision: Decision) {
+    engine.leases.hosts.iter().for_each(|host| print(would(host, engine.outcome(host))));
+    let decision = match decision {
+        Decision::Refuse => "refuse (77)",
+        Decision::Blocked => "stop, blocked (75)",
+        Decision::Frozen => "stop, frozen (75)",
+        Decision::Wait => "wait",
+        Decision::LeaseRequired => "stop, a lease is required (69)",
+        Decision::NoTargets => "stop, with no host to go on with (69)",
+        Decision::GoAhead => "go ahead",
+    };
+    print(format!("decision: {decision}"));
+}
+
+pub(super) fn would(host: &Host, outcome: Outcome) -> String {
+    let found = host.found.as_ref().filter(|lease| lease.is_in_force() || outcome != Outcome::Held);
+    let holder =
+        found.map_or("the first in the queue".into(), |lease| holder_of(lease, &host.holder));
+    if let Some(freeze) = host.barring_freeze().filter(|_| outcome == Outcome::Held) {
+        return format!("{}: would be blocked: it is frozen {}", title(host), describe(freeze));
+    }
+    let would = match outcome {
+        Outcome::Frozen => "would be frozen".to_owned(),
+        Outcome::Thawed => "would be thawed".to_owned(),
+        Outcome::NotFrozen => "is not frozen".to_owned(),
+        Outcome::Acquired => format!("would take the lease as '{}'", host.holder.name),
+        Outcome::Reacquired | Outcome::Renewed => format!("would renew the lease of '{holder}'"),
+        Outcome::Held | Outcome::NotYours => format!("would be blocked by '{holder}'"),
+        Outcome::Forced => format!("would take the lease away from '{holder}'"),
+        Outcome::BrokeStale => format!("would take over the expired lease of '{holder}'"),
+        Outcome::Released => "would release the lease".to_owned(),
+        Outcome::NotHeld => "is not leased".to_owned(),
+        Outcome::Skipped if matches!(host.hold, Hold::Bypassed) => {
+            "would neither take nor obey a lease".to_owned()
+        }
+        Outcome::Skipped => "would be left as it is".to_owned(),
+        Outcome::CannotLock | Outcome::Unreachable => host.trouble().unwrap_or_default(),
+    };
+    format!("{}: {would}", title(host))
+}
