@@ -2,7 +2,7 @@
 //!
 //! Two kinds of call wait there for an instruction: the evaluation of `deploy`, and each call
 //! of `activate-rs`. Any other becomes the real program at once, and so do these if the guard is gone,
-//! except in a rolling deploy.
+//! unless it has left [`GUARD_REQUIRED`].
 
 mod call;
 mod claims;
