@@ -54,7 +54,7 @@ impl Engine<'_> {
         Some(Event::Override { flag: flag.to_owned(), detail })
     }
 
-    async fn look_at_activations(&mut self, hosts: &HostSet) {
+    pub(super) async fn look_at_activations(&mut self, hosts: &HostSet) {
         self.leases.during(tokio::time::sleep(POLL_INTERVAL)).await;
         // A host that falls silent counts as busy still: the activation may be restarting its sshd.
         let ask =

@@ -10,6 +10,11 @@ impl Engine<'_> {
     /// `has_failed` where a host's activation or validation has stopped the rest.
     /// Returns the status of the reboots that took hosts back.
     pub(super) async fn end_batches(&mut self, has_failed: bool) -> Exit {
+        let is_in_doubt =
+            |host: &Host| rolls_back_on_fail(host) && self.result(host) == HostResult::Failed;
+        if self.leases.hosts.iter().any(is_in_doubt) {
+            self.look_at_activations(&self.leases.pick(is_in_doubt)).await;
+        }
         let going_back = self.leases.pick(|host| has_failed && self.is_to_go_back(host));
         let exit = self.roll_back_one_by_one(&going_back).await;
         self.stop_heartbeats(&self.leases.pick(|_| true)).await;
