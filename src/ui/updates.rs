@@ -143,7 +143,8 @@ fn kept(hosts: &[(&Host, HostResult)], are_all: bool, command_line: &CommandLine
     let occasion = match with(HostResult::Deployed).count() + as_before == all.len() {
         true if as_before == all.len() => "if you are done",
         true => "once you have validated",
-        false => "once the host is sound",
+        false if all.len() == 1 => "once the host is sound",
+        false => "once the hosts are sound",
     };
     // A host that was released may be another's by the time that this is pasted.
     let nodes: Vec<_> = all.iter().flat_map(|host| host.distinct_nodes()).collect();
