@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::text::{fit, printable, truncate, width_of, wrap};
+use super::text::{fit, keep_end, printable, truncate, width_of, wrap};
 
 const GAP: usize = 2;
 const NOTE_INDENT: &str = "  ";
@@ -19,7 +19,7 @@ pub struct Column {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Overflow {
     CutEnd,
-    CutMiddle,
+    CutStart,
     /// It is cut in the middle, and repeated in full under the row.
     Repeat,
     /// It goes on in the next lines, where it can after a comma.
@@ -35,7 +35,8 @@ impl Column {
     fn lines(&self, text: &str, width: usize) -> Vec<String> {
         match self.overflow {
             Overflow::CutEnd => vec![truncate(text, width)],
-            Overflow::CutMiddle | Overflow::Repeat => vec![fit(text, width)],
+            Overflow::CutStart => vec![keep_end(text, width)],
+            Overflow::Repeat => vec![fit(text, width)],
             Overflow::Wrap => {
                 let lines = wrap_list(text, width);
                 lines.iter().flat_map(|line| wrap(line, width)).map(|it| fit(it, width)).collect()

@@ -64,7 +64,7 @@ fn shapes_emoji(grapheme: &str, index: usize) -> bool {
     }
 }
 
-/// Such as `45s`, `60m`, `3h20m` or `2d4h`, rounded down.
+/// Such as `45s`, `60m`, `3h20m` or `2d4h`. It is rounded down, but days to the nearest hour.
 pub fn roughly(duration: Duration) -> String {
     let two_units = |count: u64, per: u64, large: &str, small: &str| match count % per {
         0 => format!("{}{large}", count / per),
@@ -74,7 +74,7 @@ pub fn roughly(duration: Duration) -> String {
         seconds @ 0..120 => format!("{seconds}s"),
         seconds @ 120..7200 => format!("{}m", seconds / 60),
         seconds @ 7200..172_800 => two_units(seconds / 60, 60, "h", "m"),
-        seconds => two_units(seconds / 3600, 24, "d", "h"),
+        seconds => two_units(seconds.saturating_add(1800) / 3600, 24, "d", "h"),
     }
 }
 
@@ -143,6 +143,16 @@ pub fn truncate(text: &str, width: usize) -> String {
     match width.checked_sub(1) {
         _ if width_of(text) <= width => text.to_owned(),
         Some(room) => format!("{}…", &text[..bytes_within(text.graphemes(true), room)]),
+        None => String::new(),
+    }
+}
+
+/// Shortens `text` to `width` by cutting off its start.
+pub fn keep_end(text: &str, width: usize) -> String {
+    let tail = |room| &text[text.len() - bytes_within(text.graphemes(true).rev(), room)..];
+    match width.checked_sub(1) {
+        _ if width_of(text) <= width => text.to_owned(),
+        Some(room) => format!("…{}", tail(room)),
         None => String::new(),
     }
 }
@@ -238,9 +248,9 @@ mod tests {
 
     #[test]
     fn durations_read_at_a_glance() {
-        let shown =
-            [0, 90, 720, 3600, 7200, 12_000, 187_200].map(|s| roughly(Duration::from_secs(s)));
-        assert_eq!(shown, ["0s", "90s", "12m", "60m", "2h", "3h20m", "2d4h"]);
+        let shown = [0, 90, 720, 3600, 7200, 12_000, 187_200, 259_199]
+            .map(|s| roughly(Duration::from_secs(s)));
+        assert_eq!(shown, ["0s", "90s", "12m", "60m", "2h", "3h20m", "2d4h", "3d"]);
     }
 
     #[test]
@@ -252,6 +262,7 @@ mod tests {
     #[test]
     fn wide_letters_count_double_when_text_is_cut_or_wrapped() {
         assert_eq!(fit("ops@laptop:blue-green", 11), "ops@l…green");
+        assert_eq!(keep_end("ops@laptop:agent-1", 9), "…:agent-1");
         assert_eq!(fit("日本語日本語", 7), "日…語");
         assert_eq!(wrap("日本語日本語", 7), ["日本語", "日本語"]);
         assert_eq!(wrap("one two three", 9), ["one two", "three"]);

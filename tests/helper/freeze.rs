@@ -25,7 +25,7 @@ fn it_stops_everyone_whatever_their_flags_and_invites_no_theft() {
             "run --no-lock -- touch ran",
         ] {
             let refused = host.guard(holder, call).exits(75).never_says("--force-lock");
-            refused.says("by:      ann").says("reason:  holidays").says("(in 2d23h)");
+            refused.says("by:      ann").says("reason:  holidays").says("(in 3d)");
         }
     }
     assert_eq!(host.events(), ["frozen"]);

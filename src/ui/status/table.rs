@@ -20,7 +20,7 @@ const COLUMNS: [Column; 6] = [
     Column::new("NODE", 16, Overflow::Repeat),
     Column::new("LEASE", 28, Overflow::Repeat),
     Column::new("RUNS", 14, Overflow::CutEnd),
-    Column::new("BY", 9, Overflow::CutMiddle),
+    Column::new("BY", 9, Overflow::CutStart),
     Column::new("WHEN", usize::MAX, Overflow::CutEnd),
     Column::new("NOTE", 18, Overflow::Wrap),
 ];
