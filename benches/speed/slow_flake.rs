@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::bed::{Host, Workspace};
 use crate::measure::*;
 
-const EVALUATION: Duration = Duration::from_millis(5500);
+const EVALUATION: Duration = Duration::from_secs(6);
 
 /// Each has a host of its own, or the guard would have strange revisions and drift to report.
 pub fn deploys() {
@@ -16,7 +16,7 @@ pub fn deploys() {
     time(verified.guard("verify"));
     let guarded = |workspace| on_free_hosts(workspace, "-s .");
     let [bare, plain, verified] =
-        in_turn(3, [&|| time(bare.deploy_rs("-s .")), &|| guarded(&plain), &|| guarded(&verified)]);
+        in_turn(7, [&|| time(bare.deploy_rs("-s .")), &|| guarded(&plain), &|| guarded(&verified)]);
     report("a deploy, against deploy-rs alone", plain, bare);
     report("a deploy with verify, against deploy-rs alone", verified, bare);
 }
@@ -39,7 +39,7 @@ pub fn rollback() {
 fn rounds_needed(host: &Host) -> u32 {
     const TRIAL: u32 = 2000;
     let workspace = slow_flake(host, TRIAL, "");
-    let taken = time(workspace.call("nix").args("eval --json .#deploy"));
+    let [taken] = in_turn(3, [&|| time(workspace.call("nix").args("eval --json .#deploy"))]);
     (f64::from(TRIAL) * EVALUATION.div_duration_f64(taken)) as u32
 }
 
