@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::bed::{Host, Workspace};
+use crate::bed::{Call, Host, Workspace};
 use crate::measure::*;
 
 const EVALUATION: Duration = Duration::from_secs(6);
@@ -14,9 +14,17 @@ pub fn deploys() {
     let (bare, plain) = (slow_flake(&hosts[0], rounds, ""), slow_flake(&hosts[1], rounds, ""));
     let verified = slow_flake(&hosts[2], rounds, r#"guard.verify = "true";"#);
     time(verified.guard("verify"));
-    let guarded = |workspace| on_free_hosts(workspace, "-s .");
-    let [bare, plain, verified] =
-        in_turn(7, [&|| time(bare.deploy_rs("-s .")), &|| guarded(&plain), &|| guarded(&verified)]);
+    let guarded = |workspace: &Workspace| {
+        let taken = time_with_small_heap(workspace.guard("-s ."));
+        time(workspace.guard("release"));
+        taken
+    };
+    let [bare, plain, verified] = in_turn(
+        3,
+        [&|| time_with_small_heap(bare.deploy_rs("-s .")), &|| guarded(&plain), &|| {
+            guarded(&verified)
+        }],
+    );
     report("a deploy, against deploy-rs alone", plain, bare);
     report("a deploy with verify, against deploy-rs alone", verified, bare);
 }
@@ -35,11 +43,17 @@ pub fn rollback() {
     report("deploying the old commit, against rollback", redeploy, rollback);
 }
 
+/// Nix would fill 384 MB before it collects any, and fresh memory has no steady cost in a virtual machine.
+fn time_with_small_heap(call: Call) -> Duration {
+    time(call.env("GC_INITIAL_HEAP_SIZE", "32M"))
+}
+
 /// How many rounds of work make an evaluation last [`EVALUATION`] on this machine.
 fn rounds_needed(host: &Host) -> u32 {
     const TRIAL: u32 = 2000;
     let workspace = slow_flake(host, TRIAL, "");
-    let [taken] = in_turn(3, [&|| time(workspace.call("nix").args("eval --json .#deploy"))]);
+    let [taken] =
+        in_turn(3, [&|| time_with_small_heap(workspace.call("nix").args("eval --json .#deploy"))]);
     (f64::from(TRIAL) * EVALUATION.div_duration_f64(taken)) as u32
 }
 
