@@ -9,8 +9,11 @@ fn host_in_trouble(found: Found, step: usize, trouble: &str) -> Host {
     host
 }
 
+/// As `ls` would print it.
 fn listing(host: &Host) -> String {
-    host.call("ls").arg("run/deploy-guard").succeeds().stdout
+    let entries = host.path("/run/deploy-guard").read_dir().unwrap();
+    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| !name.starts_with('.')).map(|name| name + "\n").collect()
 }
 
 #[test]

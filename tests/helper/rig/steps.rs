@@ -7,12 +7,12 @@ pub const DIE: &str = "kill -KILL 0";
 pub const STALL: &str =
     r#": >"$HOST_ROOT/stalled"; while [[ -e $HOST_ROOT/stalled ]]; do sleep 0.01; done"#;
 
-/// /steps counts down to the trouble. Every helper that starts after it finds the clock ten
-/// seconds on, so the mutex of the one in trouble is overdue with no waiting.
+/// /steps counts down to the trouble. Every helper that starts after it finds the clock stopped
+/// ten seconds on, so the mutex of the one in trouble is overdue with no waiting.
 const STEPS: &str = r#"
 if [[ -e $HOST_ROOT/troubled ]]; then
     unset EPOCHREALTIME
-    date() { if [[ $1 == +%s ]]; then echo $(($(command date +%s) + 10)); else command date "$@"; fi; }
+    EPOCHREALTIME=$(($(date +%s) + 10)).000000
 else
     step() {
         local left trouble

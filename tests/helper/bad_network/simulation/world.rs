@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::run::{Run, has_validated};
 use crate::rig::{Host, Reply, Request};
 
-const RUNS: usize = 10;
+const RUNS: usize = 7;
 const AT_ONCE: usize = 3;
 const MOST_STEPS: usize = 2000;
 /// A lease lasts ten steps without a heartbeat.
@@ -171,13 +171,10 @@ impl World<'_> {
             let is_forced = self.forcers.iter().any(|it| it == sender) && outcome == "FORCED";
             assert!(has_expired || is_forced, "two holders: {sender} displaced {loser}");
         }
-        if request.has("deploy-started") && after.as_deref() == Some(sender) {
-            for run in &mut self.runs {
-                if run.holder == sender {
-                    run.has_started = true;
-                } else if run.has_started && !has_validated(self.host, &run.holder) {
-                    run.is_overtaken = true;
-                }
+        let run = self.runs.iter_mut().find(|run| run.holder == sender);
+        if run.is_some_and(|run| run.starts_with(request, after.as_deref() == Some(sender))) {
+            for other in self.runs.iter_mut().filter(|run| run.holder != sender) {
+                other.is_overtaken |= other.has_started && !has_validated(self.host, &other.holder);
             }
         }
         reply

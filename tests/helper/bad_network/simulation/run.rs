@@ -9,6 +9,7 @@ use crate::rig::{Host, Output, Relay, Request, Signal};
 
 /// A TTL of a second gives three heartbeats a second.
 const ARGS: &str = "--lock-ttl 1 --lock-wait=10m --require-lock --release-if true";
+const COMMAND: &str = "sh -c 'echo COMMAND BEGAN >&2; cat'";
 const LONGER_THAN_A_HEARTBEAT: Duration = Duration::from_millis(500);
 
 pub struct Run<'a> {
@@ -17,7 +18,8 @@ pub struct Run<'a> {
     pub relay: Relay<'a>,
     /// The step at which it wakes, while it is suspended.
     pub asleep_until: Option<usize>,
-    /// It has recorded its start while it had the lease.
+    has_recorded_start: bool,
+    /// It had the lease as it recorded its start, or got it back before its command began.
     pub has_started: bool,
     /// Another run has started since, and before this one recorded its validation.
     pub is_overtaken: bool,
@@ -31,11 +33,12 @@ impl<'a> Run<'a> {
     pub fn start(host: &'a Host, holder: String, forces: bool) -> Self {
         let (reader, writer) = std::io::pipe().unwrap();
         let force = if forces { "--force-lock" } else { "" };
-        let call = host.guard(&holder, format!("run {ARGS} {force} -- sh -c 'echo began; cat'"));
+        let call = host.guard(&holder, format!("run {ARGS} {force} -- {COMMAND}"));
         Self {
             holder,
             relay: Relay::start(host, call.stdin(reader)),
             asleep_until: None,
+            has_recorded_start: false,
             has_started: false,
             is_overtaken: false,
             ahead: None,
@@ -52,6 +55,21 @@ impl<'a> Run<'a> {
         if self.asleep_until.take_if(|until| *until <= step).is_some() {
             self.relay.guard.signal(Signal::SIGCONT);
         }
+    }
+
+    /// Notes that the host has carried out `request`. Returns true if the run starts with that.
+    pub fn starts_with(&mut self, request: &Request, has_lease: bool) -> bool {
+        let records_start = request.has("deploy-started");
+        // A reboot may have come between the grant and the start's entry.
+        let is_late = self.has_recorded_start && !self.has_started && !self.has_command_begun();
+        let starts = has_lease && (records_start || is_late);
+        self.has_recorded_start |= records_start;
+        self.has_started |= starts;
+        starts
+    }
+
+    fn has_command_begun(&self) -> bool {
+        self.relay.guard.stderr().contains("COMMAND BEGAN")
     }
 
     pub fn end_command(&mut self) {
@@ -82,9 +100,8 @@ impl<'a> Run<'a> {
             assert!(!is_validated, "two holders: it validated another's work: {output}");
             assert!(is_lost || was_cut_off, "two holders: the loss went unnoticed: {output}");
         }
-        let has_run = output.stdout.contains("began");
-        let is_excused = self.has_started || was_cut_off;
-        assert!(!has_run || is_excused, "two holders: it ran without the lease: {output}");
+        let is_excused = self.has_started || was_cut_off || !self.has_command_begun();
+        assert!(is_excused, "two holders: it ran without the lease: {output}");
         output
     }
 }
