@@ -21,13 +21,15 @@ add_lease_event() { add_entry '{"event":"'"$1"'",'"$2${ask_stamp#"{"}"; }
 
 # Never fails: a journal that cannot be written is reported in `journal_error`.
 write_journal() {
+  local lines
   ((${#unwritten[@]} > 0)) || return 0
-  if ! { prepare_journal && append_to_journal; }; then
+  printf -v lines '%s\n' "${unwritten[@]}"
+  if ! { prepare_journal && append_to_journal "$lines"; }; then
     to_text "$error"
     journal_error=${text:-"$journal cannot be written"}
   fi
   if command -v logger >/dev/null; then
-    printf '%s\n' "${unwritten[@]}" 2>/dev/null | logger -t deploy-guard >/dev/null 2>&1 &
+    logger -t deploy-guard >/dev/null 2>&1 <<<"${lines%$'\n'}" &
   fi
   written+=("${unwritten[@]}")
   unwritten=()
@@ -55,9 +57,7 @@ prepare_journal() {
 }
 
 append_to_journal() {
-  local lines
-  printf -v lines '%s\n' "${unwritten[@]}"
-  attempt append_text "$torn$lines" || { error=${error%%$'\n'*} && return 1; }
+  attempt append_text "$torn$1" || { error=${error%%$'\n'*} && return 1; }
   torn=
 }
 

@@ -64,6 +64,10 @@ impl Git {
         self.find(&["rev-parse", "--verify", "--quiet", &format!("{id}^{{commit}}")]).await
     }
 
+    pub async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        Ok(self.find(&["merge-base", "--is-ancestor", older, newer]).await?.is_some())
+    }
+
     /// The id of a commit's tree, and its subject.
     pub async fn tree_and_subject(&self, commit: &str) -> Result<(String, String)> {
         let args = ["log", "-1", "--no-show-signature", "--format=%T %s", commit, "--"];

@@ -64,6 +64,10 @@ impl History {
     /// If `source` is dirty, its uncommitted changes are read from the workspace.
     pub async fn loss(&self, source: &Revision, host: &Revision) -> Result<CommitLoss> {
         let git = &self.git;
+        // The usual deploy needs this one call. If it fails, the calls below say why.
+        if git.is_ancestor(&host.commit, &source.commit).await.unwrap_or(false) {
+            return Ok(CommitLoss::Nothing);
+        }
         let Some(ours) = git.commit(&source.commit).await? else {
             return self.unknown(Gap::SourceCommit).await;
         };

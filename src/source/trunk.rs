@@ -74,9 +74,12 @@ async fn default_name(git: &Git, branches: &Branches) -> Result<Option<String>> 
     if let Some(default) = remote().find(|branch| branches.defaults.contains(&branch.full_name())) {
         return Ok(Some(default.name.clone()));
     }
-    let mut names = Vec::from_iter(head_of_bare_repository(git).await?);
-    names.extend(git.find(&["config", "init.defaultBranch"]).await?);
-    names.extend(USUAL_NAMES.map(String::from));
+    let (head, configured) = tokio::try_join!(
+        head_of_bare_repository(git),
+        git.find(&["config", "init.defaultBranch"])
+    )?;
+    let names: Vec<_> =
+        head.into_iter().chain(configured).chain(USUAL_NAMES.map(String::from)).collect();
     if let Some(name) = names.iter().find(|name| remote().any(|branch| branch.name == **name)) {
         return Ok(Some(name.clone()));
     }

@@ -24,10 +24,8 @@ pub struct Behind {
 
 impl History {
     pub async fn trunk_status(&self, revision: &Revision) -> Result<TrunkStatus> {
-        let trunk = self.trunk().await?;
-        let Some(commit) = self.find_commit(revision, None).await? else {
-            return Ok(TrunkStatus::default());
-        };
+        let (trunk, commit) = tokio::try_join!(self.trunk(), self.find_commit(revision, None))?;
+        let Some(commit) = commit else { return Ok(TrunkStatus::default()) };
         let (mut merged, mut behind) = (Vec::new(), None);
         for tip in &trunk.tips {
             let against_tip = self.against(tip, &commit).await?;
@@ -57,7 +55,7 @@ impl History {
             return Ok(Some((true, 0)));
         }
         // A host that is merely old needs no diff to be read, however far behind it is.
-        if self.git.find(&["merge-base", "--is-ancestor", commit, &tip.commit]).await?.is_some() {
+        if self.git.is_ancestor(commit, &tip.commit).await? {
             let range = format!("{commit}..{}", tip.commit);
             let count = self.git.run(&["rev-list", "--count", &range, "--"]).await?;
             return Ok(Some((true, count.trim().parse()?)));
