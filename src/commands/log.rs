@@ -132,7 +132,7 @@ impl<T> Journals<T> {
         let mut results = self.leases.hosts.iter().zip(&self.results);
         let is_whole = self.unresolved.is_empty()
             && results.all(|(host, result)| result.is_ok() || host.is_skipped())
-            && !self.leases.are_all_skipped();
+            && self.leases.has_hosts();
         if is_whole { Exit::OK } else { Exit::UNAVAILABLE }
     }
 

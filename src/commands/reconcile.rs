@@ -26,8 +26,6 @@ pub async fn reconcile(context: &Context, command_line: &CommandLine, accept: bo
     let mut report = Report::default();
     report.add_unresolved(&journals.unresolved, Fields::default);
     let (mut exits, mut agreeing, mut blank) = (vec![journals.exit()], Vec::new(), Vec::new());
-    // A mistyped group must not pass for a fleet that agrees with its journals.
-    exits.extend(journals.leases.hosts.is_empty().then_some(Exit::UNAVAILABLE));
 
     for (host, result) in journals.leases.hosts.iter_mut().zip(journals.results) {
         let expected = match result {

@@ -25,6 +25,6 @@ pub async fn status(context: &Context) -> Ending {
     ui::leases::fixes(&leases.hosts);
     let is_whole = unresolved.is_empty()
         && leases.hosts.iter().all(|host| host.answer.is_ok() || host.is_skipped())
-        && !leases.are_all_skipped();
+        && leases.has_hosts();
     Ok(if is_whole { Exit::OK } else { Exit::UNAVAILABLE })
 }

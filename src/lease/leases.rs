@@ -73,7 +73,7 @@ impl Leases {
             outcome if denials.contains(&outcome) => Exit::HELD,
             _ => Exit::OK,
         });
-        let lacks_hosts = self.hosts.iter().all(Host::is_skipped) || !unresolved.is_empty();
+        let lacks_hosts = !self.has_hosts() || !unresolved.is_empty();
         Exit::worst(exits.chain(lacks_hosts.then_some(Exit::UNAVAILABLE)))
     }
 

@@ -16,9 +16,9 @@ impl Host {
 }
 
 impl Leases {
-    /// Whether there are hosts, and all of them are skipped.
-    pub fn are_all_skipped(&self) -> bool {
-        !self.hosts.is_empty() && self.hosts.iter().all(Host::is_skipped)
+    /// False if the selection matches no host, or all are skipped.
+    pub fn has_hosts(&self) -> bool {
+        !self.hosts.iter().all(Host::is_skipped)
     }
 
     /// Moves the skipped hosts to [`Leases::skipped`], and returns them. A node that answers on

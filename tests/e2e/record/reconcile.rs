@@ -170,7 +170,9 @@ fn a_host_out_of_reach_is_not_said_to_agree() {
     host.stop_sshd();
 
     assert_eq!(workspace.guard("reconcile").exits(69).says("journal not read").stdout, "");
-    workspace.guard("reconcile --groups typo").exits(69).says("matches no node");
+    for command in ["reconcile", "status", "log", "verify", "freeze", "thaw", "rollback"] {
+        workspace.guard(format!("{command} . --groups typo")).exits(69).says("matches no node");
+    }
 }
 
 #[test]
