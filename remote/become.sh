@@ -66,7 +66,7 @@ may_fail_login() {
     return 1
   fi
   if [[ -s $tally && $(find "$tally" -mmin "-$minutes" 2>&1) ]]; then
-    sudo_error="$1 was not asked: pam_faillock has counted a failure in the last $minutes minutes"
+    sudo_error="$1 was not asked: pam_faillock has counted a recent failure"
     return 1
   fi
 }

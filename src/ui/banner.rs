@@ -36,15 +36,17 @@ pub fn blocked(all: &Leases, command_line: &CommandLine) {
         }
         _ => "--force-lock".to_owned(),
     };
+    let (it, it_is) = if leases.len() > 1 { ("them", "they are") } else { ("it", "it is") };
     body.extend(suggestion("Wait for your turn", &command_line.again_with("--lock-wait")));
     if hosts.iter().filter_map(|host| host.reply()).any(|reply| reply.cannot_lock.is_some()) {
-        body.push(
-            "This account can neither steal nor break it. --no-lock deploys regardless.".into(),
-        );
+        body.push(format!(
+            "This account can neither steal nor break {it}. --no-lock deploys regardless."
+        ));
     } else if leases.is_empty() {
         body.extend(suggestion("Jump the queue", &command_line.again_with(&force)));
     } else {
-        body.extend(suggestion("Steal it, if it is abandoned", &command_line.again_with(&force)));
+        let stealing = format!("Steal {it}, if {it_is} abandoned");
+        body.extend(suggestion(&stealing, &command_line.again_with(&force)));
         // On any other host, a release would give up the reader's own lease.
         let nodes: Vec<_> = hosts.iter().flat_map(|host| host.nodes()).collect();
         let call = ["release", &force];
@@ -53,7 +55,7 @@ pub fn blocked(all: &Leases, command_line: &CommandLine) {
         } else {
             command_line.only(&nodes, &call)
         };
-        body.extend(suggestion("Break it without deploying", &breaking));
+        body.extend(suggestion(&format!("Break {it} without deploying"), &breaking));
     }
     say_block(if has_waited { "DEPLOY BLOCKED: the wait ran out" } else { "DEPLOY BLOCKED" }, body);
 }

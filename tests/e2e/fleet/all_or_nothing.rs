@@ -37,9 +37,9 @@ fn one_held_host_stops_the_deploy_and_every_lease_is_left_as_found() {
 
       Wait for your turn:
         /bed/bin/deploy-guard --lock-wait --lock-ttl=5m --lock-reason=new -s
-      Steal it, if it is abandoned:
+      Steal them, if they are abandoned:
         /bed/bin/deploy-guard --force-lock --lock-ttl=5m --lock-reason=new -s
-      Break it without deploying:
+      Break them without deploying:
         /bed/bin/deploy-guard release --force-lock .#db .#web
     ");
     let half_forced = workspace.guard("acquire . --force-lock=ann --json").exits(75);
