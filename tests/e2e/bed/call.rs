@@ -4,7 +4,7 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Output, PATH, Running, require_bed};
+use super::{PATH, Running, require_bed};
 
 /// A command yet to be run: clean environment, a session of its own, no terminal unless asked.
 #[derive(Clone)]
@@ -81,24 +81,6 @@ impl Call {
     pub(super) fn through(mut self, launcher: impl IntoIterator<Item = String>) -> Self {
         self.launcher.extend(launcher);
         self
-    }
-
-    /// Runs to the end, whatever the exit status.
-    #[track_caller]
-    pub fn run(self) -> Output {
-        self.spawn().finish()
-    }
-
-    /// Runs to the end, and requires exit status 0.
-    #[track_caller]
-    pub fn succeeds(self) -> Output {
-        self.exits(0)
-    }
-
-    /// Runs to the end, and requires this exit status.
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Output {
-        self.run().exits(code)
     }
 
     /// Starts in the background.

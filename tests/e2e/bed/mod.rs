@@ -11,10 +11,10 @@ mod network;
 mod output;
 mod power;
 mod running;
+mod wait;
 mod workspace;
 
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 pub use call::Call;
 pub use host::{Host, build_system};
@@ -23,6 +23,8 @@ pub use network::{SilentHost, ssh_config, unused_address};
 pub use nix::sys::signal::Signal;
 pub use output::{Output, redact};
 pub use running::Running;
+pub use wait::eventually;
+use wait::{HANG_LIMIT, holds_within};
 pub use workspace::Workspace;
 
 /// The built guard, where every account on every host can run it.
@@ -34,29 +36,6 @@ pub const DEPLOY_RS: &str = "/bed/cache/deploy-rs/bin/deploy";
 /// The PATH of every [`Call`]; [`GUARD`] and [`DEPLOY_RS`] are on it.
 pub const PATH: &str =
     "/bed/bin:/bed/cache/deploy-rs/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
-
-/// Only a hang should reach this, even on a busy machine.
-const HANG_LIMIT: Duration = Duration::from_secs(120);
-
-/// Waits until `condition` holds.
-#[track_caller]
-pub fn eventually(condition: impl FnMut() -> bool) {
-    assert!(
-        holds_within(HANG_LIMIT, Duration::from_millis(20), condition),
-        "the condition did not hold within {HANG_LIMIT:?}"
-    );
-}
-
-fn holds_within(limit: Duration, pause: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + limit;
-    while !condition() {
-        if Instant::now() > deadline {
-            return false;
-        }
-        std::thread::sleep(pause);
-    }
-    true
-}
 
 /// Comes before anything that would be harmful or meaningless on the real machine.
 fn require_bed() {

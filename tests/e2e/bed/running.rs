@@ -28,6 +28,26 @@ pub struct Running {
     keyboard: Option<File>,
 }
 
+impl Call {
+    /// Runs to the end, whatever the exit status.
+    #[track_caller]
+    pub fn run(self) -> Output {
+        self.spawn().finish()
+    }
+
+    /// Runs to the end, and requires exit status 0.
+    #[track_caller]
+    pub fn succeeds(self) -> Output {
+        self.exits(0)
+    }
+
+    /// Runs to the end, and requires this exit status.
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Output {
+        self.run().exits(code)
+    }
+}
+
 impl Running {
     pub(super) fn piped(mut command: Command, name: String) -> Self {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -58,22 +58,6 @@ impl Call {
         Running::piped(self.0, name)
     }
 
-    /// Runs to the end, whatever the exit status.
-    #[track_caller]
-    pub fn run(self) -> Output {
-        self.spawn().finish()
-    }
-
-    #[track_caller]
-    pub fn succeeds(self) -> Output {
-        self.exits(0)
-    }
-
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Output {
-        self.run().exits(code)
-    }
-
     /// Runs with `--json`, and requires this outcome and exit status.
     #[track_caller]
     pub fn comes_to(self, outcome: &str, code: i32) -> Output {

@@ -1,0 +1,26 @@
+//! Waiting for something that a test has set going.
+
+use std::time::{Duration, Instant};
+
+/// Only a hang should reach this, even on a busy machine.
+pub const HANG_LIMIT: Duration = Duration::from_secs(120);
+
+/// Waits until `condition` holds.
+#[track_caller]
+pub fn eventually(condition: impl FnMut() -> bool) {
+    assert!(
+        holds_within(HANG_LIMIT, Duration::from_millis(20), condition),
+        "the condition did not hold within {HANG_LIMIT:?}"
+    );
+}
+
+pub fn holds_within(limit: Duration, pause: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + limit;
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(pause);
+    }
+    true
+}
