@@ -130,6 +130,39 @@ fn release_if_comes_from_the_strongest_place_that_sets_it() {
 }
 
 #[test]
+fn what_follows_a_run_is_set_by_a_key_or_by_a_variable() {
+    let (host, workspace) = (Host::builder().systemd().start(), Workspace::new("blue"));
+    let healthy = "--require-healthy --soak 0";
+    for (key, variable, flags, said) in [
+        ("requireHealthy = true;", "REQUIRE_HEALTHY=1", "--soak 0", "'web' is healthy"),
+        ("rollbackOnFail = true;", "ROLLBACK_ON_FAIL=1", "--soak 0", "'web' is healthy"),
+        ("soak = 1;", "SOAK=1s", "--require-healthy", "stay healthy for 1s"),
+        ("keepOnReboot = true;", "KEEP_ON_REBOOT=1", healthy, "across reboots"),
+    ] {
+        for (key, variable) in [(key, String::new()), ("", format!("DEPLOY_GUARD_{variable}"))] {
+            set_guards(&workspace, &host, key, "");
+            typed(&workspace, &format!("{variable} run . {flags} -- true")).succeeds().says(said);
+            workspace.guard("release").succeeds();
+        }
+    }
+}
+
+#[test]
+fn release_unchanged_is_set_by_a_key_or_by_a_variable() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    for (key, variable, left) in [
+        ("true", "", "nobody"),
+        ("false", "DEPLOY_GUARD_RELEASE_UNCHANGED=1", "nobody"),
+        ("true", "DEPLOY_GUARD_RELEASE_UNCHANGED=0", "root@laptop:blue"),
+    ] {
+        let node = host.node_with("", r#"profiles.system.path = throw "broken";"#);
+        workspace.set_deploy(format!("guard.releaseUnchanged = {key}; nodes.web = {node};"));
+        typed(&workspace, &format!("{variable} -s")).exits(1);
+        assert_eq!(holder(&host), left, "{key} {variable}");
+    }
+}
+
+#[test]
 fn allow_downgrade_has_a_variable_under_each_prefix() {
     let host = Host::start();
     let workspace = Workspace::deploying("blue", &host);
@@ -183,6 +216,7 @@ fn a_bad_flag_or_variable_is_named_and_nothing_is_touched() {
         "DEPLOY_GUARD_NO_LOCK=maybe .",
         "DEPLOY_GUARD_LOCK_WAIT=long .",
         "LYTE_ALLOW_DOWNGRADE=2 .",
+        "DEPLOY_GUARD_REBOOT_TIMEOUT=soon . --reboot",
     ]
     .map(|line| typed(&workspace, line).exits(2).messages());
     insta::assert_snapshot!(errors.join("\n"), @"
@@ -204,6 +238,7 @@ fn a_bad_flag_or_variable_is_named_and_nothing_is_touched() {
     deploy-guard: error: DEPLOY_GUARD_NO_LOCK: 'maybe' is not one of 1, true, yes, on, 0, false, no, off
     deploy-guard: error: DEPLOY_GUARD_LOCK_WAIT: 'long' is not a duration such as 90, 45m or 1h30m
     deploy-guard: error: LYTE_ALLOW_DOWNGRADE: '2' is not one of 1, true, yes, on, 0, false, no, off
+    deploy-guard: error: DEPLOY_GUARD_REBOOT_TIMEOUT: 'soon' is not a duration such as 90, 45m or 1h30m
     ");
     assert_eq!(host.logins(), 0);
 }

@@ -55,6 +55,9 @@ fn the_first_failure_stops_the_rest_and_a_second_run_does_not_soak_what_has_pass
     assert_eq!(column(&again, "result"), ["deployed"; 3]);
     again.never_says("'a' already ran").says("rolling 1/3: 'a'").says("rolling 3/3: 'c'");
     workspace.guard("reconcile").succeeds();
+
+    // These leases were ours before the call, so one that is not used is not given back.
+    roll(&workspace, "--release-if false").exits(3).says("c     unchanged  -           kept");
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn long_reason() -> String {
 }
 
 /// A host that looks in `/var/lib/bin` first for the programs that the guard runs there.
-fn host_with_program(name: &str, script: &str) -> Host {
+pub fn host_with_program(name: &str, script: &str) -> Host {
     let host =
         Host::builder().sshd("SetEnv PATH=/var/lib/bin:/usr/local/bin:/usr/bin:/bin").start();
     host.write(&format!("/var/lib/bin/{name}"), format!("#!/bin/bash\n{script}\n"));

@@ -1,5 +1,6 @@
 use super::*;
-use crate::bed::{RELEASED_GUARD, Signal, eventually};
+use crate::bed::{GUARD, RELEASED_GUARD, Signal, eventually};
+use crate::record::host_with_program;
 
 #[test]
 fn it_goes_back_to_where_the_lease_began_and_the_old_closure_is_safe_until_then() {
@@ -82,6 +83,21 @@ fn it_outlives_its_connection_and_a_failure_is_unmistakable() {
     rollback.finish().exits(0).says("'web' rolled back");
     assert_eq!(generations(&host), ["old"; 3]);
     mine.guard("reconcile").succeeds();
+}
+
+#[test]
+fn one_that_is_robbed_just_before_it_starts_changes_nothing() {
+    // The units are read last of all, so this steals the lease at the worst moment.
+    let theft = format!("{GUARD} acquire --local --force-lock --lock-holder thief");
+    let (host, mine) = (host_with_program("systemctl", &theft), Workspace::new("mine"));
+    host.rebuild("switch", r#"generation = "old";"#);
+    set_web(&mine, &host, "new", "", "");
+    mine.guard("-s").succeeds();
+    host.sh("mkdir -p /run/systemd/system");
+
+    mine.guard("rollback .#web").exits(75).says("LEASE LOST: 'thief'");
+
+    assert_eq!(generations(&host), ["new"; 3]);
 }
 
 #[test]
