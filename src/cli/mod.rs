@@ -239,6 +239,12 @@ fn read_task(verb: Verb, given: &Given, rest: &[OsString]) -> Result<(Task, Sele
                 (_, true) => Activation::Test,
                 _ => Activation::Switch,
             };
+            if let Some(flag) = parsed.doubt.as_ref().filter(|_| given.has("reboot")) {
+                bail!(
+                    "--reboot must be sure of its targets, and {flag} is unknown to the guard; \
+                     write {flag}=VALUE, or put it last"
+                );
+            }
             Task::Deploy { activation, doubt: parsed.doubt }
         }
         Verb::Run => Task::Run { command: command.to_vec() },

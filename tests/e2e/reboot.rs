@@ -110,6 +110,7 @@ fn no_host_is_rebooted_without_permission_a_good_deploy_and_its_lease() {
     for flag in ["--no-lock", "--test", "--dry-activate"] {
         workspace.guard(format!("--reboot {flag}")).exits(2).says(flag);
     }
+    workspace.guard("--reboot --from-the-future web").exits(2).says("sure of its targets");
 
     deploying(node(&host, ""));
     // As in a container on the host, the guard has the host's boot id.
