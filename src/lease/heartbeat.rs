@@ -81,7 +81,7 @@ impl Host {
                 Hold::Lost(_) => return,
                 _ if self.stage == Stage::Over => std::future::pending().await,
                 Hold::Held(lease) | Hold::Gone(lease) => lease.ttl.duration(),
-                Hold::Wanted | Hold::Unguarded(_) if run.takes_late => None,
+                _ if self.is_taken_late(run) => None,
                 _ if self.has_pass_without_lease() => None,
                 _ => std::future::pending().await,
             };
@@ -112,7 +112,7 @@ impl Host {
                 let answer = self.ask(Request { facts: with_facts, ..self.request(op) }).await;
                 self.warn_unless_renewed(&answer);
             }
-            Hold::Wanted | Hold::Unguarded(_) if run.takes_late => self.take_late(run).await,
+            _ if self.is_taken_late(run) => self.take_late(run).await,
             _ if self.has_pass_without_lease() => drop(self.ask(self.request(Op::READ)).await),
             _ => {}
         }
@@ -171,6 +171,14 @@ impl Host {
         };
         if let Some(why) = &why {
             (self.call.tell)(Notice::NotRenewed { node: &self.name(), why });
+        }
+    }
+
+    fn is_taken_late(&self, run: &Run) -> bool {
+        match self.hold {
+            Hold::Wanted => run.takes_late && !self.is_force_deferred,
+            Hold::Unguarded(_) => run.takes_late,
+            _ => false,
         }
     }
 

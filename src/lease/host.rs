@@ -31,6 +31,8 @@ pub struct Host {
     pub system_before: Option<String>,
     /// Whether it has answered at any time in this call.
     pub was_reached: bool,
+    /// It is to be taken by force, but only when its own activation is about to start.
+    pub is_force_deferred: bool,
 
     pub(super) call: Rc<Call>,
     /// The host's queue, as it was last seen.
@@ -131,6 +133,7 @@ impl Host {
             system_before: None,
             prefetched: PrefetchedUnits::default(),
             was_reached: false,
+            is_force_deferred: false,
             call,
             queue: Queue::default(),
             waiting_since_ms: None,

@@ -145,22 +145,23 @@ impl Leases {
         }
     }
 
-    /// The hosts that a `Take` is still to be sent to. Without `may_force`, that leaves out the
-    /// ones where it would steal the lease or jump the queue.
-    pub fn untaken(&self, may_force: bool) -> HostSet {
+    /// The hosts that a `Take` is still to be sent to. Where it would steal the lease or jump the
+    /// queue, that is only those which `may_force` picks.
+    pub fn untaken(&self, may_force: impl Fn(&Host) -> bool) -> HostSet {
         self.pick(|host| {
-            matches!(host.hold, Hold::Wanted) && (may_force || !self.position.needs_force(host))
+            matches!(host.hold, Hold::Wanted)
+                && (may_force(host) || !self.position.needs_force(host))
         })
     }
 
-    pub async fn take(&mut self, may_force: bool) {
-        let force = if may_force { self.call.terms.force.clone() } else { Force::No };
+    pub async fn take(&mut self, may_force: impl Fn(&Host) -> bool + Copy) {
+        let force = self.call.terms.force.clone();
         let (due, position, run) =
             (self.untaken(may_force), self.position.clone(), self.run.clone());
         let is_due = |host: &Host| due.contains(host);
         self.each(Some("taking leases"), is_due, async |host| {
             let take = Op::Take {
-                force: force.clone(),
+                force: if may_force(host) { force.clone() } else { Force::No },
                 passing: position.passing(host),
                 phase: run.as_ref().map(|_| Phase::Deploying),
                 heartbeat_ms: run.as_ref().map(Run::interval_ms),

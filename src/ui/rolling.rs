@@ -69,6 +69,7 @@ fn lease_of(host: &Host) -> &'static str {
         Hold::Wanted if host.outcome() == Outcome::Released => "released",
         // It was the holder's before this call, and is still.
         Hold::Wanted if host.outcome() == Outcome::Reacquired => "kept",
+        Hold::Wanted if host.is_force_deferred => "-",
         Hold::Wanted if host.outcome().is_grant() => "given back",
         _ => "-",
     }

@@ -40,10 +40,19 @@ impl Engine<'_> {
     /// Takes the leases that this call still lacks, and sees that the checks hold under them.
     /// After a halt, the caller has to give back what was taken.
     pub(super) async fn acquire(&mut self) -> Result<(), Halt> {
+        self.acquire_before(|_| false).await
+    }
+
+    /// As [`Engine::acquire`], where `is_next` picks the hosts that are about to be activated.
+    pub(super) async fn acquire_before(
+        &mut self,
+        is_next: impl Fn(&Host) -> bool + Copy,
+    ) -> Result<(), Halt> {
         let is_held = |host: &Host| matches!(host.hold, Hold::Held(_) | Hold::Gone(_));
         let mut announced = self.leases.pick(is_held);
-        // `--force-lock` steals only once deploy-rs is about to activate, as the build may yet fail.
-        let may_force = !self.has_checkpoints() || self.activations.have_begun();
+        // `--force-lock` steals a host only in its turn: the build or another host may yet fail.
+        let sees_turns = self.has_checkpoints() || self.is_rolling();
+        let may_force = |host: &Host| !sees_turns || is_next(host);
         let (mut races, mut has_just_taken) = (0, false);
         loop {
             let decision = self.decide().await?;
@@ -78,6 +87,7 @@ impl Engine<'_> {
         self.leases.leave_queue().await;
         self.require_guard(self.needs_guard());
         self.announce(&announced);
+        self.defer_forces();
         self.tell_of_changed_sources().await;
         Ok(self.precheck_rollbacks().await?)
     }
@@ -171,11 +181,6 @@ impl Engine<'_> {
         let is_new = |host: &&Host| !known.contains(host);
         let taken = hosts.iter().filter(|host| matches!(host.hold, Hold::Held(_))).filter(is_new);
         context.report(Update::Taken(&taken.collect::<Vec<_>>()));
-        for host in hosts.iter().filter(|host| matches!(host.hold, Hold::Wanted)) {
-            if self.leases.outcome(host) == Outcome::Forced {
-                context.report(Update::WillSteal(host));
-            }
-        }
         let is_unread = |target: &Unresolved| !target.did_evaluate();
         self.report_troubles(match self.job {
             Job::Reserve => Consequence::None,
@@ -188,6 +193,17 @@ impl Engine<'_> {
             }
             _ => Consequence::GoesOnUnguarded,
         });
+    }
+
+    /// A host that is still wanted after all else was taken has to be forced.
+    fn defer_forces(&mut self) {
+        let due = self.leases.pick(|it| matches!(it.hold, Hold::Wanted) && !it.is_force_deferred);
+        for host in self.leases.among_mut(&due) {
+            host.is_force_deferred = true;
+            if host.outcome() == Outcome::Forced {
+                self.context.report(Update::WillSteal(host));
+            }
+        }
     }
 
     fn report_troubles(&self, consequence: Consequence) {

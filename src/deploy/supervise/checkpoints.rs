@@ -103,7 +103,7 @@ impl Engine<'_> {
             .leases
             .each(None, is_there, async |host| host.confirm_lease(&run, is_untouched).await);
         self.context.unless_stopped(confirm_lease).await?;
-        self.acquire().await?;
+        self.acquire_before(is_there).await?;
         if self.leases.hosts.iter().any(|host| is_there(host) && matches!(host.hold, Hold::Gone(_)))
         {
             // It is known not to be ours, and could not be taken again.

@@ -126,7 +126,7 @@ impl Engine<'_> {
 
     /// Whether deploy-rs must not finish alone: nobody would validate, or steal on the record.
     pub(super) fn needs_guard(&self) -> bool {
-        self.is_rolling() || !self.leases.untaken(true).is_empty()
+        self.is_rolling() || !self.leases.untaken(|_| true).is_empty()
     }
 
     pub(super) fn require_guard(&self, is_required: bool) {

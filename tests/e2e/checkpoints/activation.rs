@@ -49,6 +49,29 @@ fn a_force_steals_only_when_there_is_something_to_activate() {
 }
 
 #[test]
+fn a_force_leaves_a_host_alone_whose_turn_never_comes() {
+    let (db, web, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
+    // Long enough for a heartbeat, which must not steal either.
+    let failing = db.node_with(r#"generation = "a"; activation = "sleep 3; exit 1";"#, "");
+    workspace.set_deploy(format!("nodes.db = {failing}; nodes.web = {};", web.node("a")));
+    Person::named("ann").on([&web], "acquire").succeeds();
+
+    for (flags, exit) in [("", 1), ("--rolling", 3)] {
+        let deploy = workspace.guard(format!("-s --force-lock --magic-rollback false {flags}"));
+        deploy
+            .args("--targets .#db .#web")
+            .exits(exit)
+            .never_says("STOLEN")
+            .never_says("given back");
+        assert_eq!(holder(&web), "ann");
+    }
+
+    workspace.set_deploy(format!("nodes.db = {}; nodes.web = {};", db.node("b"), web.node("b")));
+    workspace.guard("-s --force-lock").succeeds().says("'web' lease STOLEN");
+    assert_eq!((&*web.generation(), &*holder(&web)), ("b", "root@laptop:blue"));
+}
+
+#[test]
 fn a_dry_activation_that_fails_rolls_no_earlier_host_back() {
     let (web, db, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
     for generation in ["first", "second"] {
