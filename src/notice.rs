@@ -42,6 +42,9 @@ pub enum Notice<'a> {
     NotStored {
         why: &'a std::io::Error,
     },
+    NotRegained {
+        node: &'a str,
+    },
     NotUndone {
         node: &'a str,
         why: &'a str,

@@ -164,6 +164,14 @@ impl Host {
         }
     }
 
+    /// For a step that cannot wait: a lease that has vanished, and is not back by now, is lost.
+    pub fn give_up_if_gone(&mut self) {
+        if let Hold::Gone(_) = self.hold {
+            (self.call.tell)(Notice::NotRegained { node: &self.name() });
+            self.hold = Hold::Lost("unknown".to_owned());
+        }
+    }
+
     fn warn_unless_renewed(&self, answer: &Answer) {
         let why = match answer {
             Ok(reply) => reply.cannot_lock.clone(),

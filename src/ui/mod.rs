@@ -76,6 +76,9 @@ pub fn tell(notice: Notice) {
         Notice::Lost { node, holder } => {
             say(format!("'{node}' LEASE LOST: '{holder}' has taken it"))
         }
+        Notice::NotRegained { node } => {
+            say(format!("'{node}' LEASE LOST: it has vanished, and could not be taken again"))
+        }
         Notice::TakenLate { node } => {
             say(format!("'{node}' had no lease of ours; it is taken now"))
         }

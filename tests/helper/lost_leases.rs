@@ -106,3 +106,21 @@ fn force_works_against_a_live_run_on_a_slow_host_and_is_recorded_once() {
     run.finish().exits(75).says("LEASE LOST: 'ben'");
     assert_eq!(events_of(&host, "ben"), ["forced", "acquired"]);
 }
+
+#[test]
+fn a_lease_that_has_vanished_is_lost_if_the_host_cannot_say_who_has_had_it() {
+    for (vanishes_at, runs_command) in [("deploy-started", false), ("validated", true)] {
+        let host = Host::new();
+        let run = host.guard("ann", "run --release-if true -- echo ran");
+        let mut relay = Relay::start(&host, run);
+        let first = relay.until(vanishes_at);
+        host.reboot();
+
+        for request in [first].into_iter().chain(std::iter::from_fn(|| relay.next())) {
+            if request.has("#op=read_journal") { request.hang_up() } else { request.answer() }
+        }
+
+        let output = relay.finish().exits(75).says("LEASE LOST: it has vanished");
+        assert_eq!(output.stdout.contains("ran"), runs_command, "{output}");
+    }
+}

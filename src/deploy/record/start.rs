@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use super::overrides::override_event;
 use super::{notes, profiles};
 use crate::checkpoint::HeldCall;
-use crate::deploy::{Engine, Job, Update};
-use crate::exit::Stop;
+use crate::deploy::{Engine, Halt, Job, Update};
 use crate::fleet::Unresolved;
 use crate::helper::Records;
 use crate::journal::{Event, Snapshot, Start};
@@ -19,9 +18,13 @@ impl Engine<'_> {
     pub(in crate::deploy) async fn record_before_change(
         &mut self,
         which: impl Fn(&Host) -> bool,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Halt> {
         self.record_start().await;
-        self.context.unless_stopped(self.read_units_before(which)).await?;
+        self.context.unless_stopped(self.read_units_before(&which)).await?;
+        self.leases.hosts.iter_mut().filter(|host| which(host)).for_each(Host::give_up_if_gone);
+        if self.leases.has_lost() {
+            return Err(Halt::Lost);
+        }
         self.leases.run.iter_mut().for_each(|run| run.takes_late = true);
         Ok(())
     }

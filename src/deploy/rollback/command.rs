@@ -31,9 +31,10 @@ impl Engine<'_> {
         let is_unfit = self.leases.among(&unhealthy).any(requires_health);
         let exit = if is_unfit { Exit::CHECK_FAILED } else { self.rollback_exit() };
         self.leases.run = None;
+        self.leases.hosts.iter_mut().for_each(Host::give_up_if_gone);
         self.report_kept();
         call.signals.check().await?;
-        Ok(if self.leases.hosts.iter().any(Host::is_lost_or_gone) { Exit::HELD } else { exit })
+        Ok(if self.leases.has_lost() { Exit::HELD } else { exit })
     }
 
     /// What `rollback` would do on `host`.

@@ -2,9 +2,9 @@
 
 use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint, HeldCall};
 use crate::child::DeployRsVersion;
-use crate::deploy::{Decision, Engine, Halt, Job, Update};
+use crate::deploy::{Engine, Halt, Job, Update};
 use crate::fleet::{ADD_DERIVATIONS, Destination, Fleet, Node};
-use crate::lease::{Hold, Host};
+use crate::lease::Host;
 
 impl Engine<'_> {
     /// After a halt the call stays held, until deploy-rs has been stopped.
@@ -104,12 +104,7 @@ impl Engine<'_> {
             .each(None, is_there, async |host| host.confirm_lease(&run, is_untouched).await);
         self.context.unless_stopped(confirm_lease).await?;
         self.acquire_before(is_there).await?;
-        if self.leases.hosts.iter().any(|host| is_there(host) && matches!(host.hold, Hold::Gone(_)))
-        {
-            // It is known not to be ours, and could not be taken again.
-            return Err(Halt::Denied(Decision::Blocked));
-        }
-        Ok(self.record_before_change(is_there).await?)
+        self.record_before_change(is_there).await
     }
 
     /// deploy-rs has just copied to every host, so one that the guard missed may answer now.
