@@ -83,7 +83,7 @@ async fn guard(context: &Context, job: Job, fleet: Fleet, command: MakeCommand<'
         }
         false => engine.run(command).await?,
     };
-    if is_deploy && exit == Exit::Status(1) {
+    if is_deploy && exit == Exit::Status(1) && engine.denial.is_none() {
         // deploy-rs's long error has pushed the first warning off the screen.
         for target in engine.unresolved.iter().filter(|target| target.is_absent) {
             ui::say(format!("flake '{}': {}", target.flake.reference, target.why));

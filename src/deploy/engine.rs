@@ -162,6 +162,10 @@ impl<'a> Engine<'a> {
         matches!(self.job, Job::Deploy { .. })
     }
 
+    pub(super) fn is_selection_known(&self) -> bool {
+        matches!(self.job, Job::Deploy { is_selection_known: true, .. })
+    }
+
     pub(super) fn is_rolling(&self) -> bool {
         self.is_deploy() && self.context.settings.rolling
     }

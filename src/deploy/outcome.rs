@@ -27,7 +27,10 @@ impl Engine<'_> {
 
     /// The result for a target whose hosts were never found.
     pub fn result_elsewhere(&self) -> HostResult {
-        self.activations.result_if_unseen()
+        match self.activations.result_if_unseen() {
+            HostResult::Deployed => HostResult::Unknown,
+            result => result,
+        }
     }
 
     /// The refusals that no override has lifted.

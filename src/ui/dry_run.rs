@@ -6,7 +6,7 @@ use super::banner::{holder_of, title};
 use super::freeze::describe;
 use super::print;
 use crate::deploy::{Decision, Engine};
-use crate::lease::{Hold, Host};
+use crate::lease::{Hold, Host, waiting_holders};
 use crate::model::Outcome;
 
 /// `--guard-dry-run` of a deploy or `run`.
@@ -25,6 +25,7 @@ pub fn decision(engine: &Engine, decision: Decision) {
         Decision::Wait => "wait",
         Decision::LeaseRequired => "stop, a lease is required (69)",
         Decision::NoTargets => "stop, with no host to go on with (69)",
+        Decision::NoSuchTarget => "stop, no such target (1)",
         Decision::GoAhead => "go ahead",
     };
     print(format!("decision: {decision}"));
@@ -32,8 +33,8 @@ pub fn decision(engine: &Engine, decision: Decision) {
 
 pub(super) fn would(host: &Host, outcome: Outcome) -> String {
     let found = host.found.as_ref().filter(|lease| lease.is_in_force() || outcome != Outcome::Held);
-    let holder =
-        found.map_or("the first in the queue".into(), |lease| holder_of(lease, &host.holder));
+    let holder = found.map(|lease| holder_of(lease, &host.holder));
+    let holder = holder.or_else(|| waiting_holders(host).into_iter().next()).unwrap_or_default();
     if let Some(freeze) = host.barring_freeze().filter(|_| outcome == Outcome::Held) {
         return format!("{}: would be blocked: it is frozen {}", title(host), describe(freeze));
     }
@@ -43,6 +44,7 @@ pub(super) fn would(host: &Host, outcome: Outcome) -> String {
         Outcome::NotFrozen => "is not frozen".to_owned(),
         Outcome::Acquired => format!("would take the lease as '{}'", host.holder.name),
         Outcome::Reacquired | Outcome::Renewed => format!("would renew the lease of '{holder}'"),
+        Outcome::Held if found.is_none() => format!("would be blocked: '{holder}' is waiting"),
         Outcome::Held | Outcome::NotYours => format!("would be blocked by '{holder}'"),
         Outcome::Forced => format!("would take the lease away from '{holder}'"),
         Outcome::BrokeStale => format!("would take over the expired lease of '{holder}'"),

@@ -18,6 +18,8 @@ pub enum Decision {
     LeaseRequired,
     /// There is nothing that the call could go on with.
     NoTargets,
+    /// The flake lacks a node or a profile that deploy-rs is to deploy.
+    NoSuchTarget,
     GoAhead,
 }
 
@@ -65,6 +67,8 @@ impl Decision {
             Self::Refuse => Exit::REFUSED,
             Self::Wait | Self::Blocked | Self::Frozen => Exit::HELD,
             Self::LeaseRequired | Self::NoTargets => Exit::UNAVAILABLE,
+            // deploy-rs's own status for that.
+            Self::NoSuchTarget => Exit::Status(1),
             Self::GoAhead => Exit::OK,
         }
     }

@@ -108,9 +108,20 @@ impl Engine<'_> {
         let may_wait = !settings.wait.is_zero() && !self.is_wait_over;
         let decision =
             decide(&self.leases, &self.unresolved, &self.checks.findings, settings, may_wait);
-        let lacks_hosts =
-            self.leases.hosts.is_empty() && !self.is_deploy() && settings.requires_lock();
-        Ok(if lacks_hosts { Decision::LeaseRequired } else { decision })
+        let is_absent = self.unresolved.iter().any(|target| target.is_absent);
+        Ok(match decision {
+            _ if settings.requires_lock() && self.has_no_hosts() => Decision::LeaseRequired,
+            // deploy-rs would run the flake's checks, and then fail with a page of Nix source.
+            Decision::GoAhead if is_absent && self.has_checkpoints() => Decision::NoSuchTarget,
+            decision => decision,
+        })
+    }
+
+    /// A deploy may find more hosts at its checkpoints, unless its selection matches no node.
+    fn has_no_hosts(&self) -> bool {
+        let matches_none =
+            self.is_selection_known() && self.planned.as_ref().is_some_and(Vec::is_empty);
+        self.leases.hosts.is_empty() && (!self.is_deploy() || matches_none)
     }
 
     /// Gives back the untouched hosts' leases: holding some while waiting for others could deadlock.
@@ -161,7 +172,7 @@ impl Engine<'_> {
     pub(super) fn deny(&mut self, denial: Decision) -> Halt {
         match denial {
             Decision::Refuse => self.context.report(Update::Refused(&self.refusals())),
-            Decision::NoTargets => self.report_troubles(Consequence::None),
+            Decision::NoTargets | Decision::NoSuchTarget => self.report_troubles(Consequence::None),
             Decision::Frozen => self.context.report(Update::Frozen(&self.leases)),
             Decision::LeaseRequired => self.report_troubles(Consequence::LeaseRequired),
             _ => {
@@ -184,6 +195,10 @@ impl Engine<'_> {
         let is_unread = |target: &Unresolved| !target.did_evaluate();
         self.report_troubles(match self.job {
             Job::Reserve => Consequence::None,
+            // It goes on only where a host has answered.
+            Job::Rollback if hosts.iter().all(|host| host.outcome() != Outcome::CannotLock) => {
+                Consequence::None
+            }
             // deploy-rs will stop at such a target, so nothing goes on without a lease.
             Job::Deploy { .. } if self.unresolved.iter().any(|target| target.is_absent) => {
                 Consequence::None

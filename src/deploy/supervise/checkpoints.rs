@@ -171,8 +171,4 @@ impl Engine<'_> {
         let destination = call.destination.clone();
         vec![node.map_or(Node::at(destination.clone()), |node| Node { destination, ..node })]
     }
-
-    fn is_selection_known(&self) -> bool {
-        matches!(self.job, Job::Deploy { is_selection_known: true, .. })
-    }
 }

@@ -3,8 +3,8 @@
 use std::env::consts::ARCH;
 
 use super::before;
-use crate::bed::{Host, Workspace};
-use crate::everyday::helpers::{Person, holder};
+use crate::bed::{DEPLOY_RS, Host, Workspace};
+use crate::everyday::helpers::{Person, holder, with_stand_in};
 
 /// A node with `verify` and a label, whose system says on stderr when it is evaluated.
 fn traced(name: &str, host: &Host) -> String {
@@ -133,13 +133,23 @@ fn a_certain_refusal_comes_before_deploy_rs_and_beats_a_missing_lease() {
 }
 
 #[test]
-fn a_wrong_target_is_named_by_a_dry_run_and_after_deploy_rs_s_error() {
+fn a_wrong_target_is_named_in_one_line_or_else_after_deploy_rs_s_error() {
     let workspace = Workspace::deploying("blue", &Host::start());
 
     for call in ["--guard-dry-run .#wbe", "acquire --guard-dry-run .#wbe"] {
         workspace.guard(call).succeeds().says("did you mean 'web'?");
     }
-    let failed = workspace.guard("-s .#wbe").exits(1).never_says("WITHOUT a lease");
+    for (call, exit) in [(".#wbe", 1), (".#web.sytem", 1), ("rollback .#wbe", 69)] {
+        let failed = workspace.guard(call).exits(exit).says("did you mean").never_says("WITHOUT");
+        assert_eq!(failed.stderr.lines().count(), 1, "{failed}");
+    }
+    let ran = workspace.guard("run --json .#wbe -- true").succeeds();
+    assert_eq!(ran.json()["hosts"][0]["result"], "unknown");
+    workspace.guard("-s --require-lock --groups typo").exits(69).says("matches no node");
+
+    let wrapper = format!(r#"exec {DEPLOY_RS} "$@""#);
+    let failed = with_stand_in(workspace.guard("-s .#wbe"), workspace.machine(), &wrapper);
+    let failed = failed.exits(1).never_says("WITHOUT a lease");
     assert!(failed.stderr.ends_with("did you mean 'web'? (the flake has web)\n"), "{failed}");
 }
 
