@@ -81,6 +81,11 @@ impl Settings {
         })
     }
 
+    /// `--force-lock` or `--no-lock`.
+    pub fn passes_leases(&self) -> bool {
+        self.no_lock || self.terms.force != Force::No
+    }
+
     /// Whether a flag or a variable requires a lease, whatever the flake says.
     pub fn requires_lock(&self) -> bool {
         let policy = self.policy(&Vec::new(), &mut Vec::new());

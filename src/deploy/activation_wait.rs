@@ -7,7 +7,7 @@ use super::{Context, Decision, Engine, Halt, Job, Update};
 use crate::helper::{Op, Records};
 use crate::journal::{Event, Snapshot};
 use crate::lease::{Hold, Host, HostSet, Run};
-use crate::model::{Force, Outcome};
+use crate::model::Outcome;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const LONGEST_ROLLBACK: Duration = Duration::from_secs(60);
@@ -67,8 +67,7 @@ impl Engine<'_> {
     }
 
     fn passes_activations(&self) -> bool {
-        let settings = &self.context.settings;
-        matches!(self.job, Job::Reserve) || settings.no_lock || settings.terms.force != Force::No
+        matches!(self.job, Job::Reserve) || self.context.settings.passes_leases()
     }
 }
 

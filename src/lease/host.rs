@@ -231,7 +231,8 @@ impl Host {
         troubles.collect::<Option<Vec<_>>>()?.pop()
     }
 
-    pub(super) fn remembered(&self) -> impl Iterator<Item = &LeaseId> {
+    /// The leases that this machine's records named when the call began.
+    pub fn remembered(&self) -> impl Iterator<Item = &LeaseId> {
         self.logins.iter().filter_map(|login| login.remembered.as_ref())
     }
 

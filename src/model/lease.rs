@@ -140,6 +140,11 @@ impl LeaseId {
         self.0.rsplit_once('.').is_some_and(|(_, end)| end.len() > 16)
     }
 
+    /// By the host's clock. An id starts with that time.
+    pub fn granted_ms(&self) -> Option<u64> {
+        self.0.split_once('.')?.0.parse().ok()
+    }
+
     pub fn is_known(&self) -> bool {
         !self.0.is_empty()
     }

@@ -1,7 +1,7 @@
 //! What the profiles pointed to when a lease was taken, or before the last deploy.
 
-use super::Targets;
 use super::store::{Generations, StoredHistory};
+use super::{Obstacle, Targets};
 use crate::journal::{Entry, Event, Finish, Snapshot, Start};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
@@ -18,6 +18,8 @@ pub struct ProfileHistory<'a> {
 
 /// A deploy, a command or a rollback in the journal.
 struct PastRun<'a> {
+    /// The entry of its start.
+    entry: &'a Entry,
     start: &'a Start,
     before: &'a Snapshot,
     finish: Option<&'a Finish>,
@@ -57,6 +59,21 @@ impl ProfileHistory<'_> {
             });
         }
         targets
+    }
+
+    /// For a `holder` whose lease, granted at `since_ms`, has ended without a release. They mean to
+    /// undo their own work, and neither a later holder's nor an earlier deploy.
+    pub fn after_lost_lease(&self, holder: &str, since_ms: u64) -> Result<Targets, Obstacle> {
+        let mut runs = runs(self.journal);
+        runs.retain(|run| run.entry.ms >= since_ms);
+        let has_changed =
+            |run: &&PastRun| run.after().is_none_or(|after| after.targets != run.before.targets);
+        let mut holders = runs.iter().filter(has_changed).map(|run| &run.entry.stamp.holder);
+        if let Some(other) = holders.rfind(|other| *other != holder) {
+            return Err(Obstacle::Superseded { holder: other.clone() });
+        }
+        let is_untouched = runs.first().is_some_and(|run| run.before.targets == self.now.targets);
+        Ok(if is_untouched { Targets::new() } else { self.before_last_deploy() })
     }
 
     /// Has only the profiles that the last deploy moved. A deploy that was undone does not count.
@@ -156,20 +173,21 @@ fn pick<'a>(state: &Snapshot, paths: impl IntoIterator<Item = &'a str>) -> Targe
 }
 
 fn runs(journal: &[Entry]) -> Vec<PastRun<'_>> {
-    let mut runs: Vec<(&str, PastRun)> = Vec::new();
+    let mut runs = Vec::new();
     for entry in journal {
         match &entry.event {
             Event::DeployStarted(start @ Start { state: Some(before), .. }) => {
-                runs.push((&entry.stamp.call, PastRun { start, before, finish: None }));
+                runs.push(PastRun { entry, start, before, finish: None });
             }
             Event::DeployFinished(finish) => {
-                let own = runs.iter_mut().rev().find(|(call, _)| *call == entry.stamp.call);
-                own.into_iter().for_each(|(_, run)| run.finish = Some(finish));
+                let own =
+                    runs.iter_mut().rev().find(|run| run.entry.stamp.call == entry.stamp.call);
+                own.into_iter().for_each(|run| run.finish = Some(finish));
             }
             _ => {}
         }
     }
-    runs.into_iter().map(|(_, run)| run).collect()
+    runs
 }
 
 #[cfg(test)]

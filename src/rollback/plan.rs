@@ -62,9 +62,21 @@ pub struct Step {
 /// Why a profile, or a whole host, cannot be rolled back.
 pub enum Obstacle {
     Unreachable(String),
-    NothingBefore { profile: String },
-    Collected { profile: String, target: String },
-    CannotBecome { user: String, why: String },
+    /// The caller's lease has ended, and `holder` has deployed since.
+    Superseded {
+        holder: String,
+    },
+    NothingBefore {
+        profile: String,
+    },
+    Collected {
+        profile: String,
+        target: String,
+    },
+    CannotBecome {
+        user: String,
+        why: String,
+    },
 }
 
 impl Selected {

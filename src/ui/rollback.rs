@@ -37,7 +37,17 @@ pub fn show(update: RollbackUpdate, command_line: &CommandLine) {
                 .iter()
                 .for_each(|step| say(format!("'{}' rolling {}", host.name(), back(step))));
         }
-        RollbackUpdate::Done(host) => say(format!("'{}' rolled back", host.name())),
+        RollbackUpdate::UnitsFailed(host, log) => {
+            warn(format!(
+                "'{}' has units that failed to start on the old system: see {log}",
+                host.name()
+            ));
+        }
+        RollbackUpdate::Done(host) => {
+            let needs_boot = host.facts.iter().any(|facts| facts.has_new_kernel == Some(true));
+            let but = if needs_boot { "; its old kernel starts only at the next boot" } else { "" };
+            say(format!("'{}' rolled back{but}", host.name()));
+        }
         RollbackUpdate::Failed(host, plan, failures) => failed(host, plan, failures, command_line),
         RollbackUpdate::StillUnhealthy(host, units) => {
             warn(format!(
@@ -53,7 +63,10 @@ pub fn show(update: RollbackUpdate, command_line: &CommandLine) {
 pub fn offer(hosts: &[&Host], command_line: &CommandLine) {
     let nodes: Vec<_> = hosts.iter().flat_map(|host| host.distinct_nodes()).collect();
     if !nodes.is_empty() {
-        suggest("to roll back", &command_line.only(&nodes, &["rollback"]));
+        let is_frozen = hosts.iter().any(|host| host.freeze().is_some());
+        let call: &[&str] =
+            if is_frozen { &["rollback", "--ignore-freeze"] } else { &["rollback"] };
+        suggest("to roll back", &command_line.only(&nodes, call));
     }
 }
 
@@ -101,6 +114,9 @@ fn obstructed(host: &Host, plan: &Plan) {
 fn explain(obstacle: &Obstacle) -> String {
     match obstacle {
         Obstacle::Unreachable(why) => why.clone(),
+        Obstacle::Superseded { holder } => format!(
+            "'{holder}' has deployed since your lease ended; --force-lock undoes their deploy"
+        ),
         Obstacle::NothingBefore { profile } => format!("{profile} has nothing to roll back to"),
         Obstacle::Collected { profile, target } => {
             format!("{profile} has nothing to roll back to, as {target} is no longer in the store")

@@ -30,7 +30,7 @@ impl Engine<'_> {
 
     /// Reports and journals each change outside the guard once. This is called again before each
     /// activation, since a build leaves time for a hot fix.
-    pub(super) async fn record_drift(&mut self) {
+    pub(in crate::deploy) async fn record_drift(&mut self) {
         let mut due = HashMap::new();
         let is_at_stake = |host: &&Host| {
             !matches!(host.hold, Hold::Wanted) && !self.activations.has_touched(host)

@@ -24,6 +24,7 @@ impl Engine<'_> {
         self.context.report(Update::Passed(&self.checks.findings));
         let possible = self.leases.pick(|host| self.plan_of(host).is_some_and(Plan::is_possible));
         self.leave_alone(&possible).await;
+        self.record_drift().await;
         self.read_units_before(|host| possible.contains(host)).await;
         self.perform_command(&possible).await;
 
@@ -49,7 +50,9 @@ impl Engine<'_> {
             let is_current = prepared.get(host).is_some_and(|plan| plan.facts == host.facts);
             !is_current && !self.leases.is_blocked(host)
         });
-        let prepare = async |host: &mut Host| Prepared::for_command(host, run.as_ref()).await;
+        let is_forced = self.context.settings.passes_leases();
+        let prepare =
+            async |host: &mut Host| Prepared::for_command(host, run.as_ref(), is_forced).await;
         let made = self.leases.each(Some("planning"), |host| due.contains(host), prepare);
         let made = self.context.unless_stopped(made).await?;
         self.leases.among(&due).zip(made).for_each(|(host, plan)| prepared.set(host, plan));
@@ -123,6 +126,7 @@ impl Engine<'_> {
                 HostResult::Unchanged if obstacles.is_empty() => Exit::OK,
                 HostResult::Failed | HostResult::Unknown => Exit::CHECK_FAILED,
                 _ if obstacles.iter().any(is_barred) => Exit::CHECK_FAILED,
+                _ if matches!(obstacles, [Obstacle::Superseded { .. }]) => Exit::HELD,
                 _ => Exit::UNAVAILABLE,
             }
         });

@@ -50,6 +50,8 @@ pub enum RollbackUpdate<'a> {
     AtOrigin(&'a Host),
     RefusedDowngrade(&'a Host, &'a Downgrade),
     Starting(&'a Host, &'a Plan),
+    /// The switch went through, but not all units started. With the path of its log.
+    UnitsFailed(&'a Host, &'a str),
     Done(&'a Host),
     Failed(&'a Host, &'a Plan, &'a [Failure<'a>]),
     /// The units that a deploy broke, and that the rollback has not brought back.

@@ -28,7 +28,9 @@ impl Engine<'_> {
         let is_due = |host: &&Host| {
             let is_bad = [HostResult::Failed, HostResult::Unknown].contains(&self.result(host))
                 || self.rollbacks.unhealthy.contains(host);
-            is_bad && !host.is_lost() && !self.rollbacks.tried.contains(host)
+            // With no lease, a rollback of an unchanged host would undo some earlier deploy.
+            let is_ours = host.own_lease().is_some() || self.rollbacks.has_changed(host);
+            is_bad && is_ours && !host.is_lost() && !self.rollbacks.tried.contains(host)
         };
         let hosts: Vec<_> = self.leases.hosts.iter().filter(is_due).collect();
         self.context.report(Update::Rollback(RollbackUpdate::Offer(&hosts)));
@@ -41,7 +43,7 @@ impl Engine<'_> {
             return Ok(());
         }
         let is_due = |host: &Host| rolls_back_on_fail(host) && !self.activations.has_touched(host);
-        for host in self.leases.hosts.iter().filter(|host| is_due(host)) {
+        for host in self.leases.hosts.iter().filter(|host| !self.activations.has_touched(host)) {
             host.facts.iter().for_each(|facts| self.rollbacks.before.set(host, facts.clone()));
         }
         // The evaluation will show what is about to be deployed.

@@ -16,6 +16,8 @@ use crate::rollback::{Plan, Step};
 
 /// A switch may leave sshd or the network restarting.
 const TIME_TO_COME_BACK: Duration = Duration::from_secs(20);
+/// The status of a NixOS switch that has done all its work, but left a unit failed.
+const UNITS_FAILED: i32 = 4;
 
 pub(super) struct Executor<'a> {
     pub context: &'a Context,
@@ -87,12 +89,19 @@ impl Executor<'_> {
         host.start_task(login, &task, run).await.map_err(Failure::NotStarted)?;
         let ended = host.await_task(login, &task, run).await;
         let ended = ended.map_err(|why| Failure::Unreachable(why.to_string()))?;
-        let all = steps.iter().zip(ended.ok_or(Failure::Vanished)?).zip(1..);
-        let failed =
-            all.filter(|((_, result), _)| result.status != 0).map(|((step, result), number)| {
-                Failure::Command { step, result, log: format!("{}/{number}.log", task.folder) }
-            });
-        Ok(failed.collect())
+        let mut failures = Vec::new();
+        for ((step, result), number) in steps.iter().zip(ended.ok_or(Failure::Vanished)?).zip(1..) {
+            let log = format!("{}/{number}.log", task.folder);
+            match result.status {
+                0 => {}
+                // They may have been broken then too, so the health check decides.
+                UNITS_FAILED if step.running.is_some() => {
+                    self.report(RollbackUpdate::UnitsFailed(host, &log));
+                }
+                _ => failures.push(Failure::Command { step, result, log }),
+            }
+        }
+        Ok(failures)
     }
 
     /// An end that nobody saw is not journalled, so that `reconcile` shows the rollback as open.

@@ -3,7 +3,7 @@
 use crate::helper::{Op, shell_word};
 use crate::journal::{self, Entry, Snapshot};
 use crate::lease::{Host, Run};
-use crate::model::{Facts, RUNNING_SYSTEM};
+use crate::model::{Facts, LeaseId, RUNNING_SYSTEM};
 use crate::rollback::{
     Closures, Obstacle, Plan, PlanOptions, ProfileHistory, Selected, Step, StoredHistory, Targets,
     When,
@@ -17,15 +17,16 @@ pub(super) struct Prepared {
 }
 
 impl Prepared {
-    /// To where the caller's lease began, or else to before the last deploy.
-    pub async fn for_command(host: &mut Host, run: Option<&Run>) -> Self {
-        match read_history(host, run).await {
+    /// To where the caller's lease began, or else to before the last deploy. With `is_forced`,
+    /// it does not matter whose that was.
+    pub async fn for_command(host: &mut Host, run: Option<&Run>, is_forced: bool) -> Self {
+        match read_history(host, run, is_forced).await {
             Ok((targets, journal)) => {
                 let options =
                     PlanOptions { when: When::Now, redone: &journal::profiles_in_doubt(&journal) };
                 Self { journal, ..Self::to(host, &targets, options, run).await }
             }
-            Err(why) => Self::unreachable(host, why),
+            Err(obstacle) => Self::obstructed(host, obstacle),
         }
     }
 
@@ -42,8 +43,11 @@ impl Prepared {
     }
 
     pub fn unreachable(host: &Host, why: String) -> Self {
-        let (plan, facts) = (Plan::failed(Obstacle::Unreachable(why)), host.facts.clone());
-        Self { plan, facts, journal: Vec::new() }
+        Self::obstructed(host, Obstacle::Unreachable(why))
+    }
+
+    fn obstructed(host: &Host, obstacle: Obstacle) -> Self {
+        Self { plan: Plan::failed(obstacle), facts: host.facts.clone(), journal: Vec::new() }
     }
 }
 
@@ -51,12 +55,20 @@ fn facts_of(host: &Host) -> Result<Facts, String> {
     host.facts.clone().ok_or_else(|| host.trouble().unwrap_or_default())
 }
 
-async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Vec<Entry>), String> {
-    let facts = facts_of(host)?;
+fn unreachable(why: impl ToString) -> Obstacle {
+    Obstacle::Unreachable(why.to_string())
+}
+
+async fn read_history(
+    host: &mut Host,
+    run: Option<&Run>,
+    is_forced: bool,
+) -> Result<(Targets, Vec<Entry>), Obstacle> {
+    let facts = facts_of(host).map_err(unreachable)?;
     let selected = Selected::all(host.nodes(), &facts);
     let read = host.request(Op::READ_RECENT_JOURNAL);
-    let reply = host.ask(read).await.map_err(|why| why.to_string())?;
-    let journal = reply.journal.entries().map_err(|why| why.to_string())?;
+    let reply = host.ask(read).await.map_err(unreachable)?;
+    let journal = reply.journal.entries().map_err(unreachable)?;
 
     let own = host.found.clone().filter(|lease| lease.is_mine());
     let id = own.as_ref().map_or("", |lease| lease.id.as_str());
@@ -66,7 +78,7 @@ async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Ve
         let paths: Vec<&str> = same.iter().map(|profile| &*profile.path).collect();
         let script = StoredHistory::script(id, &paths, same[0].node.sudo.as_deref());
         let more = host.run_script::<StoredHistory>(&same[0].node.destination, &script, run).await;
-        let more = more.map_err(|why| why.to_string())?;
+        let more = more.map_err(unreachable)?;
         stored.origin.extend(more.origin);
         stored.profiles.extend(more.profiles);
     }
@@ -75,9 +87,11 @@ async fn read_history(host: &mut Host, run: Option<&Run>) -> Result<(Targets, Ve
     let now = Snapshot::of(&facts);
     let history =
         ProfileHistory { profiles: &profiles, now: &now, journal: &journal, stored: &stored };
-    let mut targets = match own {
-        Some(_) => history.at_lease(),
-        None => history.before_last_deploy(),
+    let lost_since = host.remembered().find_map(LeaseId::granted_ms).filter(|_| !is_forced);
+    let mut targets = match (own, lost_since) {
+        (Some(_), _) => history.at_lease(),
+        (None, Some(since_ms)) => history.after_lost_lease(&host.holder.name, since_ms)?,
+        (None, None) => history.before_last_deploy(),
     };
     // A profile that this account cannot see has no past either.
     for path in profiles.into_iter().filter(|path| !facts.links.contains_key(*path)) {

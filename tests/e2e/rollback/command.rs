@@ -101,6 +101,51 @@ fn one_that_is_robbed_just_before_it_starts_changes_nothing() {
 }
 
 #[test]
+fn after_a_lost_lease_it_undoes_only_what_was_deployed_under_that() {
+    let (host, ann, ben) = (Host::start(), Workspace::new("ann"), Workspace::new("ben"));
+    let deploy = |workspace: &Workspace, generation: &str, flags: &str| {
+        set_web(workspace, &host, generation, "", "");
+        workspace.guard(format!("-s {flags}")).succeeds();
+    };
+    deploy(&ann, "one", "");
+    deploy(&ben, "two", "--force-lock --release-if true");
+
+    ann.guard("rollback .").exits(75).says("'root@laptop:ben' has deployed since");
+    assert_eq!(generations(&host), ["two"; 3]);
+
+    ann.guard("run . -- false").exits(1).says("to roll back");
+    host.reboot();
+    ann.guard("rollback .").succeeds().says("nothing to undo");
+    assert_eq!(generations(&host), ["two"; 3]);
+
+    deploy(&ann, "three", "");
+    host.reboot();
+    ann.guard("rollback .").succeeds();
+    assert_eq!(generations(&host), ["two"; 3]);
+
+    ann.guard("run . --no-lock -- false").exits(1).never_says("to roll back");
+}
+
+#[test]
+fn it_tells_of_a_hot_fix_that_it_replaces_a_unit_that_fails_and_a_kernel_that_stays() {
+    let (host, mine) = (Host::builder().systemd().start(), Workspace::new("mine"));
+    let broken = r#"units."job.service" = service "Type=oneshot\nExecStart=/usr/bin/false";"#;
+    host.rebuild("boot", &format!(r#"generation = "old"; {broken}"#));
+    host.reboot();
+    set_web(&mine, &host, "new", r#"kernel = "6.18";"#, "");
+    mine.guard("-s --reboot").succeeds();
+    host.rebuild("switch", r#"generation = "fix"; kernel = "6.18";"#);
+    mine.guard("freeze .").succeeds();
+    mine.guard("run . --ignore-freeze -- false").exits(1).says("rollback --ignore-freeze");
+    host.rebuild("switch", r#"generation = "later-fix"; kernel = "6.18";"#);
+
+    let output = mine.guard("rollback . --ignore-freeze").succeeds().never_says("FAILED");
+
+    output.says("changed outside the guard").says("failed to start").says("its old kernel");
+    assert_eq!((generations(&host), events(&host, "drift")), (["old"; 3].map(String::from), 2));
+}
+
+#[test]
 fn a_kept_lease_knows_its_origin_after_a_wiped_root_and_under_a_freeze() {
     let (host, mine) = (Host::start(), Workspace::new("mine"));
     host.wipe_root_at_boot();
