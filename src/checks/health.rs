@@ -1,11 +1,13 @@
 //! What a deploy has broken, judging by a host's units before and after it.
 
+mod baseline;
 mod monitor;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
+pub use baseline::Baseline;
 use glob::Pattern;
 pub use monitor::{Monitor, Timing};
 

@@ -1,6 +1,8 @@
 //! What was last deployed to one profile. The host keeps this note beside its journal, so that a
 //! deploy need not read the journal.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -37,6 +39,8 @@ pub struct Deployed {
     /// In milliseconds since 1970.
     pub time: Option<u64>,
     pub validation: Option<Validation>,
+    /// How long it stayed healthy, if its validation included that.
+    pub soak: Option<Duration>,
     /// The activation failed, and was not seen to be rolled back.
     pub has_failed: bool,
     /// It takes effect at the next boot.
@@ -76,6 +80,7 @@ impl Deployed {
             node: text("node"),
             time: entry["time"].as_u64().filter(|time| *time <= LAST_TIME),
             validation: Validation::deserialize(&entry["validation"]).ok(),
+            soak: entry["soak_ms"].as_u64().map(Duration::from_millis),
             has_failed: entry["failed"] == true,
             is_boot: entry["boot"] == true,
             also: Vec::deserialize(&entry["also"]).unwrap_or_default(),
@@ -94,7 +99,7 @@ impl Deployed {
         set(entry, "holder", json!(self.holder));
         set(entry, "node", json!(self.node));
         set(entry, "time", json!(self.time));
-        set(entry, "validation", json!(self.validation));
+        set_validation(entry, self.validation, self.soak);
         set(entry, "failed", json!(self.has_failed.then_some(true)));
         set(entry, "boot", json!(self.is_boot.then_some(true)));
         set(entry, "also", json!(Some(&self.also).filter(|also| !also.is_empty())));
@@ -143,10 +148,14 @@ impl Note {
     }
 
     /// The note for `link`, with the validation of its target set. `None` if that has no entry.
-    pub fn with_validation(link: &Link, validation: Validation) -> Option<String> {
+    pub fn with_validation(
+        link: &Link,
+        validation: Validation,
+        soak: Option<Duration>,
+    ) -> Option<String> {
         let mut note = Self::of(link);
         let index = note.position(link)?;
-        set(&mut note.deployed[index], "validation", json!(validation));
+        set_validation(&mut note.deployed[index], Some(validation), soak);
         Some(note.encode())
     }
 
@@ -210,6 +219,11 @@ fn new_entry(target: &str) -> Value {
     json!({ "target": target, "revision": "" })
 }
 
+fn set_validation(entry: &mut Value, validation: Option<Validation>, soak: Option<Duration>) {
+    set(entry, "validation", json!(validation));
+    set(entry, "soak_ms", json!(soak.and_then(|soak| u64::try_from(soak.as_millis()).ok())));
+}
+
 /// A null removes the key.
 fn set(entry: &mut Value, key: &str, value: Value) {
     let Value::Object(entry) = entry else { return };
@@ -256,9 +270,9 @@ mod tests {
     fn validation_belongs_to_one_deploy_of_one_store_path() {
         let entry = deployed("Use \"postgres\" 18");
         let note = Note::with_entry(&link("/a", ""), &entry);
-        assert_eq!(Note::with_validation(&link("/b", &note), Validation::Passed), None);
+        assert_eq!(Note::with_validation(&link("/b", &note), Validation::Passed, None), None);
 
-        let note = Note::with_validation(&link("/a", &note), Validation::Failed).unwrap();
+        let note = Note::with_validation(&link("/a", &note), Validation::Failed, None).unwrap();
         let note = Note::with_entry(&link("/b", &note), &entry);
         let failed = Deployed { validation: Some(Validation::Failed), ..entry.clone() };
         assert_eq!(Note::entry_of(&link("/a", &note)), Some(failed));

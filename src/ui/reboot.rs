@@ -46,6 +46,7 @@ fn describe(state: &BootState) -> String {
             "answers with another host key, as an initrd that wants a disk passphrase does"
                 .to_owned()
         }
+        BootState::Silent(why) if why.is_silence() => "does not answer".to_owned(),
         BootState::Silent(why) => format!("does not let us in ({why})"),
     }
 }

@@ -56,13 +56,33 @@ fn only_the_services_that_a_switch_left_stopped_are_named_until_they_run_again()
     let both = json!([r"a\x2db.service", "db.service"]);
     assert_eq!(events(&workspace, "unhealthy")[0]["units"], both);
     assert_eq!(unhealthy(&workspace), both);
-    workspace.guard("-s --require-healthy --soak 0").exits(3).says("db.service has not recovered");
+    let failed_fix = second.replace("second", "third");
+    set_system(&workspace, &host, &failed_fix, r#"guard.ignoreUnits = [ "nois*" ];"#);
+    let again = workspace.guard("-s --require-healthy --soak 0");
+    again.clone().exits(3).says("db.service stopped").never_says("broken.service");
+    workspace.guard("release").succeeds();
+    again.exits(3).says("db.service has not recovered");
 
     host.sh(r"systemctl start 'a\x2db'");
     let table = workspace.guard("status").succeeds().stdout;
     assert!(table.contains("unhealthy: db.service"), "{table}");
     host.sh("systemctl start db");
     assert_eq!(unhealthy(&workspace), json!([]));
+}
+
+#[test]
+fn what_a_boot_has_broken_is_found_by_the_next_call_under_that_lease() {
+    let (host, workspace) = (Host::builder().systemd().start(), Workspace::new("boots"));
+    host.rebuild("switch", r#"generation = "old"; services = [ "db" ];"#);
+    let sick = r#"generation = "new"; units."db.service" = service "ExecStart=/usr/bin/false";"#;
+    set_system(&workspace, &host, sick, "");
+    workspace.guard("-s --boot --keep-on-reboot").succeeds();
+    host.reboot();
+    eventually(|| host.sh("systemctl is-failed db || true") == "failed");
+
+    let check = workspace.guard("run . --require-healthy --soak 0 --release-if true -- true");
+
+    check.exits(3).says("db.service failed");
 }
 
 #[test]

@@ -69,6 +69,8 @@ fn a_host_that_does_not_come_back_in_time_still_has_the_lease_when_it_does() {
 
     host.come_back();
     workspace.guard("acquire . --lock-holder other").exits(75);
+    let log = workspace.guard("log").succeeds().stdout;
+    assert!(log.contains("did not come back"), "{log}");
 }
 
 #[test]

@@ -85,6 +85,10 @@ impl Engine<'_> {
                 Ok(()) => record(host, &run, is_deployed).await?,
                 Err(failure) => failure,
             };
+            if let RebootFailure::NotBack { .. } = failure {
+                let problems = vec!["it did not come back from its reboot".to_owned()];
+                host.record_locally(host.entries(&[Event::Unhealthy { units: vec![], problems }]));
+            }
             context.report(Update::Reboot(RebootUpdate::Failed(host, &failure)));
             Some(failure)
         };

@@ -1,5 +1,7 @@
 //! What a deploy writes in its profiles' notes: before it, after it, and after its validation.
 
+use std::time::Duration;
+
 use crate::deploy::HostResult;
 use crate::deploy::checks::Checks;
 use crate::fleet::{Node, Profile};
@@ -71,10 +73,15 @@ pub(super) fn after_command(host: &Host, before: Option<&Facts>) -> Notes {
     now.profiles().filter_map(note).collect()
 }
 
-pub(in crate::deploy) fn after_validation(host: &Host, passed: bool) -> Notes {
+/// `soak` is how long the host stayed healthy, if that was required.
+pub(in crate::deploy) fn after_validation(
+    host: &Host,
+    passed: bool,
+    soak: Option<Duration>,
+) -> Notes {
     let validation = if passed { Validation::Passed } else { Validation::Failed };
     changed(selected(host).filter_map(|(_, _, path, link)| {
-        Some((path, link, Note::with_validation(link, validation)?))
+        Some((path, link, Note::with_validation(link, validation, soak)?))
     }))
 }
 

@@ -10,6 +10,7 @@ mod summary;
 pub use summary::{Checked, RolledHost};
 
 use super::supervise::ChildEnd;
+use super::validate::health::soak_of;
 use super::validate::verdicts::Verdicts;
 use super::{Engine, Halt, HostResult, MakeCommand, Update};
 use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint};
@@ -158,8 +159,8 @@ fn is_for(target: &ExplicitTarget, host: &Host) -> bool {
     host.nodes().any(|node| target.selects(node))
 }
 
-/// Whether the activation changed none of `host`'s profiles, and each had passed and was running.
-/// With `needs_boot`, a system that a live switch started is not enough.
+/// Whether the activation changed none of `host`'s profiles, and each was running and had passed a
+/// soak as long as this one. With `needs_boot`, a system that a live switch started is not enough.
 fn is_as_it_passed(host: &Host, before: &Facts, needs_boot: bool) -> bool {
     let has_passed = |location: &String| {
         let path = before.paths.get(location)?;
@@ -167,7 +168,8 @@ fn is_as_it_passed(host: &Host, before: &Facts, needs_boot: bool) -> bool {
         let deployed = Note::entry_of(old)?;
         let was_running = path != SYSTEM_PROFILE
             || (before.running_system() == Some(&old.system) && (deployed.is_boot || !needs_boot));
-        let has_passed = deployed.validation == Some(Validation::Passed);
+        let has_passed =
+            deployed.validation == Some(Validation::Passed) && deployed.soak >= Some(soak_of(host));
         Some(has_passed && was_running && old.target == new.target)
     };
     let mut profiles = host.nodes().flat_map(Node::with_profiles).peekable();

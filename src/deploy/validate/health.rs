@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::checks::health::{
-    Fault, Monitor, Problem, Rules, Timing, still_unhealthy, wrong_system,
+    Baseline, Fault, Monitor, Problem, Rules, Timing, still_unhealthy, wrong_system,
 };
 use crate::deploy::supervise::ChildEnd;
 use crate::deploy::{Context, Engine, HostResult, Job, Update};
@@ -51,15 +51,22 @@ impl Engine<'_> {
     /// Notes what [`Self::check_health`] will compare with, once for each host.
     pub(in crate::deploy) async fn read_units_before(&mut self, which: impl Fn(&Host) -> bool) {
         let hosts = self.leases.pick(|host| self.lacks_units_before(host) && which(host));
+        let call = &self.context.call;
         let read = async |host: &mut Host| {
-            host.units_before = Some(host.units().await);
+            let mut answer = host.units().await;
+            let units = answer.as_mut().ok().filter(|units| !units.is_empty());
+            if let Some((units, lease)) = units.zip(host.own_lease()) {
+                call.check_stored(baseline(host).apply(&lease.id, units));
+            }
+            host.units_before = Some(answer);
             host.system_before = running_system(host);
         };
         self.leases.each(None, |host| hosts.contains(host), read).await;
     }
 
+    /// A plain `--boot` reads them too, for the check that may follow its reboot.
     fn lacks_units_before(&self, host: &Host) -> bool {
-        self.checks_health() && host.units_before.is_none() && host.was_reached
+        host.units_before.is_none() && host.was_reached
     }
 
     /// Whether this call may have changed what runs on `host`.
@@ -117,6 +124,10 @@ pub(in crate::deploy) fn requires_health(host: &Host) -> bool {
     host.nodes().any(|node| node.policy.requires_health())
 }
 
+pub(in crate::deploy) fn soak_of(host: &Host) -> Duration {
+    host.nodes().map(|node| node.policy.soak).max().unwrap_or_default()
+}
+
 /// The check of one host.
 struct Check<'a> {
     context: &'a Context,
@@ -137,12 +148,11 @@ impl<'a> Check<'a> {
     ) -> Self {
         let is_required =
             requires_health(host) && ![After::Failure, After::Rollback].contains(&after);
-        let soak = host.nodes().map(|node| node.policy.soak).max().filter(|_| is_required);
         // A rollback does not soak, but a slow start must not count against it.
         let counts = requires_health(host) && after != After::Failure;
         let timing = Timing {
             settle: if counts { TIME_FOR_JOBS } else { GRACE },
-            soak: soak.unwrap_or_default(),
+            soak: if is_required { soak_of(host) } else { Duration::ZERO },
             may_be_switching: after == After::Failure,
         };
         Self { context, run, is_required, timing, checks_system }
@@ -171,7 +181,10 @@ impl<'a> Check<'a> {
             is_required: self.is_required,
         });
         match &health {
-            Health::Healthy => record(host, &[]).await,
+            Health::Healthy => {
+                host.own_lease().inspect(|_| baseline(host).clear());
+                record(host, &[]).await;
+            }
             Health::Unhealthy(problems) => record(host, problems).await,
             Health::Unknown(_) => {}
         }
@@ -278,6 +291,10 @@ pub async fn unhealthy_units(host: &mut Host) -> Vec<String> {
         Ok(now) => still_unhealthy(&noted, &now, &ignored_units(host)),
         Err(_) => noted,
     }
+}
+
+fn baseline(host: &Host) -> Baseline {
+    Baseline::of(&host.holder, host.destination())
 }
 
 fn running_system(host: &Host) -> Option<String> {

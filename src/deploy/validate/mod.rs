@@ -5,7 +5,7 @@ pub(super) mod health;
 pub mod hook;
 pub(super) mod verdicts;
 
-use health::{After, requires_health};
+use health::{After, requires_health, soak_of};
 use verdicts::Verdicts;
 
 use super::record::notes;
@@ -165,7 +165,8 @@ impl Engine<'_> {
                 RunEnd::new(phase, if goes_on(host) { Stage::Validating } else { Stage::Over });
             let passed = passed.filter(|_| counts);
             let events = Vec::from_iter(passed.map(|passed| Event::Validated { passed }));
-            let notes = passed.map(|passed| notes::after_validation(host, passed));
+            let soak = verdicts.healthy.contains(host).then(|| soak_of(host));
+            let notes = passed.map(|passed| notes::after_validation(host, passed, soak));
             let records = Records { notes: notes.unwrap_or_default(), ..host.entries(&events) };
             host.finish_or_journal(&run, end, records, Vec::new()).await;
         };

@@ -61,6 +61,18 @@ fn the_first_failure_stops_the_rest_and_a_second_run_does_not_soak_what_has_pass
 }
 
 #[test]
+fn a_host_that_passed_with_no_soak_or_a_shorter_one_soaks() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    workspace.guard("-s --release-if true").succeeds();
+
+    for (soak, is_spared) in [("0", false), ("1h", false), ("1m", true)] {
+        let output = workspace.guard(format!("-s --rolling --soak {soak}")).succeeds();
+        assert_eq!(output.stderr.contains("does not soak again"), is_spared, "{output}");
+    }
+}
+
+#[test]
 fn a_failed_activation_revokes_its_own_hosts_profiles_and_no_others() {
     let second_address = unused_address();
     let (canary, last, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
