@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::label::Label;
+use crate::model::Link;
 
 #[derive(PartialEq, Eq)]
 pub enum WrongMachine {
@@ -12,8 +13,35 @@ pub enum WrongMachine {
     SharedWith { node: String },
 }
 
+/// What the NixOS system that a host runs is called.
+#[derive(Clone, Copy)]
+pub struct SystemName<'a> {
+    pub name: &'a str,
+    /// With the tags that start its label, which a store name does not tell from the name.
+    tagged: Option<&'a str>,
+}
+
+impl<'a> SystemName<'a> {
+    pub fn of(running: &'a Link) -> Option<Self> {
+        let (_, rest) = running.system.split_once("nixos-system-")?;
+        let tagged = system_name(&running.system);
+        let bare = rest.strip_suffix(&running.label).and_then(|name| name.strip_suffix('-'));
+        Some(Self { name: bare.or(tagged)?, tagged })
+    }
+
+    /// Whether the system with `store_name` is called the same. `None` if its label is the user's
+    /// own, and so might begin after this name or later.
+    pub fn is_that_of(self, store_name: &str) -> Option<bool> {
+        let (_, rest) = store_name.split_once("nixos-system-")?;
+        match system_name(store_name) {
+            Some(name) => Some(name == self.name || Some(name) == self.tagged),
+            None => (!rest.starts_with(&format!("{}-", self.name))).then_some(false),
+        }
+    }
+}
+
 /// `web` from a store path or a name such as `activatable-nixos-system-web-26.05.20260710.8f0500b`.
-pub fn system_name(store_name: &str) -> Option<&str> {
+fn system_name(store_name: &str) -> Option<&str> {
     let (_, rest) = store_name.split_once("nixos-system-")?;
     let starts_label = |&(dash, _): &(usize, &str)| {
         rest[dash + 1..].split('-').next().is_some_and(|part| Label::of_host(part).is_some())
@@ -25,7 +53,7 @@ impl fmt::Display for WrongMachine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Runs { system, node } => {
-                write!(f, "the machine runs the system '{system}', which belongs to node '{node}'")
+                write!(f, "it runs the system '{system}', which belongs to node '{node}'")
             }
             Self::SharedWith { node } => {
                 write!(f, "node '{node}' is the same machine, and has a different system")
@@ -36,15 +64,26 @@ impl fmt::Display for WrongMachine {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn a_system_is_named_by_what_stands_before_its_label() {
-        for (store_name, name) in [
-            ("/nix/store/abc-nixos-system-web-01-26.05.20260710.8f0500b", Some("web-01")),
-            ("activatable-nixos-system-web-26.05.20260710.abc-upgrade-from-25.11", Some("web")),
-            ("nixos-system-web-my-own-label", None),
-            ("darwin-system-26.05.abc", None),
+        let usual = "26.05.20260710.8f0500b";
+        let tagged = &format!("hardened-{usual}");
+        for (name, label, other, is_same) in [
+            ("web-01", usual, format!("activatable-nixos-system-web-01-{usual}"), Some(true)),
+            ("web", usual, format!("nixos-system-web-{usual}-upgrade-from-25.11"), Some(true)),
+            ("web", usual, format!("nixos-system-web-01-{usual}"), Some(false)),
+            ("web", tagged, format!("nixos-system-web-{usual}"), Some(true)),
+            ("web", tagged, format!("nixos-system-web-{tagged}"), Some(true)),
+            ("mail", "git-abc", "nixos-system-web-git-def".into(), Some(false)),
+            ("web", "git-abc", "nixos-system-web-01-git-def".into(), None),
+            ("web", usual, "darwin-system-26.05.abc".into(), None),
         ] {
-            assert_eq!(super::system_name(store_name), name, "{store_name}");
+            let system = format!("/nix/store/abc-nixos-system-{name}-{label}");
+            let link = Link { system, label: label.into(), ..Link::default() };
+            let running = SystemName::of(&link).unwrap();
+            assert_eq!((running.name, running.is_that_of(&other)), (name, is_same), "{other}");
         }
     }
 }

@@ -69,7 +69,7 @@ impl Flake {
     }
 
     /// The target that selects `node`, for a command line that has this flake's `--file`, if any.
-    pub(super) fn target_for(&self, node: &str) -> String {
+    pub fn target_for(&self, node: &str) -> String {
         let fragment = Target::spell(node);
         if self.is_file { fragment } else { format!("{}#{fragment}", self.reference) }
     }

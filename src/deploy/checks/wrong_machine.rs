@@ -1,8 +1,8 @@
 //! Gathers the evidence that a node's address leads to another node's machine.
 
-use crate::checks::wrong_machine::{WrongMachine, system_name};
+use crate::checks::wrong_machine::{SystemName, WrongMachine};
 use crate::checks::{Findings, Refusal, Warning};
-use crate::fleet::{Detail, Node, Profile, ProfileDetails, Selection};
+use crate::fleet::{Detail, Fleet, Node, Profile, ProfileDetails, Selection};
 use crate::journal::Note;
 use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 
@@ -28,12 +28,13 @@ pub async fn check(
         shared.extend(
             systems.iter().filter(|(node, _)| !node.is_same(first.0)).map(|&other| (first, other)),
         );
-        let running = facts.links.get(RUNNING_SYSTEM).and_then(|link| system_name(&link.system));
-        let running = running.filter(|name| !ANONYMOUS.contains(name));
+        let running = facts.links.get(RUNNING_SYSTEM).and_then(SystemName::of);
+        let running = running.filter(|running| !ANONYMOUS.contains(&running.name));
         // Without deploy-rs's evaluation, a node that bears the machine's name is not worth one.
-        let is_suspect = |name: &&str| first.1.closure.is_some() || *name != first.0.name;
-        if !was_deployed_as(first.0, facts) {
-            strangers.extend(running.filter(is_suspect).map(|name| (first, name)));
+        let is_suspect = |it: &SystemName| first.1.closure.is_some() || it.name != first.0.name;
+        let deployed_as = deployed_as(facts);
+        if deployed_as.as_ref() != Some(&first.0.name) {
+            strangers.extend(running.filter(is_suspect).map(|it| (first, it, deployed_as)));
         }
     }
 
@@ -47,71 +48,89 @@ pub async fn check(
         }
     }
 
-    let profiles: Vec<_> = strangers.iter().map(|(system, _)| *system).collect();
+    let profiles: Vec<_> = strangers.iter().map(|(system, ..)| *system).collect();
     names.extend(&profiles).await;
-    for ((node, profile), running) in strangers {
-        let new = names.of(node, profile).ok().and_then(system_name);
-        if new.is_none_or(|new| new == running) {
+    for ((node, profile), running, deployed_as) in strangers {
+        if names.of(node, profile).ok().and_then(|new| running.is_that_of(new)) != Some(false) {
             continue;
         }
-        match owner_of(running, node, selection).await {
+        let likely = Vec::from_iter(deployed_as.as_deref().into_iter().chain([running.name]));
+        let system = running.name.to_owned();
+        match owner_of(running, &likely, node, selection).await {
             Ok(None) => {}
             Ok(Some(owner)) => {
-                let why = WrongMachine::Runs { system: running.to_owned(), node: owner };
+                let why = WrongMachine::Runs { system, node: owner };
                 findings.refuse(node, Refusal::WrongMachine(why));
             }
-            Err(why) => {
-                findings.warn(node, Warning::UnknownSystem { system: running.to_owned(), why })
-            }
+            Err(why) => findings.warn(node, Warning::UnknownSystem { system, why }),
         }
     }
 }
 
-/// Whether the system that runs was deployed as this very node, whatever it was called then.
-fn was_deployed_as(node: &Node, facts: &Facts) -> bool {
+/// The node that the guard deployed the running system as, whatever the system was called then.
+fn deployed_as(facts: &Facts) -> Option<String> {
     let running = facts.links.get(RUNNING_SYSTEM).map(|link| &link.system);
     let profile = facts.links.get(SYSTEM_PROFILE).filter(|link| Some(&link.system) == running);
-    profile.and_then(Note::entry_of).is_some_and(|entry| entry.node.as_ref() == Some(&node.name))
+    Note::entry_of(profile?)?.node
 }
 
-/// The node of `node`'s flake whose system is called `system`, unless the flake gives both one address.
+/// The node of `node`'s flake that has the `running` system, unless the flake gives both one address.
+/// A node that does not evaluate is an error only if no other is the owner.
 async fn owner_of(
-    system: &str,
+    running: SystemName<'_>,
+    likely: &[&str],
     node: &Node,
     selection: &Selection,
 ) -> Result<Option<String>, String> {
-    let Some(flake) = &node.flake else { return Ok(None) };
-    let whole_flake = Selection {
-        targets: Vec::from_iter((!flake.is_file).then(|| flake.reference.clone())),
-        file: selection.file.clone(),
-        nix_args: selection.nix_args.clone(),
-        ..Selection::default()
-    };
-    let fleet = whole_flake.resolve().await.map_err(|error| error.to_string())?;
-    if let Some(unread) = fleet.unresolved.first() {
-        return Err(unread.why.clone());
-    }
-    let declared = fleet.nodes.iter().find(|declared| declared.is_same(node));
+    let (nodes, mut error) = declared_nodes(likely, node, selection).await?;
+    let declared = nodes.iter().find(|declared| declared.is_same(node));
     let is_alias = |other: &Node| {
         let address = |node: &Node| node.destination.without_user();
         selection.hostname.is_none() && declared.is_some_and(|own| address(own) == address(other))
     };
-    let others = fleet.nodes.iter().filter(|other| !other.is_same(node));
+    let is_likely = |other: &Node| likely.contains(&&*other.name) || is_alias(other);
+    let others = nodes.iter().filter(|other| !other.is_same(node));
     let systems =
         others.flat_map(Node::with_profiles).filter(|(_, profile)| profile.name == "system");
     // Each name costs an evaluation, and most systems are called after their nodes.
-    let (likely, rest): (Vec<_>, Vec<_>) =
-        systems.partition(|(other, _)| other.name == system || is_alias(other));
-    for candidates in [likely, rest] {
-        let names = ProfileDetails::read(&candidates, Detail::Name).await;
+    let (first, rest): (Vec<_>, Vec<_>) = systems.partition(|(other, _)| is_likely(other));
+    for candidates in [first, rest] {
+        let mut names = ProfileDetails::read(&candidates, Detail::Name).await;
         let mut owners = Vec::new();
         for (other, profile) in candidates {
-            owners
-                .extend((system_name(names.of(other, profile)?) == Some(system)).then_some(other));
+            // One broken system fails the evaluation of all, so each then gets its own.
+            names.extend(&[(other, profile)]).await;
+            match names.of(other, profile) {
+                Ok(name) => {
+                    let may_be = is_likely(other) && name.contains("nixos-system-");
+                    owners.extend(running.is_that_of(name).unwrap_or(may_be).then_some(other));
+                }
+                Err(why) => error = Some(why.to_owned()),
+            }
         }
         if let Some(owner) = owners.first() {
             return Ok((!owners.iter().any(|owner| is_alias(owner))).then(|| owner.name.clone()));
         }
     }
-    Ok(None)
+    error.map_or(Ok(None), Err)
+}
+
+/// All nodes of `node`'s flake. If they do not evaluate: `node`, the `likely` ones, and the error.
+async fn declared_nodes(
+    likely: &[&str],
+    node: &Node,
+    selection: &Selection,
+) -> Result<(Vec<Node>, Option<String>), String> {
+    let Some(flake) = &node.flake else { return Ok(Default::default()) };
+    let resolve = async |targets| {
+        let (file, nix_args) = (selection.file.clone(), selection.nix_args.clone());
+        let selection = Selection { targets, file, nix_args, ..Selection::default() };
+        selection.resolve().await.map_err(|error| error.to_string())
+    };
+    let Fleet { nodes, unresolved } =
+        resolve(Vec::from_iter((!flake.is_file).then(|| flake.reference.clone()))).await?;
+    let Some(unread) = unresolved.into_iter().next() else { return Ok((nodes, None)) };
+    let names = likely.iter().copied().chain([&*node.name]);
+    let some = resolve(names.map(|name| flake.target_for(name)).collect()).await?;
+    Ok((some.nodes, Some(unread.why)))
 }

@@ -33,6 +33,26 @@ fn a_machine_that_runs_another_nodes_system_is_refused() {
 }
 
 #[test]
+fn a_broken_node_or_a_label_of_ones_own_does_not_hide_the_owner() {
+    let (web, mail, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
+    let own_label = |name: &str| format!(r#"generation = "{name}"; label = "git-abc1234";"#);
+    let broken_system = web.node_with("", r#"profiles.system.path = throw "no secret";"#);
+    for (system, name, broken) in [
+        (system as fn(&str) -> String, "mail", r#"{ hostname = throw "no secret"; }"#),
+        (system, "postie", &broken_system),
+        (own_label, "mail", &broken_system),
+    ] {
+        mail.rebuild("switch", &system(name));
+        let (www, owner) = (web.node_with(&system("www"), ""), mail.node_with(&system(name), ""));
+        workspace.set_deploy(format!("nodes = {{ a = {broken}; web = {www}; mail = {owner}; }};"));
+
+        let deploy = workspace.guard(format!("-s .#web --hostname {}", mail.address()));
+
+        deploy.exits(77).says("belongs to node 'mail'");
+    }
+}
+
+#[test]
 fn two_nodes_of_one_call_may_share_a_machine_only_with_one_system() {
     let host = Host::start();
     flake(&[("web", "web", &host), ("mail", "mail", &host)])
