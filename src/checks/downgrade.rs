@@ -15,6 +15,8 @@ pub struct Installed<'a> {
     pub revision: Option<Revision>,
     /// The store path that was built from `revision`, if known.
     pub path: Option<&'a str>,
+    /// An earlier deploy had a revision, and something without one has replaced it.
+    pub has_lost_revision: bool,
     /// Who deployed it, if the guard knows.
     holder: Option<String>,
     failed_validation: bool,
@@ -77,6 +79,8 @@ pub enum Unchecked {
         revision: Revision,
         holder: Option<String>,
     },
+    /// The host has been changed by a tool that tells no revision.
+    HostRevision,
     SourceCommit(Revision),
     Shallow,
     /// The error from reading the source's revision.
@@ -104,10 +108,12 @@ impl<'a> Installed<'a> {
         let noted = deployed.revision.clone();
         // The reported revision is that of the running system, which need not be this profile.
         let revision_is_own = noted.is_some() || is_running;
+        let revision = noted.or_else(|| Revision::reported_in(facts).filter(|_| is_system));
         Self {
             node,
             profile,
-            revision: noted.or_else(|| Revision::reported_in(facts).filter(|_| is_system)),
+            has_lost_revision: revision.is_none() && own.is_some_and(Note::knows_earlier_revision),
+            revision,
             path: own.filter(|_| revision_is_own).map(|link| link.target.as_str()),
             failed_validation: deployed.failed_validation(),
             holder: deployed.holder,

@@ -117,6 +117,13 @@ impl Note {
         Some(Deployed::read(&note.deployed[note.position(link)?]))
     }
 
+    /// Whether the last deploy before what `link` points to now had a revision.
+    pub fn knows_earlier_revision(link: &Link) -> bool {
+        let note = Self::of(link);
+        let earlier = note.deployed.iter().find(|entry| entry["target"] != link.target);
+        !link.target.is_empty() && earlier.is_some_and(|it| Deployed::read(it).revision.is_some())
+    }
+
     /// The note for `link`, with no deploy under way.
     pub fn settled(link: &Link) -> String {
         Self::of(link).encode()

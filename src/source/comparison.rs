@@ -22,6 +22,8 @@ pub(super) struct Comparison {
     /// The sum of their side. Unlike the steps, it has the edits made in merge commits.
     their_total: Delta,
     precision: Precision,
+    /// Our side seems to have their edits, but has them in other places that look the same.
+    is_lookalike: bool,
 }
 
 struct CommitDelta {
@@ -56,6 +58,7 @@ pub(super) const PATCH: &[&str] = &[
 ];
 const RAW: &[&str] =
     &["--raw", "-r", "--no-abbrev", "--no-renames", "--no-color", "--ignore-submodules=dirty"];
+const MOST_MERGES: usize = 20;
 const KEEP_BLANK_LINES: &[&str] = &["-c", "diff.suppressBlankEmpty=false"];
 
 impl Precision {
@@ -74,7 +77,8 @@ impl Comparison {
         if base == theirs {
             // We lack nothing, so there is no need to read our side, which may be long.
             let (ours, theirs, their_total) = Default::default();
-            return Ok(Self { ours, theirs, their_total, precision: Precision::Commits });
+            let precision = Precision::Commits;
+            return Ok(Self { ours, theirs, their_total, precision, is_lookalike: false });
         }
         let read = async |precision: Precision| -> Result<Self> {
             let total = match precision.diff_options() {
@@ -89,6 +93,7 @@ impl Comparison {
                 theirs: steps(git, &format!("{ours}..{theirs}"), precision).await?,
                 their_total: Delta::parse(&total),
                 precision,
+                is_lookalike: false,
             })
         };
         match read(Precision::Lines).await {
@@ -96,8 +101,31 @@ impl Comparison {
                 Err(_) => read(Precision::Commits).await,
                 comparison => comparison,
             },
-            comparison => comparison,
+            Ok(comparison) => {
+                Ok(Self { is_lookalike: comparison.only_seems_whole(git).await, ..comparison })
+            }
+            error => error,
         }
+    }
+
+    /// A [`Delta`] places an edit by its neighbouring lines alone, so a real merge has to confirm
+    /// a match: at some commit of ours, merging their side must bring nothing new. A conflict or an
+    /// error tells nothing, and leaves the match standing.
+    async fn only_seems_whole(&self, git: &Git) -> bool {
+        let Some((ours, theirs)) = self.ours.last().zip(self.theirs.last()) else { return false };
+        if !self.lacked(&Delta::default()).is_empty() {
+            return false;
+        }
+        let their_items: HashSet<_> = self.their_total.items().collect();
+        let overlaps = |step: &&CommitDelta| step.change.items().any(|it| their_items.contains(it));
+        for (tried, step) in [ours].into_iter().chain(self.ours.iter().filter(overlaps)).enumerate()
+        {
+            let merged = git.merged_tree(&step.commit.id, &theirs.commit.id).await;
+            if tried == MOST_MERGES || merged.ok().flatten().is_none_or(|tree| tree == step.tree) {
+                return false;
+            }
+        }
+        true
     }
 
     /// The changes on disk on top of `commit`, for [`Self::lost`].
@@ -150,6 +178,9 @@ impl Comparison {
         let their_tree = self.theirs.last().map(|step| &step.tree);
         if self.ours.iter().any(|step| Some(&step.tree) == their_tree) {
             return Vec::new();
+        }
+        if self.is_lookalike {
+            return self.theirs.iter().collect();
         }
         let mut found = vec![false; self.theirs.len()];
         let mut sum = Delta::default();

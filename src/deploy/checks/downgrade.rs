@@ -67,6 +67,9 @@ async fn compare_histories<'a>(
     let mut cache = Vec::new();
     let mut verdicts = Vec::new();
     for installed in profiles {
+        if installed.has_lost_revision {
+            verdicts.push((installed, Verdict::unchecked(Unchecked::HostRevision)));
+        }
         let (node, Some(host)) = (installed.node, &installed.revision) else { continue };
         let verdict = match sources.of(node) {
             Err(why) => Verdict::unchecked(Unchecked::Revision(why.to_owned())),

@@ -52,6 +52,11 @@ async fn a_source_has_what_it_has_under_another_id() {
     let moved = "branch x; edit 5 a; edit 5 b; on main; edit 9 m; squash x; deploy; on x";
     check(&[
         ("a cherry-pick", "edit 5 a; deploy; on base; edit 7 x; git cherry-pick main", "nothing"),
+        (
+            "one that was then reverted",
+            "edit 5 a; deploy; on base; add x; git cherry-pick main; git revert --no-edit HEAD",
+            "nothing",
+        ),
         ("the branch and a fix", &format!("{squashed}; edit 5 fix"), "nothing"),
         ("part of the branch", &format!("{squashed}; on x~"), "merged in main: squash"),
         (
@@ -120,6 +125,12 @@ async fn every_kind_of_change_can_be_lost() {
             "the same edit elsewhere",
             "edit 5 off; edit 15 off; edit 5 on; deploy; on main~; edit 15 on",
             "merged in main: on",
+        ),
+        (
+            "the same edit in a block that looks the same",
+            r"printf '%s\n' ann [ ] 1 2 3 ben [ ] >file; commit blocks; edit 2 '[\nkey'; git commit --amend -m ann
+              deploy; on main~; edit 8 '[\nkey'; git commit --amend -m ben",
+            "merged in main: ann",
         ),
         (
             "an edit in a merge commit",

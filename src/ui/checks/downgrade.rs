@@ -86,6 +86,9 @@ pub fn unchecked(why: &Unchecked) -> String {
         Unchecked::SourceCommit(revision) => {
             return format!("gets revision {revision}, {FETCH}, in a clone of the flake");
         }
+        Unchecked::HostRevision => {
+            "what it runs names no revision; set system.configurationRevision to have it checked"
+        }
         Unchecked::NoCommit => {
             "your source has no commit to compare; deploy from a repository to have it checked"
         }

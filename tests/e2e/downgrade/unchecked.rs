@@ -31,6 +31,15 @@ fn a_workspace_whose_revision_cannot_be_read_says_so_and_goes_on() {
 }
 
 #[test]
+fn a_host_that_another_tool_has_left_with_no_revision_says_so() {
+    let (host, origin) = origin();
+    deploy(&origin).succeeds().never_says("names no revision");
+    host.rebuild("switch", r#"generation = "fix";"#);
+
+    deploy(&origin).succeeds().says("may go backward, since what it runs names no revision");
+}
+
+#[test]
 fn each_obstacle_has_its_own_advice() {
     let (host, origin) = origin();
     work(&origin, &host, "old");
