@@ -1,12 +1,14 @@
 # Shows a lease or a freeze to a person on the host, for hook.sh and gate.sh.
 # shellcheck shell=bash disable=SC2154
 
-# Prints stored text with `?` for whatever could steer a terminal or reorder a line.
+# Prints stored text with `?` for whatever could steer a terminal, reorder a line or hide in it.
 printable() {
   local backslash=$'\\' text=${1//\\\"/\"}
   text=${text//\\\\/"$backslash"}
-  text=${text//$'\xe2\x80'[$'\xa8'-$'\xae']/?}
-  text=${text//$'\xe2\x81'[$'\xa6'-$'\xa9']/?}
+  text=${text//$'\xe2\x80'[$'\x8b'-$'\x8f'$'\xa8'-$'\xae']/?}
+  text=${text//$'\xe2\x81'[$'\xa0'-$'\xaf']/?}
+  text=${text//$'\xd8\x9c'/?}
+  text=${text//$'\xef\xbb\xbf'/?}
   local LC_ALL=C.UTF-8
   printf %s "${text//[^[:print:]]/?}"
 }

@@ -35,22 +35,27 @@ impl CommandLine {
         &self.split.rest
     }
 
+    /// The same call.
+    pub fn again(&self) -> Vec<OsString> {
+        self.repeat(None, &[])
+    }
+
     /// The same call, with `flag` in place of any flag that waits or steals.
     pub fn again_with(&self, flag: &str) -> Vec<OsString> {
-        self.again(flag, &["lock-wait", "force-lock"])
+        self.repeat(Some(flag), &["lock-wait", "force-lock"])
     }
 
     /// The same call, with `flag` added.
     pub fn again_adding(&self, flag: &str) -> Vec<OsString> {
-        self.again(flag, &[])
+        self.repeat(Some(flag), &[])
     }
 
-    fn again(&self, flag: &str, replaced: &[&str]) -> Vec<OsString> {
+    fn repeat(&self, flag: Option<&str>, replaced: &[&str]) -> Vec<OsString> {
         let is_kept = |name: &str| name != "lock-holder" && !replaced.contains(&name);
         let kept = self.split.guard.iter().filter(|word| is_kept(&name_of(word)));
         let mut words = self.launcher.clone();
         words.extend(self.verb.name().map(Into::into));
-        words.push(flag.into());
+        words.extend(flag.map(Into::into));
         words.extend(self.holder.iter().chain(kept).chain(&self.split.rest).cloned());
         words
     }
@@ -67,7 +72,8 @@ impl CommandLine {
 
     /// Another call with no selection, such as a `release` of all that this holder took.
     pub fn for_own_leases(&self, call: &[&str]) -> Vec<OsString> {
-        let call = call.iter().map(Into::into).chain(self.holder.clone());
+        let excluded = self.selection.excluded.iter().map(|it| format!("--exclude={it}").into());
+        let call = call.iter().map(Into::into).chain(self.holder.clone()).chain(excluded);
         self.launcher.iter().cloned().chain(call).collect()
     }
 

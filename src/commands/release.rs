@@ -33,7 +33,7 @@ pub async fn release(context: &Context, command_line: &CommandLine, to: Option<&
         }
         let hosts: Vec<_> = leases.hosts.iter().collect();
         ui::leases::released(&hosts);
-        ui::waiting::warn_of_absent_recipient(&leases.hosts);
+        ui::waiting::warn_of_absent_recipient(&leases.hosts, command_line);
         context.unless_stopped(context.tell_what_is_left(&hosts)).await?;
     }
     ui::leases::troubles(&unresolved, &leases.hosts, "");

@@ -1,5 +1,7 @@
 //! The hosts for `release` and `renew`, reached as they were when their leases were taken.
 
+use anyhow::anyhow;
+
 use super::{Context, Update};
 use crate::exit::Stop;
 use crate::fleet::{Fleet, Node, Unresolved};
@@ -32,7 +34,7 @@ pub async fn survey(
 /// With no selection, every node that this holder took a lease for.
 pub async fn fleet(context: &Context) -> Result<Fleet, Stop> {
     let mut fleet = match context.selection.is_empty() {
-        true => Fleet { nodes: records::nodes(&context.holder(None), None), ..Fleet::default() },
+        true => Fleet { nodes: leased_nodes(context)?, ..Fleet::default() },
         false => with_remembered(context, context.fleet().await?),
     };
     fleet.nodes.retain(|node| !context.selection.excluded.contains(&node.name));
@@ -41,6 +43,19 @@ pub async fn fleet(context: &Context) -> Result<Fleet, Stop> {
         node.policy.ttl = context.settings.terms.ttl.unwrap_or(node.policy.ttl);
     }
     Ok(fleet)
+}
+
+/// Fails on an `--exclude` that is none of them, since the one that was meant would be released.
+fn leased_nodes(context: &Context) -> Result<Vec<Node>, Stop> {
+    let nodes = records::nodes(&context.holder(None), None);
+    let names: Vec<_> = nodes.iter().map(|node| node.name.clone()).collect();
+    match context.selection.excluded.iter().find(|name| !names.contains(name)) {
+        Some(name) if !names.is_empty() => Err(Stop::Usage(anyhow!(
+            "--exclude: you have no lease on '{name}', only on {}",
+            names.join(", ")
+        ))),
+        _ => Ok(nodes),
+    }
 }
 
 /// A lease may have been taken through `--hostname`, or from a flake that has since broken.

@@ -1,6 +1,7 @@
 //! `release --to`: who gets the lease.
 
 use super::Host;
+use super::waiters::Ticket;
 use crate::helper::Recipient;
 use crate::model::{Holder, Lease, Outcome};
 
@@ -9,14 +10,26 @@ impl Host {
     /// comes first. With no such waiter, the lease goes to whoever comes under that name.
     pub fn recipient(&self, text: &str) -> Recipient {
         let named = parse(text);
-        let waiter = self.waiting().into_iter().find(|waiting| {
-            let Holder { name, workspace } = &waiting.holder;
-            let is_named =
-                *name == named.name && (named.workspace.is_none() || *workspace == named.workspace);
-            waiting.holder != self.holder && (is_named || name == text)
+        let waiter = self.tickets_of_others().find(|ticket| {
+            let is_there = named.workspace.is_none() || ticket.workspace == named.workspace;
+            (ticket.holder == named.name && is_there) || ticket.holder == text
         });
-        let (holder, reason) = waiter.map_or((named, None), |it| (it.holder, it.reason));
+        let (holder, reason) = waiter.map_or((named, None), |ticket| {
+            (Holder { name: ticket.holder, workspace: ticket.workspace }, ticket.reason)
+        });
         Recipient { to: holder.name, to_workspace: holder.workspace, to_reason: reason }
+    }
+
+    /// Whether a holder of this name is waiting, or was a moment ago.
+    pub fn is_awaited_by(&self, name: &str) -> bool {
+        self.tickets_of_others().any(|ticket| ticket.holder == name)
+    }
+
+    /// In queue order, and then those that are saved: an agent is away between its short waits.
+    fn tickets_of_others(&self) -> impl Iterator<Item = Ticket> {
+        let mut queue: Vec<_> = self.other_waiters().map(Ticket::of).collect();
+        queue.sort_by_key(|ticket| ticket.number);
+        queue.into_iter().chain(self.saved_tickets()).filter(|ticket| !ticket.is_of(&self.holder))
     }
 
     /// After a release, the lease that it made for a recipient.

@@ -14,7 +14,7 @@ impl Host {
         self.saved_tickets().find(|ticket| !is_in_use && ticket.is_of(&self.holder))
     }
 
-    fn saved_tickets(&self) -> impl Iterator<Item = Ticket> {
+    pub(super) fn saved_tickets(&self) -> impl Iterator<Item = Ticket> {
         self.queue.saved_tickets.iter().map(|ticket| Ticket::parse(ticket))
     }
 

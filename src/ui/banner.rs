@@ -37,7 +37,12 @@ pub fn blocked(all: &Leases, command_line: &CommandLine) {
         _ => "--force-lock".to_owned(),
     };
     let (it, it_is) = if leases.len() > 1 { ("them", "they are") } else { ("it", "it is") };
-    body.extend(suggestion("Wait for your turn", &command_line.again_with("--lock-wait")));
+    body.extend(match has_waited {
+        true => {
+            suggestion("Ask again within two minutes, to keep your place", &command_line.again())
+        }
+        false => suggestion("Wait for your turn", &command_line.again_with("--lock-wait")),
+    });
     if hosts.iter().filter_map(|host| host.reply()).any(|reply| reply.cannot_lock.is_some()) {
         body.push(format!(
             "This account can neither steal nor break {it}. --no-lock deploys regardless."

@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::text::roughly;
-use super::{leases, say_block, warn, warn_block};
+use super::{leases, say_block, suggestion, warn_block};
+use crate::cli::CommandLine;
 use crate::lease::{Host, Waiting};
-use crate::model::Holder;
+use crate::model::{Holder, Lease};
 use crate::source::Content;
 
 #[derive(Clone, Serialize)]
@@ -58,19 +59,15 @@ pub fn tell_holder<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
         }
     }
     for (holders, hosts) in queues.iter().filter(|(holders, _)| !holders.is_empty()) {
-        let names = match hosts.len() {
-            count if count > leases::MOST_SINGLY => format!("{count} of your hosts"),
-            _ => Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", "),
-        };
         let who = if holders.len() == 1 { "another holder is" } else { "others are" };
-        say_block(format!("{who} queued for {names}:"), lines(hosts[0]));
+        say_block(format!("{who} queued for {}:", names_of(hosts)), lines(hosts[0]));
     }
 }
 
 pub fn source_changed(before: &Content, now: &Content) {
     let source = now.flake.as_ref().map(|flake| format!(" of '{}'", flake.reference));
     let detail = before.revision.as_ref().zip(now.revision.as_ref()).map(|(before, now)| {
-        match before.commit == now.commit && now.dirty {
+        match before.commit == now.commit && before.dirty && now.dirty {
             true => format!(
                 "it has other uncommitted changes than it had, on top of {:.12}",
                 now.commit
@@ -85,16 +82,25 @@ pub fn source_changed(before: &Content, now: &Content) {
     );
 }
 
-/// A mistyped name would keep everyone off the host until the TTL.
-pub fn warn_of_absent_recipient(hosts: &[Host]) {
-    let absent = hosts.iter().find_map(|host| {
-        let name = &host.handed_to()?.holder;
-        host.waiting().iter().all(|waiting| waiting.holder.name != *name).then_some(name)
-    });
-    if let Some(name) = absent {
-        warn(format!(
-            "'{name}' is not in the queue; if that name is wrong, give it to --lock-holder and \
-             release again"
-        ));
+/// A mistyped name, or a host that the recipient does not want, would keep everyone off until the TTL.
+pub fn warn_of_absent_recipient(hosts: &[Host], command_line: &CommandLine) {
+    let is_absent =
+        |host: &&Host| host.handed_to().is_some_and(|to| !host.is_awaited_by(&to.holder));
+    let absent: Vec<_> = hosts.iter().filter(is_absent).collect();
+    let Some(Lease { holder, .. }) = absent.first().and_then(|host| host.handed_to()) else {
+        return;
+    };
+    let nodes: Vec<_> = absent.iter().flat_map(|host| host.distinct_nodes()).collect();
+    let breaking = command_line.only(&nodes, &["release", &format!("--force-lock={holder}")]);
+    warn_block(
+        format!("'{holder}' is not in the queue for {}", names_of(&absent)),
+        suggestion("if that was a mistake", &breaking),
+    );
+}
+
+fn names_of(hosts: &[&Host]) -> String {
+    match hosts.len() {
+        count if count > leases::MOST_SINGLY => format!("{count} of your hosts"),
+        _ => Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", "),
     }
 }

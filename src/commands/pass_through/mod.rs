@@ -13,6 +13,7 @@ use crate::deploy::Context;
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::Fleet;
 use crate::lease::Survey;
+use crate::model::Lease;
 use crate::ui;
 
 pub fn deploy_rs_command(context: &Context, args: &[OsString]) -> Result<Command, Stop> {
@@ -49,7 +50,9 @@ pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Endi
     for host in &leases.hosts {
         let consequence = "a dry activation changes nothing, so it goes on";
         ui::freeze::mention_freeze(host, consequence);
-        ui::leases::mention(host, consequence);
+        if !host.found.as_ref().is_some_and(Lease::is_mine) {
+            ui::leases::mention(host, consequence);
+        }
     }
     let exit = match context.targets_without(&nodes, &unresolved, &leases.skipped) {
         Ok(targets) => {

@@ -57,6 +57,7 @@ fn an_optional_nodes_silence_fails_no_command_unless_it_is_named() {
     assert_eq!(status.json()["hosts"][0]["skipped"], true);
     workspace.guard("status .#laptop .#web").exits(69);
     workspace.guard("acquire .#laptop .#web").exits(69).never_says("is skipped");
+    workspace.guard("release --exclude web").exits(69).says("release --forget --exclude=web");
 }
 
 #[test]
@@ -89,6 +90,7 @@ fn an_excluded_node_is_not_even_evaluated_from_a_flake_or_a_file() {
     assert_eq!(web.generation(), "file");
 
     workspace.guard("release --exclude web").succeeds();
+    workspace.guard("release --exclude wbe").exits(2).says("no lease on 'wbe', only on web");
     assert_eq!(holder(&web), "root@laptop:blue");
 }
 

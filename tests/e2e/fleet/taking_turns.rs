@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::bed::{Host, RELEASED_GUARD, Signal, Workspace, eventually};
-use crate::everyday::helpers::{Person, column, holder, status, waiting};
+use crate::everyday::helpers::{Person, column, holder, status, suggested, waiting};
 
 #[test]
 fn a_waiter_that_returns_has_its_old_place_and_holds_nobody_up_meanwhile() {
@@ -38,9 +38,9 @@ fn a_place_is_good_for_one_turn_and_only_where_it_was_earned() {
     ann.on([&web, &db], "acquire").succeeds();
     ben.queues_for(&[&web]).signal(Signal::SIGTERM).finish();
     let mut waiter = cal.queues_for(&[&web, &db]);
-    ann.on([&web], "release --to ben").succeeds().says("'ben' is not in the queue");
+    ann.on([&web], "release --to ben").succeeds().never_says("warning");
     ben.on([&web], "acquire").succeeds().says("handed over to you");
-    ben.guard("release --to ann").succeeds();
+    ben.guard("release --to ann").succeeds().says("'ann' is not in the queue for");
 
     let mut again = ben.queues_for(&[&web]);
     assert_eq!(waiting(&web), ["cal", "ben"]);
@@ -84,6 +84,18 @@ fn the_holder_hears_who_waits_and_hands_over_to_a_workspace_whose_source_has_cha
     assert_eq!(json!([handed.len(), handed[0]["to"]]), json!([1, "root@laptop:infra"]));
     assert!(log.iter().all(|entry| entry["event"] != "forced"));
     namesake.guard("release --to root@laptop:infra").exits(2).says("is you");
+}
+
+#[test]
+fn a_hand_over_to_a_mistyped_name_can_be_undone_as_printed() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    workspace.guard("acquire .").succeeds();
+
+    let handed = workspace.guard("release --to bne").succeeds();
+
+    workspace.shell("sh", &suggested(&handed, "a mistake")).succeeds();
+    assert_eq!(holder(&host), "nobody");
 }
 
 #[test]

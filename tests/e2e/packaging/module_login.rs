@@ -98,6 +98,7 @@ fn stored_text_is_shown_as_typed_and_cannot_steer_the_terminal() {
         (&b"a\\u001b[2J\\nb"[..], r"a\u001b[2J\nb"),
         ("a\u{9b}2J\u{85}b".as_bytes(), "a?2J?b"),
         ("a\u{202e}b\u{2066}c".as_bytes(), "a?b?c"),
+        ("a\u{200b}\u{200f}b\u{2060}\u{61c}\u{feff}c".as_bytes(), "a??b???c"),
         (b"a\x9b2Jb", "a?2Jb"),
     ] {
         let edited = [meta.as_bytes(), b"reason=", stored, b"\n"].concat();
