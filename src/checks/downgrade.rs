@@ -112,7 +112,7 @@ impl<'a> Installed<'a> {
         Self {
             node,
             profile,
-            has_lost_revision: revision.is_none() && own.is_some_and(Note::knows_earlier_revision),
+            has_lost_revision: revision.is_none() && own.is_some_and(Note::has_replaced_revision),
             revision,
             path: own.filter(|_| revision_is_own).map(|link| link.target.as_str()),
             failed_validation: deployed.failed_validation(),

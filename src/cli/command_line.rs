@@ -35,27 +35,28 @@ impl CommandLine {
         &self.split.rest
     }
 
-    /// The same call.
-    pub fn again(&self) -> Vec<OsString> {
-        self.repeat(None, &[])
+    /// The same call, with its own `--lock-wait` or else a plain one.
+    pub fn again_waiting(&self) -> Vec<OsString> {
+        let own = self.split.guard.iter().rfind(|word| name_of(word) == "lock-wait");
+        self.again_with(own.and_then(|word| word.to_str()).unwrap_or("--lock-wait"))
     }
 
     /// The same call, with `flag` in place of any flag that waits or steals.
     pub fn again_with(&self, flag: &str) -> Vec<OsString> {
-        self.repeat(Some(flag), &["lock-wait", "force-lock"])
+        self.again(flag, &["lock-wait", "force-lock"])
     }
 
     /// The same call, with `flag` added.
     pub fn again_adding(&self, flag: &str) -> Vec<OsString> {
-        self.repeat(Some(flag), &[])
+        self.again(flag, &[])
     }
 
-    fn repeat(&self, flag: Option<&str>, replaced: &[&str]) -> Vec<OsString> {
+    fn again(&self, flag: &str, replaced: &[&str]) -> Vec<OsString> {
         let is_kept = |name: &str| name != "lock-holder" && !replaced.contains(&name);
         let kept = self.split.guard.iter().filter(|word| is_kept(&name_of(word)));
         let mut words = self.launcher.clone();
         words.extend(self.verb.name().map(Into::into));
-        words.extend(flag.map(Into::into));
+        words.push(flag.into());
         words.extend(self.holder.iter().chain(kept).chain(&self.split.rest).cloned());
         words
     }

@@ -117,11 +117,14 @@ impl Note {
         Some(Deployed::read(&note.deployed[note.position(link)?]))
     }
 
-    /// Whether the last deploy before what `link` points to now had a revision.
-    pub fn knows_earlier_revision(link: &Link) -> bool {
+    /// Whether another tool has put `link`'s target in the place of a deploy with a revision. An
+    /// entry with no holder is one that a rollback or `reconcile` has accepted as it is.
+    pub fn has_replaced_revision(link: &Link) -> bool {
         let note = Self::of(link);
         let earlier = note.deployed.iter().find(|entry| entry["target"] != link.target);
-        !link.target.is_empty() && earlier.is_some_and(|it| Deployed::read(it).revision.is_some())
+        !link.target.is_empty()
+            && Self::entry_of(link).is_none_or(|entry| entry.holder.is_some())
+            && earlier.is_some_and(|it| Deployed::read(it).revision.is_some())
     }
 
     /// The note for `link`, with no deploy under way.

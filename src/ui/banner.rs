@@ -39,7 +39,7 @@ pub fn blocked(all: &Leases, command_line: &CommandLine) {
     let (it, it_is) = if leases.len() > 1 { ("them", "they are") } else { ("it", "it is") };
     body.extend(match has_waited {
         true => {
-            suggestion("Ask again within two minutes, to keep your place", &command_line.again())
+            suggestion("Wait on; your place is kept for two minutes", &command_line.again_waiting())
         }
         false => suggestion("Wait for your turn", &command_line.again_with("--lock-wait")),
     });

@@ -127,7 +127,7 @@ fn a_log_gets_a_plain_line_and_a_wait_that_runs_out_is_a_block() {
         phase:   reserved
         expires: in [age]
 
-      Wait for your turn:
+      Wait on; your place is kept for two minutes:
         /bed/bin/deploy-guard acquire --lock-wait --lock-holder=ben --host=[host1]
       Steal it, if it is abandoned:
         /bed/bin/deploy-guard acquire --force-lock=ann --lock-holder=ben --host=[host1]

@@ -10,7 +10,7 @@ fn a_waiter_that_returns_has_its_old_place_and_holds_nobody_up_meanwhile() {
     let (host, [ann, ben, cal, dee]) =
         (Host::start(), ["ann", "ben", "cal", "dee"].map(Person::named));
     ann.on([&host], "acquire").succeeds();
-    ben.on([&host], "acquire --lock-wait=1").exits(75);
+    ben.on([&host], "acquire --lock-wait=1").exits(75).says("acquire --lock-wait=1 ");
     cal.queues_for(&[&host]).signal(Signal::SIGKILL).finish();
     let released = dee.machine.call(RELEASED_GUARD).args("acquire --lock-wait --lock-holder dee");
     let mut newcomer = released.arg("--host").arg(host.address()).spawn();
