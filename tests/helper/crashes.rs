@@ -18,6 +18,7 @@ fn listing(host: &Host) -> String {
 
 #[test]
 fn a_helper_killed_before_any_step_leaves_the_lease_as_before_or_after_and_force_works() {
+    let rescue = Tape::record(Found::Held, "rescuer", "acquire --force-lock");
     for (found, caller, args, before, after) in [
         (Found::Free, "victim", "acquire", "nobody", "victim"),
         (Found::Stale, "victim", "acquire", "owner", "victim"),
@@ -33,8 +34,9 @@ fn a_helper_killed_before_any_step_leaves_the_lease_as_before_or_after_and_force
             if tape.play(host.bash()).reply().is_some() {
                 break;
             }
-            let rescue = host.guard("rescuer", "acquire --force-lock --json").succeeds().row();
-            left.push(rescue["holder"].as_str().unwrap_or("nobody").to_owned());
+            let reply = rescue.play(host.bash()).close_input().reply().unwrap().json();
+            assert_eq!(host.stored("holder").unwrap(), "rescuer", "{args}, step {step}: {reply}");
+            left.push(reply["found"]["holder"].as_str().unwrap_or("nobody").to_owned());
             assert_eq!(listing(&host), "lease\n", "{args}, step {step}");
         }
         let mut expected = vec![before, after];
@@ -70,7 +72,7 @@ fn a_guard_whose_helper_dies_at_any_step_asks_again_and_the_takeover_is_recorded
 }
 
 /// Stalls a helper before each step in turn, while a rival steals the host, and then lets it go on.
-fn stall_everywhere(found: Found, tape: &Tape) {
+fn stall_everywhere(found: Found, tape: &Tape, rival: &Tape) {
     for step in 1.. {
         let host = host_in_trouble(found, step, STALL);
         let stalled = tape.play(host.bash());
@@ -78,27 +80,28 @@ fn stall_everywhere(found: Found, tape: &Tape) {
             return assert!(step > 3);
         }
 
-        let theft = host.guard("rival", "acquire --force-lock --json").succeeds().row();
+        let theft = rival.play(host.bash()).close_input().reply().unwrap().json();
         host.resume();
         let reply = stalled.reply().unwrap().json();
 
         assert_eq!(host.stored("holder").unwrap(), "rival", "step {step}: {reply}");
         // It may claim the host only if that is whom the rival then took it from.
         if reply["lease"]["owner"] == "this-call" {
-            assert_eq!(reply["lease"]["holder"], theft["holder"], "step {step}");
+            assert_eq!(reply["lease"]["holder"], theft["found"]["holder"], "step {step}");
         }
     }
 }
 
 #[test]
 fn a_helper_that_stalls_and_is_overtaken_changes_nothing_when_it_resumes() {
+    let rival = Tape::record(Found::Held, "rival", "acquire --force-lock");
     for (found, caller, args) in [
         (Found::Free, "slow", "acquire"),
         (Found::Stale, "slow", "acquire"),
         (Found::Stale, "owner", "renew"),
         (Found::Held, "owner", "release"),
     ] {
-        stall_everywhere(found, &Tape::record(found, caller, args));
+        stall_everywhere(found, &Tape::record(found, caller, args), &rival);
     }
 }
 

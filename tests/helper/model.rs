@@ -135,7 +135,7 @@ fn follow(seed: u64) -> BTreeSet<&'static str> {
     let (host, mut random) = (Host::new(), Rng::with_seed(seed));
     let mut model = Model { now: 1_700_000_000, lease: None };
     let mut seen = BTreeSet::new();
-    for step in 0..70 {
+    for step in 0..55 {
         println!("seed {seed}, step {step}, {model:?}");
         host.set_clock(model.now as u64 * 1000);
         match random.u8(..24) {

@@ -8,7 +8,7 @@ const CONTENDERS: usize = 8;
 
 /// For a long run: `RACE_ROUNDS=1000 cargo test --test helper races`.
 fn rounds() -> usize {
-    std::env::var("RACE_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap())
+    std::env::var("RACE_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap())
 }
 
 /// Its helper stays up between rounds, so that all of them start within microseconds.

@@ -5,7 +5,7 @@ use super::{Host, eventually};
 pub const DIE: &str = "kill -KILL 0";
 /// Until [`Host::resume`].
 pub const STALL: &str =
-    r#": >"$HOST_ROOT/stalled"; while [[ -e $HOST_ROOT/stalled ]]; do sleep 0.01; done"#;
+    r#": >"$HOST_ROOT/stalled"; while [[ -e $HOST_ROOT/stalled ]]; do sleep 0.05; done"#;
 
 /// /steps counts down to the trouble. Every helper that starts after it finds the clock stopped
 /// ten seconds on, so the mutex of the one in trouble is overdue with no waiting.
