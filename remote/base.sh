@@ -10,6 +10,8 @@ is_text() {
 # Bash runs what it finds in arithmetic, so nothing stored gets there without passing this.
 is_number() { [[ -n $1 && $1 != *[!0-9]* && $1 != 0?* && ${#1} -le 15 ]]; }
 
+is_ttl() { [[ $1 == never ]] || { is_number "$1" && ((${#1} < 12)); }; }
+
 # Sets `text` to $1 in that form.
 to_text() {
   local backslash=$'\\'

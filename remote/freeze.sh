@@ -35,8 +35,7 @@ parse_freeze() {
     is_text "$value" || return
     printf -v "freeze_$field" %s "$value"
   done
-  [[ -n $freeze_id && -n $freeze_holder ]] && is_number "$freeze_since" &&
-    { [[ $freeze_ttl == never ]] || { is_number "$freeze_ttl" && ((${#freeze_ttl} < 12)); }; }
+  [[ -n $freeze_id && -n $freeze_holder ]] && is_number "$freeze_since" && is_ttl "$freeze_ttl"
 }
 
 # Sets `json` to the freeze, or to null.

@@ -72,8 +72,7 @@ parse_meta() {
     fi
   done
   is_number "$lease_version" && is_number "$lease_acquired" && is_number "$lease_renewed" &&
-    is_number "${lease_pulse:-0}" && [[ -n $lease_holder ]] &&
-    { [[ $lease_ttl == never ]] || { is_number "$lease_ttl" && ((${#lease_ttl} < 12)); }; }
+    is_number "${lease_pulse:-0}" && [[ -n $lease_holder ]] && is_ttl "$lease_ttl"
 }
 
 # Sets `changed`, in seconds. Where no `stat` can tell, the lease is old rather than eternal.

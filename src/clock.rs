@@ -1,6 +1,6 @@
-//! Time that allows for the guard being stopped, as by Ctrl-Z or a closed laptop.
+//! The time, and waits that allow for the guard being stopped, as by Ctrl-Z or a closed laptop.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -14,7 +14,7 @@ pub async fn timeout<T>(limit: Duration, work: impl Future<Output = T>) -> Optio
 }
 
 /// Sleeps in ticks. However long the guard is stopped, that uses up only one of them.
-async fn sleep_while_running(mut left: Duration) {
+pub async fn sleep_while_running(mut left: Duration) {
     while !left.is_zero() {
         let tick = left.min(TICK);
         tokio::time::sleep(tick).await;
@@ -40,4 +40,13 @@ impl Stopwatch {
             tokio::time::sleep(left.min(TICK)).await;
         }
     }
+}
+
+/// In milliseconds since 1970.
+pub fn to_ms(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
+
+pub fn now_ms() -> u64 {
+    to_ms(SystemTime::now())
 }

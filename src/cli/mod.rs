@@ -171,10 +171,13 @@ pub fn is_subcommand(word: &str) -> bool {
 
 /// Whether errors are to be reported as JSON too. Works on a command line that does not parse.
 pub fn asks_for_json(args: &[OsString]) -> bool {
-    let has = |flag: &str| args.iter().take_while(|arg| *arg != "--").any(|arg| arg == flag);
     let verb = args.get(1).and_then(|word| Verb::named(word.to_str()?));
     let takes_json = |verb| flags::find("json").is_some_and(|flag| flag.is_used_by(verb));
-    has("--json") && takes_json(verb.unwrap_or(Verb::Deploy))
+    has_flag(args, "--json") && takes_json(verb.unwrap_or(Verb::Deploy))
+}
+
+fn has_flag(args: &[OsString], flag: &str) -> bool {
+    args.iter().take_while(|arg| *arg != "--").any(|arg| arg == flag)
 }
 
 fn refuse_misplaced(verb: Verb, given: &Given) -> Result<()> {
@@ -191,12 +194,11 @@ fn refuse_misplaced(verb: Verb, given: &Given) -> Result<()> {
 
 /// `--reboot` has deploy-rs deploy with `--boot`.
 fn add_boot(given: &Given, args: &mut Vec<OsString>) -> Result<()> {
-    let has = |flag: &str| args.iter().take_while(|arg| *arg != "--").any(|arg| arg == flag);
     ensure!(!given.has("no-lock"), "--reboot needs the lease, so it takes no --no-lock");
     for flag in ["--test", "--dry-activate"] {
-        ensure!(!has(flag), "--reboot deploys with --boot, so it takes no {flag}");
+        ensure!(!has_flag(args, flag), "--reboot deploys with --boot, so it takes no {flag}");
     }
-    if !has("--boot") {
+    if !has_flag(args, "--boot") {
         args.insert(0, "--boot".into());
     }
     Ok(())

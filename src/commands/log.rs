@@ -32,7 +32,7 @@ pub struct Journals<T> {
 pub async fn log(context: &Context, since: Option<SystemTime>, lines: Option<usize>) -> Ending {
     let tail =
         lines.map(|lines| lines.saturating_mul(ENTRIES_PER_LINE).saturating_add(SPARE_LINES));
-    let since = since.map_or(0, journal::to_ms);
+    let since = since.map_or(0, crate::clock::to_ms);
     let history = RefCell::new((Merger::default(), Printer::default()));
     let add = |entry: Entry| {
         let (merger, printer) = &mut *history.borrow_mut();

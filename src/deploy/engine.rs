@@ -17,7 +17,7 @@ use crate::fleet::{
 };
 use crate::helper::Intent;
 use crate::journal::{Activation, Change};
-use crate::lease::{Host, HostSet, Leases, Run, RunLock, Stage, Survey};
+use crate::lease::{HostSet, Leases, Run, RunLock, Stage, Survey};
 use crate::source::Content;
 
 /// How long a call that may wait gives a silent host: another's activation may be restarting sshd.
@@ -119,8 +119,7 @@ impl<'a> Engine<'a> {
             true => Box::pin(self.roll(command)).await,
             false => Box::pin(self.run_at_once(command)).await,
         };
-        self.leases.run = None;
-        self.leases.hosts.iter_mut().for_each(Host::give_up_if_gone);
+        self.leases.end_run();
         self.offer_rollback();
         self.report_kept();
         if self.is_rolling() {

@@ -25,18 +25,11 @@ impl Evaluations {
         let mut deploy: Value = serde_json::from_str(json)?;
         Deploy::deserialize(&deploy).context("`deploy` is not as the guard expects")?;
         let target = selection.flake_targets().get(self.count).cloned().unwrap_or_default();
-        let (folder, fragment) = match &selection.file {
-            Some(file) => (file.as_str(), target.as_str()),
-            None => target.split_once('#').unwrap_or((&target, "")),
-        };
+        let (typed, fragment) = selection.split(&target);
         if flake.is_none() {
             narrow(&mut deploy, &Target::parse(fragment).unwrap_or_default());
         }
-        let flake = Flake {
-            reference: flake.unwrap_or(folder.to_owned()),
-            is_file: selection.file.is_some(),
-            nix_args: selection.nix_args.clone(),
-        };
+        let flake = Flake { reference: flake.unwrap_or(typed.reference), ..typed };
         match self.by_flake.iter_mut().find(|(known, _)| **known == flake) {
             Some((_, known)) => unite(known, deploy),
             None => self.by_flake.push((Rc::new(flake), deploy)),

@@ -229,7 +229,7 @@ impl Request {
 
     /// `abandoned` are earlier requests that must no longer take effect.
     pub(super) fn encode(&self, id: RequestId, abandoned: &[RequestId]) -> String {
-        let mut text = format!("#id={id}\n#now={}\n", crate::journal::now_ms());
+        let mut text = format!("#id={id}\n#now={}\n", crate::clock::now_ms());
         text.extend(abandoned.iter().map(|id| format!("#cancel={id}\n")));
         text + &codec::lines(self) + "#end\n"
     }

@@ -93,7 +93,7 @@ impl ProfileState {
             node: node.clone(),
             name: name.to_owned(),
             path: path.to_owned(),
-            target: facts.links.get(path).map(|link| link.target.clone()).unwrap_or_default(),
+            target: facts.target(path).to_owned(),
             deployed,
             trunk_status: TrunkStatus::default(),
             drift,

@@ -85,7 +85,7 @@ impl Provenance {
 
 /// The running system, if `link` is the system profile and no profile holds what runs.
 fn other_system<'a>(path: &str, link: &Link, facts: &'a Facts) -> Option<&'a str> {
-    let running = facts.running_system().filter(|_| path == SYSTEM_PROFILE)?;
+    let running = facts.running_for(path)?;
     let is_held = facts.profiles().any(|(_, profile)| profile.system == running);
     (!is_held && link.target != running).then_some(running)
 }

@@ -8,7 +8,8 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::{Entry, lines, to_ms};
+use super::{Entry, lines};
+use crate::clock::to_ms;
 use crate::{json, state};
 
 const CURRENT: &str = "journal.jsonl";

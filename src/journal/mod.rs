@@ -11,7 +11,7 @@ mod search;
 mod snapshot;
 
 use std::io::{self, BufRead, Read};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -26,6 +26,7 @@ pub use reconcile::{Expectation, Mismatch};
 pub use search::{deploy_of, profiles_in_doubt};
 pub use snapshot::{Change, Snapshot};
 
+use crate::clock::to_ms;
 use crate::state::FORMAT_VERSION;
 
 const LONGEST_LINE: u64 = 4 << 20;
@@ -135,12 +136,4 @@ fn lines(mut reader: impl BufRead) -> impl Iterator<Item = io::Result<String>> {
         let text = || String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
         length.map(|length| (length > 0).then(text)).transpose()
     })
-}
-
-pub fn to_ms(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
-}
-
-pub fn now_ms() -> u64 {
-    to_ms(SystemTime::now())
 }

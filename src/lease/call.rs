@@ -6,7 +6,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::child::Signals;
-use crate::journal::{Stamp, now_ms};
+use crate::clock::now_ms;
+use crate::journal::Stamp;
 use crate::model::Terms;
 use crate::notice::{Notice, Tell};
 use crate::ssh::Pool;

@@ -61,6 +61,16 @@ impl Leases {
         self.run.clone().expect("a run is under way")
     }
 
+    /// Stops the heartbeats, after which no vanished lease can be taken again.
+    pub fn end_run(&mut self) {
+        self.run = None;
+        self.hosts.iter_mut().for_each(Host::give_up_if_gone);
+    }
+
+    pub fn is_any_blocked(&self) -> bool {
+        self.hosts.iter().any(|host| self.is_blocked(host))
+    }
+
     pub fn has_lost(&self) -> bool {
         self.hosts.iter().any(Host::is_lost)
     }

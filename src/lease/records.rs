@@ -136,8 +136,13 @@ fn remove(path: &Path, how: fn(&Path) -> io::Result<()>) -> io::Result<()> {
     }
 }
 
+/// Names a holder's files, here and on hosts.
+pub(super) fn key_of(holder: &Holder) -> String {
+    state::key([&holder.name].into_iter().chain(&holder.workspace))
+}
+
 fn folder_of(holder: &Holder) -> PathBuf {
-    state::path("leases").join(state::key([&holder.name].into_iter().chain(&holder.workspace)))
+    state::path("leases").join(key_of(holder))
 }
 
 fn file_of(holder: &Holder, destination: &Destination) -> PathBuf {

@@ -9,7 +9,6 @@ use crate::journal::{self, Event};
 use crate::model::{Facts, Force, LeaseId, Outcome, Owner, Ttl};
 use crate::notice::Notice;
 use crate::ssh::{Cause, Unreachable};
-use crate::state;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
@@ -250,7 +249,7 @@ impl Host {
             dead: self.dead_run.clone(),
             holder: self.holder.name.clone(),
             workspace: self.holder.workspace.clone(),
-            holder_key: state::key([&self.holder.name].into_iter().chain(&self.holder.workspace)),
+            holder_key: records::key_of(&self.holder),
             reason: reason.clone(),
             ttl: ttl.unwrap_or(Ttl::DEFAULT).to_string(),
             ttl_given: terms.ttl.is_some(),

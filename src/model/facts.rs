@@ -60,6 +60,11 @@ impl Facts {
         self.specialisation_of.as_deref().or(running).filter(|system| !system.is_empty())
     }
 
+    /// The running system, if `path` is the system profile.
+    pub fn running_for(&self, path: &str) -> Option<&str> {
+        self.running_system().filter(|_| path == SYSTEM_PROFILE)
+    }
+
     /// Adds what another account sees on the same host.
     pub fn extend(&mut self, other: Self) {
         self.paths.extend(other.paths);

@@ -59,7 +59,7 @@ pub(super) const PATCH: &[&str] = &[
 const RAW: &[&str] =
     &["--raw", "-r", "--no-abbrev", "--no-renames", "--no-color", "--ignore-submodules=dirty"];
 const MOST_MERGES: usize = 20;
-const KEEP_BLANK_LINES: &[&str] = &["-c", "diff.suppressBlankEmpty=false"];
+pub(super) const KEEP_BLANK_LINES: &[&str] = &["-c", "diff.suppressBlankEmpty=false"];
 
 impl Precision {
     fn diff_options(self) -> Option<&'static [&'static str]> {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::comparison::KEEP_BLANK_LINES;
 use super::git::{self, Git};
 use super::{Revision, Workspace};
 
@@ -58,7 +59,7 @@ pub(super) async fn diff_files(
         let mut git = store.command();
         git.env("GIT_INDEX_FILE", scratch.path().join("index"));
         git.args(["-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"]);
-        git.args(["-c", "diff.suppressBlankEmpty=false"]);
+        git.args(KEEP_BLANK_LINES);
         git.arg("-C").arg(&workspace.root).arg("--work-tree=.");
         git
     };

@@ -15,9 +15,10 @@ use super::process::Process;
 use super::program::Ssh;
 use super::scripts::{Jumps, users_askpass};
 use super::unreachable::REASON_IS_ABOVE;
-use super::watch::{Watch, pause};
+use super::watch::Watch;
 use super::{Cause, Pool, Unreachable};
 use crate::child::detach;
+use crate::clock;
 
 const MOST_RETRIES: u32 = 6;
 
@@ -58,7 +59,7 @@ pub async fn log_in(pool: &Pool, ssh: &Ssh, situation: Situation) -> Result<Proc
     };
     let deadline = async {
         attempts.started.notified().await;
-        pause(ssh.timeout).await;
+        clock::sleep_while_running(ssh.timeout).await;
         attempts.is_late.set(true);
         pending().await
     };

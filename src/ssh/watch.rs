@@ -13,7 +13,7 @@ use super::process::Process;
 use super::program::{Mode, Ssh};
 use super::unattended::Situation;
 use super::{Cause, Pool, Unreachable, stderr};
-use crate::clock;
+use crate::clock::sleep_while_running;
 use crate::notice::Notice;
 
 /// How long a person is waited for: sshd's own default for how long a login may take.
@@ -90,7 +90,7 @@ impl Watch<'_> {
 
     /// ssh's timeout ends at the host's greeting. This one is for whatever hangs after it.
     async fn run_out_of_time(&self) {
-        pause(self.ssh.timeout * 2 + Duration::from_secs(2)).await;
+        sleep_while_running(self.ssh.timeout * 2 + Duration::from_secs(2)).await;
         let printed = self.printed();
         let has_link = stderr::link_in(&printed).is_some();
         let may_be_a_person =
@@ -99,14 +99,14 @@ impl Watch<'_> {
             if !has_link {
                 (self.pool.tell)(Notice::SlowLogin { host: &self.ssh.login.host });
             }
-            pause(LOGIN_GRACE).await;
+            sleep_while_running(LOGIN_GRACE).await;
         }
     }
 
     /// Shows a sign-in link with the lines around it, which may hold a code to enter.
     async fn show_links(&self) {
         self.until(|printed| stderr::link_in(printed).is_some()).await;
-        pause(LINK_GRACE).await;
+        sleep_while_running(LINK_GRACE).await;
         if self.stops_at_link {
             return;
         }
@@ -129,7 +129,7 @@ impl Watch<'_> {
             return pending().await;
         }
         self.until(|printed| stderr::is_authenticated(printed, self.ssh.hostname())).await;
-        pause(SOCKET_GRACE).await;
+        sleep_while_running(SOCKET_GRACE).await;
     }
 
     async fn until(&self, is_there: impl Fn(&str) -> bool) {
@@ -147,9 +147,4 @@ impl Watch<'_> {
         let _ = File::open(self.log).and_then(read);
         String::from_utf8_lossy(&bytes).into_owned()
     }
-}
-
-/// A sleep that does not count the time for which the guard is stopped.
-pub async fn pause(length: Duration) {
-    clock::timeout(length, pending::<()>()).await;
 }

@@ -1,12 +1,10 @@
 //! What to tell of the work on a host, when its lease changes hands.
 
-use std::time::Duration;
-
 use super::leases::alike;
-use super::text::roughly;
+use super::text::age_of;
 use super::warn_block;
 use crate::inventory::{Inventory, ProfileState};
-use crate::journal::{Change, now_ms};
+use crate::journal::Change;
 use crate::lease::Host;
 
 pub fn drift(host: &Host, changes: &[Change]) {
@@ -20,8 +18,7 @@ pub fn drift(host: &Host, changes: &[Change]) {
 pub fn was_left_on(hosts: &[&Host], inventories: &[Inventory]) {
     tell(hosts, inventories, |profile| {
         let by = profile.deployed.holder.as_ref().map(|holder| format!(" by '{holder}'"));
-        let age = |time| roughly(Duration::from_millis(now_ms().saturating_sub(time)));
-        let when = profile.deployed.time.map(|time| format!(" {} ago", age(time)));
+        let when = profile.deployed.time.map(|time| format!(" {} ago", age_of(time)));
         let (by, when) = (by.unwrap_or_default(), when.unwrap_or_default());
         Some(format!("was left{by}{when} on {}", unsettled_work(profile)?))
     });

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use super::banner::{LATER_RELEASE, holder_of, title};
-use super::text::{counted, roughly, ttl};
+use super::text::{age_of, counted, roughly, ttl};
 use super::{say, suggest, warn, warn_block};
 use crate::cli::is_subcommand;
 use crate::fleet::Unresolved;
-use crate::journal::{Event, Provenance, Snapshot, now_ms};
+use crate::journal::{Event, Provenance, Snapshot};
 use crate::lease::{Host, LeaseLoss};
 use crate::model::{Keep, Lease, Outcome, Owner};
 
@@ -200,7 +200,7 @@ pub fn loss(host: &Host, loss: &LeaseLoss) {
             } else {
                 "expired and was taken"
             };
-            let ago = roughly(Duration::from_millis(now_ms().saturating_sub(entry.ms)));
+            let ago = age_of(entry.ms);
             format!("{how} by '{}' at {} ({ago} ago)", entry.stamp.holder, entry.time())
         }
         (LeaseLoss::Gone, Some(lease)) => {

@@ -1,9 +1,9 @@
 //! All that people and scripts read. Text is made printable here, on its way out.
 
 mod activation_wait;
-pub mod banner;
+mod banner;
 mod boot;
-pub mod checks;
+mod checks;
 pub mod dry_run;
 pub mod freeze;
 mod health;

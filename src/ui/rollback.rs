@@ -60,7 +60,7 @@ pub fn show(update: RollbackUpdate, command_line: &CommandLine) {
     }
 }
 
-pub fn offer(hosts: &[&Host], command_line: &CommandLine) {
+fn offer(hosts: &[&Host], command_line: &CommandLine) {
     let nodes: Vec<_> = hosts.iter().flat_map(|host| host.distinct_nodes()).collect();
     if !nodes.is_empty() {
         let is_frozen = hosts.iter().any(|host| host.freeze().is_some());

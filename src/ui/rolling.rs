@@ -47,19 +47,8 @@ fn row(&RolledHost { host, result, checked }: &RolledHost) -> Row {
         Some(Checked::Failed) => "failed",
         None => "-",
     };
-    let cells = [&host.name(), name_of(result), validation, lease_of(host)];
+    let cells = [&host.name(), result.name(), validation, lease_of(host)];
     Row { cells: cells.map(Cell::plain).into(), ..Row::default() }
-}
-
-fn name_of(result: HostResult) -> &'static str {
-    match result {
-        HostResult::Deployed => "deployed",
-        HostResult::Unchanged => "unchanged",
-        HostResult::Failed => "failed",
-        HostResult::RolledBack => "rolled-back",
-        HostResult::Skipped => "skipped",
-        HostResult::Unknown => "unknown",
-    }
 }
 
 fn lease_of(host: &Host) -> &'static str {

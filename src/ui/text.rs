@@ -78,6 +78,11 @@ pub fn roughly(duration: Duration) -> String {
     }
 }
 
+/// How long ago a stored time was.
+pub fn age_of(ms: u64) -> String {
+    roughly(Duration::from_millis(crate::clock::now_ms().saturating_sub(ms)))
+}
+
 /// A TTL, shown exactly.
 pub fn ttl(seconds: Option<u64>) -> String {
     match seconds {

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use crate::checks::Findings;
 use crate::cli::Settings;
-use crate::deploy::checks::overrides;
+use crate::deploy::checks::{lacks_required_lease, overrides};
 use crate::exit::Exit;
 use crate::fleet::Unresolved;
-use crate::lease::{Hold, Host, Leases};
+use crate::lease::Leases;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -32,25 +32,13 @@ pub fn decide(
 ) -> Decision {
     if !findings.not_overridden(&overrides(settings)).is_empty() {
         Decision::Refuse
-    } else if leases.hosts.iter().any(|host| leases.is_blocked(host)) {
+    } else if leases.is_any_blocked() {
         if may_wait { Decision::Wait } else { Decision::Blocked }
     } else if lacks_required_lease(leases, unresolved, settings) {
         Decision::LeaseRequired
     } else {
         Decision::GoAhead
     }
-}
-
-pub fn lacks_required_lease(
-    leases: &Leases,
-    unresolved: &[Unresolved],
-    settings: &Settings,
-) -> bool {
-    let lacks_lease = |host: &Host| {
-        matches!(host.hold, Hold::Unguarded(_)) && host.nodes().any(|node| node.policy.require_lock)
-    };
-    let lacks_host = !settings.no_lock && unresolved.iter().any(|target| target.require_lock);
-    lacks_host || leases.hosts.iter().any(lacks_lease)
 }
 
 /// Whether a freeze stops a call that may still wait for `wait`. With no lease, it cannot queue.

@@ -140,7 +140,7 @@ impl Engine<'_> {
         context.report(Update::WaitOver);
         waited?;
         self.is_wait_over = Instant::now() >= deadline;
-        if self.leases.hosts.iter().any(|host| self.leases.is_blocked(host)) {
+        if self.leases.is_any_blocked() {
             return Ok(());
         }
 

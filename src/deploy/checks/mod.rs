@@ -3,14 +3,14 @@
 mod downgrade;
 mod wrong_machine;
 
-use super::acquire::decision::lacks_required_lease;
 use super::{Context, Decision, Engine, Halt, Job};
 use crate::checks::verification::{self, Unverified};
 use crate::checks::{Findings, Override, Refusal};
 use crate::cli::Settings;
 use crate::exit::Stop;
-use crate::fleet::{Detail, Node, ProfileDetails};
+use crate::fleet::{Detail, Node, ProfileDetails, Unresolved};
 use crate::journal::Note;
+use crate::lease::{Hold, Host, Leases};
 use crate::model::Facts;
 use crate::source::{Revision, Revisions};
 
@@ -36,6 +36,18 @@ pub(super) fn overrides(settings: &Settings) -> Vec<Override> {
         (settings.allow_rename, Override::AllowRename),
     ];
     all.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag)).collect()
+}
+
+pub(super) fn lacks_required_lease(
+    leases: &Leases,
+    unresolved: &[Unresolved],
+    settings: &Settings,
+) -> bool {
+    let lacks_lease = |host: &Host| {
+        matches!(host.hold, Hold::Unguarded(_)) && host.nodes().any(|node| node.policy.require_lock)
+    };
+    let lacks_host = !settings.no_lock && unresolved.iter().any(|target| target.require_lock);
+    lacks_host || leases.hosts.iter().any(lacks_lease)
 }
 
 impl Checks {
@@ -88,7 +100,7 @@ impl Engine<'_> {
         }
         let (context, leases) = (self.context, &self.leases);
         let is_evaluated = !self.evaluations.is_empty();
-        let is_blocked = leases.hosts.iter().any(|host| leases.is_blocked(host));
+        let is_blocked = leases.is_any_blocked();
         if !self.is_deploy() || (!is_evaluated && !is_blocked && self.can_await_evaluation()) {
             return Ok(());
         }

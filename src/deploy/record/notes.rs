@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use crate::clock::now_ms;
 use crate::deploy::HostResult;
 use crate::deploy::checks::Checks;
 use crate::fleet::{Node, Profile};
-use crate::journal::{Activation, Deployed, Note, Provenance, Validation, now_ms};
+use crate::journal::{Activation, Deployed, Note, Provenance, Validation};
 use crate::lease::Host;
-use crate::model::{Facts, Link, SYSTEM_PROFILE};
+use crate::model::{Facts, Link};
 
 /// Each is a profile's path and its new note.
 type Notes = Vec<(String, String)>;
@@ -88,10 +89,7 @@ pub(in crate::deploy) fn after_validation(
 /// A note that takes the profile as it is, if it changed during this call and its note does not
 /// account for that. A guard that this call started has written its own.
 fn adopted(path: &str, before: Option<&Facts>, now: &Facts, by: &Deployed) -> Option<String> {
-    let state = |facts: &Facts| {
-        let running = facts.running_system().filter(|_| path == SYSTEM_PROFILE).map(String::from);
-        (facts.links.get(path).map(|link| link.target.clone()).unwrap_or_default(), running)
-    };
+    let state = |facts: &Facts| (facts.target(path).to_owned(), running(facts, path));
     let is_explained = Provenance::of(path, now).drift.is_some_and(|drift| drift.is_empty());
     (state(before?) != state(now) && !is_explained).then(|| Provenance::accept(path, now, by))?
 }
@@ -104,22 +102,28 @@ fn alternatives(
     activation: Activation,
     result: HostResult,
 ) -> Vec<String> {
-    let running =
-        |facts: &Facts| facts.running_system().filter(|_| path == SYSTEM_PROFILE).map(String::from);
     let old = before.and_then(|facts| facts.links.get(path));
-    let mut also = Vec::from_iter(running(now));
+    let mut also = Vec::from_iter(running(now, path));
     if result != HostResult::Deployed {
         // deploy-rs may yet roll back.
         also.extend(old.into_iter().flat_map(|old| [old.target.clone(), old.system.clone()]));
     } else if activation == Activation::Test {
         // The next boot starts what it would have started before, which may be several tests ago.
         also.extend(old.and_then(Note::entry_of).into_iter().flat_map(|old| old.also));
-        also.extend(old.map(|old| old.system.clone()).into_iter().chain(before.and_then(running)));
+        also.extend(
+            old.map(|old| old.system.clone())
+                .into_iter()
+                .chain(before.and_then(|facts| running(facts, path))),
+        );
     }
     also.retain(|other| *other != now.links[path].system);
     also.dedup();
     also.truncate(MOST_ALTERNATIVES);
     also
+}
+
+fn running(facts: &Facts, path: &str) -> Option<String> {
+    facts.running_for(path).map(String::from)
 }
 
 fn deploy_by(host: &Host, node: &Node, checks: &Checks) -> Deployed {

@@ -99,7 +99,7 @@ impl ResultRecorder<'_> {
         }
         let finish = Event::DeployFinished(Finish {
             exit: self.end.exit().code(),
-            result: serde_json::json!(result).as_str().map(String::from),
+            result: Some(result.name().to_owned()),
             profiles: profiles(host, facts.as_ref()),
             state: facts.as_ref().map(Snapshot::of),
         });

@@ -31,8 +31,7 @@ impl Engine<'_> {
         let unhealthy = self.check_health_after_rollback(&possible).await;
         let is_unfit = self.leases.among(&unhealthy).any(requires_health);
         let exit = if is_unfit { Exit::CHECK_FAILED } else { self.rollback_exit() };
-        self.leases.run = None;
-        self.leases.hosts.iter_mut().for_each(Host::give_up_if_gone);
+        self.leases.end_run();
         self.report_kept();
         call.signals.check().await?;
         Ok(if self.leases.has_lost() { Exit::HELD } else { exit })

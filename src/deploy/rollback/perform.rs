@@ -151,7 +151,9 @@ fn start(plan: &Plan, facts: Option<&Facts>) -> Event {
 fn end(plan: &Plan, facts: &Facts, has_worked: bool) -> Vec<Event> {
     let finish = Event::DeployFinished(Finish {
         exit: if has_worked { Exit::OK } else { Exit::CHECK_FAILED }.code(),
-        result: Some(if has_worked { "rolled-back" } else { "failed" }.to_owned()),
+        result: Some(
+            if has_worked { HostResult::RolledBack } else { HostResult::Failed }.name().into(),
+        ),
         profiles: profiles(plan, |step| facts.target(&step.path)),
         state: Some(Snapshot::of(facts)),
     });

@@ -19,6 +19,20 @@ pub enum HostResult {
     Unknown,
 }
 
+impl HostResult {
+    /// As in JSON and the journal.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deployed => "deployed",
+            Self::Unchanged => "unchanged",
+            Self::Failed => "failed",
+            Self::RolledBack => "rolled-back",
+            Self::Skipped => "skipped",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 #[derive(Default)]
 pub(in crate::deploy) struct Activations {
     /// In order. The last one for a host is its result.

@@ -87,7 +87,7 @@ impl Engine<'_> {
         let is_incomplete = self.leases.hosts.is_empty() || !self.unresolved.is_empty();
         if is_incomplete && self.context.settings.requires_validation() {
             self.context.report(Update::NothingValidated);
-            verdicts.note(Exit::UNAVAILABLE);
+            verdicts.exit = Exit::UNAVAILABLE;
         }
         if let Err(stop) = self.run_checks(&mut verdicts).await {
             verdicts.exit = stop.exit();

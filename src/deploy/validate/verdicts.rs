@@ -60,8 +60,4 @@ impl Verdicts {
     fn script_of(&self, node: &Node) -> Option<bool> {
         self.scripts.iter().find(|(done, _)| done.is_same(node)).map(|(_, passed)| *passed)
     }
-
-    pub(super) fn note(&mut self, exit: Exit) {
-        self.exit = Exit::worst([self.exit, exit]);
-    }
 }

@@ -1,19 +1,16 @@
 //! The `status` table: a row for each host, and one more for each profile that differs from it.
 
-use std::time::Duration;
-
 use anstyle::AnsiColor::{Cyan, Green, Red, Yellow};
 
 use super::notes;
 use crate::fleet::Node;
 use crate::inventory::{Inventory, ProfileState};
-use crate::journal::now_ms;
 use crate::lease::Host;
 use crate::model::Owner;
 use crate::ui::banner::holder_of;
 use crate::ui::table::{self, Cell, Column, Overflow, Row};
 use crate::ui::terminal::{print_raw, stdout_width};
-use crate::ui::text::roughly;
+use crate::ui::text::{age_of, roughly};
 use crate::ui::waiting;
 
 const COLUMNS: [Column; 6] = [
@@ -98,8 +95,7 @@ fn runs(profile: &ProfileState) -> String {
 
 /// In its largest unit only.
 fn age(time_ms: u64) -> String {
-    let age = roughly(Duration::from_millis(now_ms().saturating_sub(time_ms)));
-    age.split_inclusive(char::is_alphabetic).take(1).collect()
+    age_of(time_ms).split_inclusive(char::is_alphabetic).take(1).collect()
 }
 
 /// Text of any length, for the lines under the row.
