@@ -30,7 +30,7 @@ is_forced() { [[ $ask_force == any || $ask_force == "from:$lease_holder" ]]; }
 
 is_vacant() { [[ $state == free || ($expired == true && $owner == other) ]]; }
 
-# Sets `outcome` for action $1, and `change`: the function in change.sh that brings it about.
+# Sets `outcome` for action $1, and `change`: the name of the function that brings it about.
 decide() {
   find_owner
   outcome='' change=''

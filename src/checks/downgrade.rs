@@ -6,7 +6,7 @@ use super::label::{Candidate, Label};
 use crate::fleet::{Node, Profile};
 use crate::journal::Note;
 use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
-use crate::source::{Commit, CommitLoss, Gap, Origin, Revision};
+use crate::source::{Commit, CommitLoss, Freshness, Gap, Revision};
 
 /// What a host has installed in one of the profiles that are about to be deployed.
 pub struct Installed<'a> {
@@ -35,7 +35,7 @@ pub struct Downgrade {
     pub host_has: String,
     pub deploying: String,
     pub reason: Reason,
-    pub origin: Origin,
+    pub freshness: Freshness,
     /// What the host would lose.
     pub commits: Vec<Commit>,
 }
@@ -65,7 +65,7 @@ pub struct DroppedWork {
     pub has_uncommitted: bool,
     pub failed_validation: bool,
     pub no_trunk: Option<NoTrunk>,
-    pub origin: Origin,
+    pub freshness: Freshness,
 }
 
 /// Why the revisions could not be compared.
@@ -184,7 +184,7 @@ impl<'a> Installed<'a> {
             has_uncommitted: host.dirty,
             failed_validation: self.failed_validation,
             no_trunk,
-            origin: Origin::of(self.node.flake.as_deref()),
+            freshness: Freshness::of(self.node.flake.as_deref()),
         }))
     }
 
@@ -194,7 +194,7 @@ impl<'a> Installed<'a> {
             host_has: host.to_owned(),
             deploying: source.to_owned(),
             reason,
-            origin: Origin::of(self.node.flake.as_deref()),
+            freshness: Freshness::of(self.node.flake.as_deref()),
             commits,
         })
     }

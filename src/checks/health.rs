@@ -1,15 +1,15 @@
 //! What a deploy has broken, judging by a host's units before and after it.
 
-mod baseline;
 mod monitor;
+mod saved_units;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
-pub use baseline::Baseline;
 use glob::Pattern;
 pub use monitor::{Monitor, Timing};
+pub use saved_units::SavedUnits;
 
 use crate::model::{Facts, SYSTEM_PROFILE, Unit, UnitDetails, UnitState, Units};
 

@@ -2,7 +2,7 @@
 
 use super::downgrade::{Downgrade, Reason};
 use super::label::{Candidate, Label};
-use crate::source::Origin;
+use crate::source::Freshness;
 
 /// `from` and `to` are systems' labels, or names that hold them.
 pub fn going_back(profile: &str, from: &str, to: &str) -> Option<Downgrade> {
@@ -12,7 +12,7 @@ pub fn going_back(profile: &str, from: &str, to: &str) -> Option<Downgrade> {
         profile: profile.to_owned(),
         host_has: from.text,
         deploying: to.label.text,
-        origin: Origin::Current,
+        freshness: Freshness::Current,
         commits: Vec::new(),
     })
 }

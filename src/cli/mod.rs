@@ -1,4 +1,6 @@
-//! From the command line and the environment to an [`Invocation`]. Nothing later reads either.
+//! From the command line and the environment to an [`Invocation`].
+//!
+//! Nothing later reads a flag, or a variable that stands for one.
 
 mod bare_word;
 mod command_line;

@@ -34,8 +34,8 @@ pub struct Settings {
     pub dry_run: bool,
     pub json: bool,
     pub deploy_rs: Option<PathBuf>,
-    /// The flake keys that a flag or a variable overrides, with their values.
-    overrides: Vec<(&'static str, Value)>,
+    /// The flake keys that a flag or a variable key_flags, with their values.
+    key_flags: Vec<(&'static str, Value)>,
 }
 
 impl Settings {
@@ -77,7 +77,7 @@ impl Settings {
             dry_run: given.is_on("guard-dry-run")?,
             json: given.is_on("json")?,
             deploy_rs: deploy_rs.filter(|path| !path.is_empty()).map(PathBuf::from),
-            overrides: overrides(given)?,
+            key_flags: key_flags(given)?,
         })
     }
 
@@ -114,7 +114,7 @@ impl Settings {
                 }
             }
         }
-        for (key, value) in &self.overrides {
+        for (key, value) in &self.key_flags {
             set(&mut policy, key, value)?;
         }
         policy.require_healthy |= self.rolling;
@@ -125,18 +125,18 @@ impl Settings {
 }
 
 /// Checks each value now, so that a bad one is reported before anything is evaluated.
-fn overrides(given: &Given) -> Result<Vec<(&'static str, Value)>> {
-    let mut overrides = Vec::new();
+fn key_flags(given: &Given) -> Result<Vec<(&'static str, Value)>> {
+    let mut key_flags = Vec::new();
     for flag in FLAGS {
         if let Some(key) = flag.key
             && let Some(Text { text, source }) = given.text(flag.name)?
         {
             let value = Value::String(text);
             set(&mut Policy::default(), key, &value).context(source)?;
-            overrides.push((key, value));
+            key_flags.push((key, value));
         }
     }
-    Ok(overrides)
+    Ok(key_flags)
 }
 
 fn set(policy: &mut Policy, key: &str, value: &Value) -> Result<()> {

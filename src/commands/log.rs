@@ -160,7 +160,7 @@ fn is_of(node: &Node, host: &Host, stamp: &Stamp) -> bool {
     }
 }
 
-/// While a flake does not evaluate, it stands in for its hosts.
+/// Entries made while a flake did not evaluate have the flake's path or URL as their `host`.
 fn is_of_unresolved(flake: &Flake, stamp: &Stamp) -> bool {
     // Only a path or a URL is worth the look at the file system.
     stamp.host.contains(['/', ':']) && stamp.host == flake.identity()

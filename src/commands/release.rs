@@ -46,7 +46,7 @@ pub async fn release(context: &Context, command_line: &CommandLine, to: Option<&
         give_up_on_silent_hosts(&leases, force, command_line);
     }
     let mut denials = vec![Outcome::NotYours, Outcome::Held];
-    // The recipient has not got that host.
+    // With `--to`, a host that was not ours to give fails the command too.
     denials.extend(to.iter().flat_map(|_| [Outcome::NotHeld, Outcome::Skipped]));
     let exit = leases.exit(&unresolved, &denials);
     Ok(Exit::worst([exit, if are_records_whole { Exit::OK } else { Exit::UNAVAILABLE }]))

@@ -190,12 +190,12 @@ impl<'a> Engine<'a> {
         }
         self.unresolved = unresolved;
         let retry_for = self.context.settings.wait.min(RESTART_TIME);
-        let survey = Survey { retry_for, ..self.survey() };
+        let survey = Survey { retry_for, ..self.survey_options() };
         let nodes = self.context.with_holders(nodes);
         self.context.unless_stopped(self.leases.select(nodes, survey)).await
     }
 
-    pub(super) fn survey(&self) -> Survey {
+    pub(super) fn survey_options(&self) -> Survey {
         let settings = &self.context.settings;
         let is_read_only = settings.dry_run || settings.no_lock;
         Survey { intent: Some(Intent::Take), is_read_only, with_facts: true, ..Survey::default() }

@@ -28,7 +28,7 @@ pub enum Launch<'a> {
     Targets(&'a [String]),
     /// Only to build and copy.
     DryActivation(&'a [String]),
-    /// Some of those, with the flake's checks already done.
+    /// One batch of a rolling deploy, run with `--skip-checks`.
     Part(&'a [String]),
 }
 

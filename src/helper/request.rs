@@ -16,7 +16,7 @@ pub enum Op {
         /// May remove dead waiters' files, and restamp a lease from the future.
         tidy: bool,
     },
-    /// The only operation that grants a lease.
+    /// The only operation that grants the caller a lease.
     Take {
         force: Force,
         passing: Passing,

@@ -45,7 +45,7 @@ pub fn script(sudo: Option<&Sudo>) -> Vec<u8> {
     format!("{prelude}{paths}{load}load {} && serve; exit\n{serve}", serve.len()).into_bytes()
 }
 
-/// Comments and indentation stay here: the script is sent with every session.
+/// Strips comments and indentation, since the script is sent with every session.
 pub(super) fn compact(files: &[&str]) -> String {
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim_start);
     let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));

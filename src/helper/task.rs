@@ -6,8 +6,8 @@ use super::one_off::{OneOff, shell_word};
 use super::sudo::SudoPlan;
 use crate::fleet::{DEFAULT_SUDO, feeds_password};
 
-const FILES: &[&str] =
-    &[include_str!("../../remote/become.sh"), include_str!("../../remote/task.sh")];
+const BECOME: &str = include_str!("../../remote/become.sh");
+const TASK: &str = include_str!("../../remote/task.sh");
 
 /// Whom to run a command as.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,13 +61,13 @@ impl Account {
         let as_written = if feeds_password(&self.sudo) { "always" } else { as_written };
         let probe = format!("{} {command}", shell_word(&self.user));
         let call = ["find_way", &self.user, program, &never_asking, as_written, &self.sudo, &probe];
-        OneOff::new(FILES, &call, None)
+        OneOff::new(&[BECOME, TASK], &call, None)
     }
 
     /// As [`Self::probe`], with `password` on sudo's stdin.
     pub fn probe_with(&self, password: &str, command: &str) -> OneOff {
         let command = self.prefix_for_password() + command;
-        OneOff::new(&FILES[1..], &["try_password", password, &command], None)
+        OneOff::new(&[TASK], &["try_password", password, &command], None)
     }
 
     /// deploy-rs expects any other setting than its default to read stdin by itself.
@@ -100,11 +100,11 @@ impl RemoteTask {
     pub fn start(&self, password: Option<&str>) -> OneOff {
         let mut call = vec!["start_task", &self.folder, password.unwrap_or_default()];
         call.extend(self.commands.iter().map(String::as_str));
-        OneOff::new(&FILES[1..], &call, None)
+        OneOff::new(&[TASK], &call, None)
     }
 
     /// Its result is a [`CommandResult`] for each command, or null if the task never ended.
     pub fn wait(&self) -> OneOff {
-        OneOff::new(&FILES[1..], &["await_task", &self.folder], None)
+        OneOff::new(&[TASK], &["await_task", &self.folder], None)
     }
 }

@@ -1,4 +1,4 @@
-//! The events. The helper writes the first five and a freeze's, in the same step as the change.
+//! The events. Those that change a lease or a freeze are written by the helper, in the same step.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -224,7 +224,7 @@ impl Note {
     }
 }
 
-/// Release 0.1 cannot read a note in which an entry has no `revision`, but ignores "".
+/// The first release cannot read a note in which an entry has no `revision`, but ignores "".
 fn new_entry(target: &str) -> Value {
     json!({ "target": target, "revision": "" })
 }

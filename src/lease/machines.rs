@@ -51,7 +51,8 @@ pub fn merge(hosts: Vec<Host>) -> Vec<Host> {
     merged.into_iter().flatten().collect()
 }
 
-/// Copies of a running machine look alike until one has a lease. Returns the logins to the others.
+/// Clones of a running virtual machine report the same machine id. This splits off, as hosts of
+/// their own, the logins that did not see the lease just taken.
 pub fn split(host: &mut Host) -> Vec<Host> {
     let preferred = host.destination().clone();
     let elsewhere: Vec<_> = host.logins.extract_if(.., |login| login.is_elsewhere).collect();

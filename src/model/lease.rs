@@ -115,7 +115,7 @@ impl Lease {
         matches!(self.owner, Owner::ThisCall | Owner::Parent | Owner::Child)
     }
 
-    /// Whether it keeps this caller out, unless it is theirs.
+    /// True unless it is another holder's and has expired.
     pub fn is_in_force(&self) -> bool {
         !self.expired || self.is_mine()
     }

@@ -80,7 +80,7 @@ pub enum Obstacle {
 }
 
 impl Selected {
-    /// In `profilesOrder`, and then the system first. A node with no flake has only its system.
+    /// In `profilesOrder`; among the rest, the system goes first. A node with no flake has only that.
     pub fn all<'a>(nodes: impl Iterator<Item = &'a Node>, facts: &Facts) -> Vec<Self> {
         let mut all: Vec<Self> = Vec::new();
         for node in nodes {
@@ -176,7 +176,7 @@ impl Step {
         !self.login.is_login_as(&self.account.user)
     }
 
-    pub fn after(&self, prefix: &str) -> String {
+    pub fn command_with(&self, prefix: &str) -> String {
         format!("{prefix}sh -c {}", shell_word(&self.script))
     }
 }
@@ -195,7 +195,8 @@ struct Move<'a> {
 }
 
 impl Move<'_> {
-    /// The system that is to run, if the profile is one. After `--boot` that was not its own.
+    /// The system to switch to, or `None` if the profile holds none. After a `--boot` deploy, that
+    /// is the one that was running, and not the one in the profile.
     fn system(&self) -> Option<&StoredClosure> {
         let is_system = !self.closure.system.is_empty() && self.selected.profile.user == "root";
         let ran = self.ran.filter(|ran| self.when == When::Now && ran.has(SWITCH));

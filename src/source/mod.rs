@@ -19,6 +19,6 @@ pub use content::Content;
 use git::git_in;
 pub use history::{CommitLoss, Gap, History};
 pub use holder::holder;
-pub use revision::{Origin, Revision, Revisions};
+pub use revision::{Freshness, Revision, Revisions};
 pub use trunk_status::TrunkStatus;
 pub use workspace::Workspace;

@@ -27,7 +27,7 @@ pub struct Revision {
 
 /// Where Nix gets a flake's files, which decides how to get newer ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum Freshness {
     /// A checkout, a branch of one, or a remote branch that Nix was told to fetch again.
     Current,
     /// A remote branch, of which Nix may use an older copy.
@@ -145,7 +145,7 @@ impl Revision {
     }
 }
 
-impl Origin {
+impl Freshness {
     pub fn of(flake: Option<&Flake>) -> Self {
         let Some(flake) = flake.filter(|flake| !flake.is_file) else { return Self::Current };
         let (path, query) = flake.reference.split_once('?').unwrap_or((&flake.reference, ""));

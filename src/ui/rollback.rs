@@ -135,7 +135,7 @@ fn by_hand(plan: &Plan) -> Vec<String> {
         lines.push(format!("to do it by hand, run on {}:", steps[0].login));
         lines.extend(steps.iter().map(|step| {
             let prefix = if step.needs_sudo() { step.account.prefix() } else { String::new() };
-            format!("  {}", step.after(&prefix))
+            format!("  {}", step.command_with(&prefix))
         }));
     }
     lines

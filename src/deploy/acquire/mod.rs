@@ -49,7 +49,7 @@ impl Engine<'_> {
         is_next: impl Fn(&Host) -> bool + Copy,
     ) -> Result<(), Halt> {
         let is_held = |host: &Host| matches!(host.hold, Hold::Held(_) | Hold::Gone(_));
-        let mut announced = self.leases.pick(is_held);
+        let mut reported = self.leases.pick(is_held);
         // `--force-lock` steals a host only in its turn: the build or another host may yet fail.
         let sees_turns = self.has_checkpoints() || self.is_rolling();
         let may_force = |host: &Host| !sees_turns || is_next(host);
@@ -71,10 +71,10 @@ impl Engine<'_> {
                 }
                 Decision::Wait => {
                     self.give_way().await;
-                    announced = self.leases.pick(is_held);
+                    reported = self.leases.pick(is_held);
                     self.wait().await?;
                 }
-                Decision::Blocked if has_lost_race && announced.is_empty() => {
+                Decision::Blocked if has_lost_race && reported.is_empty() => {
                     self.give_way().await;
                     races += 1;
                     let pause = Duration::from_millis(fastrand::u64(..=100 << races.min(3)));
@@ -86,7 +86,7 @@ impl Engine<'_> {
         }
         self.leases.leave_queue().await;
         self.require_guard(self.needs_guard());
-        self.announce(&announced);
+        self.report_taken(&reported);
         self.defer_forces();
         self.tell_of_changed_sources().await;
         Ok(self.precheck_rollbacks().await?)
@@ -165,7 +165,7 @@ impl Engine<'_> {
     /// Surveys the hosts again, but for those that gave no answer:
     /// that would cost its timeout twice.
     async fn look_again(&mut self) -> Result<(), Stop> {
-        let survey = self.leases.survey(self.survey(), |host| host.answer.is_ok());
+        let survey = self.leases.survey(self.survey_options(), |host| host.answer.is_ok());
         self.context.unless_stopped(survey).await
     }
 
@@ -184,7 +184,7 @@ impl Engine<'_> {
         Halt::Denied(denial)
     }
 
-    fn announce(&self, known: &HostSet) {
+    fn report_taken(&self, known: &HostSet) {
         let (context, hosts) = (self.context, &self.leases.hosts);
         if context.settings.no_lock {
             return context.report(Update::Bypassing(&self.leases));

@@ -150,7 +150,8 @@ impl Engine<'_> {
     }
 }
 
-/// Journals the reboot, and sees what it has started. `is_deployed` unless it was set back.
+/// Journals the reboot, and returns a failure if the lease is lost or the wrong system has booted.
+/// `is_deployed` is false for the reboot after a rollback.
 async fn record(host: &mut Host, run: &Run, is_deployed: bool) -> Option<RebootFailure> {
     let facts = host.facts.clone().unwrap_or_default();
     let rebooted = Event::Rebooted { system: facts.running_system().map(String::from) };

@@ -23,7 +23,7 @@ impl Engine<'_> {
             _ => {}
         }
         events.extend(
-            self.overrides()
+            self.overrides_to_journal()
                 .into_iter()
                 .map(|flag| override_event(flag, Some(host), &self.checks.findings)),
         );
@@ -40,7 +40,7 @@ impl Engine<'_> {
         is_due.then(|| Event::Override { flag: "--ignore-freeze".to_owned(), detail })
     }
 
-    pub(super) fn overrides(&self) -> Vec<Override> {
+    pub(super) fn overrides_to_journal(&self) -> Vec<Override> {
         let mut given = overrides(&self.context.settings);
         let is_rollback = matches!(self.job, Job::Rollback);
         given.retain(|flag| self.is_deploy() || (is_rollback && *flag == Override::AllowDowngrade));

@@ -50,7 +50,7 @@ impl Engine<'_> {
                 false => Event::Unguarded { cause: "the target was not resolved".to_owned() },
             }];
             events.extend(
-                self.overrides()
+                self.overrides_to_journal()
                     .into_iter()
                     .map(|flag| override_event(flag, None, &self.checks.findings)),
             );

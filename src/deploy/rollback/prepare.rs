@@ -132,7 +132,7 @@ async fn make_plan(
 
 async fn find_command(host: &mut Host, step: &Step, run: Option<&Run>) -> Result<String, String> {
     let why = match host.prefix_to_become(&step.login, &step.account, "sh -c :", run).await {
-        Ok(prefix) => return Ok(step.after(&prefix)),
+        Ok(prefix) => return Ok(step.command_with(&prefix)),
         Err(why) => why,
     };
     let Some(command) = &step.through_activate_rs else { return Err(why) };

@@ -60,7 +60,7 @@ impl Activations {
     }
 
     /// Notes that `call` has arrived. Returns false if it belongs to an activation that is under way.
-    pub fn is_new(&mut self, call: &ActivateCall) -> bool {
+    pub fn register_call(&mut self, call: &ActivateCall) -> bool {
         let is_second_half = self.first_half.take().is_some_and(|first| {
             let is_pair =
                 [first.step, call.step].contains(&ActivateStep::Wait) && first.step != call.step;

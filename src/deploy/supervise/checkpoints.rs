@@ -67,7 +67,7 @@ impl Engine<'_> {
             return Ok(());
         }
         let is_first = !self.activations.have_begun();
-        if !self.activations.is_new(&call) {
+        if !self.activations.register_call(&call) {
             return Ok(());
         }
         let is_there = |host: &Host| host.is_at(&call.destination);
@@ -111,7 +111,7 @@ impl Engine<'_> {
     async fn try_missing_hosts_again(&mut self) -> Result<(), Halt> {
         self.leases.reconnect(Destination::needs_store);
         let is_missing = |host: &Host| host.hold.is_pending();
-        let survey = self.leases.survey(self.survey(), is_missing);
+        let survey = self.leases.survey(self.survey_options(), is_missing);
         Ok(self.context.unless_stopped(survey).await?)
     }
 

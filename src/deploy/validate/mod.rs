@@ -113,7 +113,7 @@ impl Engine<'_> {
     async fn judge_health(&mut self, verdicts: &mut Verdicts) -> Result<(), Stop> {
         let judged = self.leases.pick(|host| {
             let is_askable = requires_health(host) || host.units_before.is_some();
-            verdicts.hosts.contains(host) && self.has_changed(host) && is_askable
+            verdicts.hosts.contains(host) && self.may_have_switched(host) && is_askable
         });
         let healthy = self.check_health(&judged, After::Activation).await?;
         let is_required = |host: &Host| judged.contains(host) && requires_health(host);

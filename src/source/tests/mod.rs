@@ -2,7 +2,7 @@
 
 mod clones;
 mod content;
-mod origin;
+mod freshness;
 mod trunks;
 
 use std::process::Command;

@@ -1,7 +1,7 @@
 //! What the downgrade check has to say.
 
 use crate::checks::downgrade::{Downgrade, DroppedWork, NoTrunk, Older, Reason, Unchecked};
-use crate::source::{Commit, Origin};
+use crate::source::{Commit, Freshness};
 use crate::ui::text::counted;
 
 const MOST_IN_A_REFUSAL: usize = 10;
@@ -10,7 +10,7 @@ const REFRESH: &str = "Nix may have cached an older commit, so add `-- --refresh
 
 /// The lines of a refusal. `name` is that of the node.
 pub fn refusal(name: &str, downgrade: &Downgrade) -> Vec<String> {
-    let Downgrade { profile, host_has, deploying, reason, origin, commits } = downgrade;
+    let Downgrade { profile, host_has, deploying, reason, freshness, commits } = downgrade;
     let (why, base) = match reason {
         Reason::Older(Older::NixosRelease) => ("the NixOS release is older", None),
         Reason::Older(Older::DarwinRelease) => ("the nix-darwin release is older", None),
@@ -18,11 +18,11 @@ pub fn refusal(name: &str, downgrade: &Downgrade) -> Vec<String> {
         Reason::LacksMerged { branch } => ("it runs merged work that you lack", Some(&**branch)),
         Reason::Ancestor(_) => ("your revision is an ancestor of the host's", Some("that")),
     };
-    let advice = match (origin, base) {
-        (Origin::Cached, _) => format!("; {REFRESH}"),
-        (Origin::Pinned, _) => "; name a later commit in the flake reference".to_owned(),
-        (Origin::Current, Some(base)) => format!("; rebase onto {base}"),
-        (Origin::Current, None) => String::new(),
+    let advice = match (freshness, base) {
+        (Freshness::Cached, _) => format!("; {REFRESH}"),
+        (Freshness::Pinned, _) => "; name a later commit in the flake reference".to_owned(),
+        (Freshness::Current, Some(base)) => format!("; rebase onto {base}"),
+        (Freshness::Current, None) => String::new(),
     };
     let mut lines = vec![
         format!("{name} would go backward: {why}{advice}"),
@@ -43,7 +43,8 @@ pub fn refusal(name: &str, downgrade: &Downgrade) -> Vec<String> {
 
 /// A warning, to follow the name of the node.
 pub fn dropped(work: &DroppedWork) -> String {
-    let DroppedWork { owner, commits, has_uncommitted, failed_validation, no_trunk, origin } = work;
+    let DroppedWork { owner, commits, has_uncommitted, failed_validation, no_trunk, freshness } =
+        work;
     let mut text = match no_trunk {
         Some(_) => "runs work that you lack".to_owned(),
         None => "runs unmerged work".to_owned(),
@@ -67,7 +68,7 @@ pub fn dropped(work: &DroppedWork) -> String {
     if let Some(no_trunk) = no_trunk {
         text += &format!("; {}", no_trunk_advice(no_trunk));
     }
-    if *origin == Origin::Cached && !commits.is_empty() {
+    if *freshness == Freshness::Cached && !commits.is_empty() {
         text += &format!("; if that is a surprise, {REFRESH}");
     }
     text

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    After, Health, baseline, ignored_units, record, requires_health, running_system, soak_of,
+    After, Health, ignored_units, record, requires_health, running_target, saved_units, soak_of,
     undeployed_system, unhealthy_units,
 };
 use crate::checks::health::{Fault, Monitor, Problem, Rules, Timing};
@@ -53,7 +53,7 @@ impl<'a> Check<'a> {
     pub async fn judge(&self, host: &mut Host) -> Health {
         let mut problems = self.monitor(host).await;
         // Deploying a harmful system a second time must not make it pass.
-        let is_retry = self.checks_system && host.system_before == running_system(host);
+        let is_retry = self.checks_system && host.system_before == running_target(host);
         if self.is_required && is_retry && problems.as_ref().is_ok_and(Vec::is_empty) {
             let units = unhealthy_units(host).await.into_iter();
             problems = Ok(units.map(|unit| Problem::Unit(unit, Fault::NotRecovered)).collect());
@@ -70,7 +70,7 @@ impl<'a> Check<'a> {
         });
         match &health {
             Health::Healthy => {
-                host.own_lease().inspect(|_| baseline(host).clear());
+                host.own_lease().inspect(|_| saved_units(host).clear());
                 record(host, &[]).await;
             }
             Health::Unhealthy(problems) => record(host, problems).await,

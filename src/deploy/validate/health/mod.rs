@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use check::{Check, TIME_FOR_JOBS};
 
-use crate::checks::health::{Baseline, Problem, still_unhealthy, wrong_system};
+use crate::checks::health::{Problem, SavedUnits, still_unhealthy, wrong_system};
 use crate::deploy::supervise::ChildEnd;
 use crate::deploy::{Engine, HostResult, Job};
 use crate::exit::Stop;
@@ -52,10 +52,10 @@ impl Engine<'_> {
             let mut answer = host.units().await;
             let units = answer.as_mut().ok().filter(|units| !units.is_empty());
             if let Some((units, lease)) = units.zip(host.own_lease()) {
-                call.check_stored(baseline(host).apply(&lease.id, units));
+                call.check_stored(saved_units(host).apply(&lease.id, units));
             }
             host.units_before = Some(answer);
-            host.system_before = running_system(host);
+            host.system_before = running_target(host);
         };
         self.leases.each(None, |host| hosts.contains(host), read).await;
     }
@@ -66,7 +66,7 @@ impl Engine<'_> {
     }
 
     /// Whether this call may have changed what runs on `host`.
-    pub(in crate::deploy) fn has_changed(&self, host: &Host) -> bool {
+    pub(in crate::deploy) fn may_have_switched(&self, host: &Host) -> bool {
         self.checks_health() && self.activations.has_touched(host)
     }
 
@@ -74,7 +74,7 @@ impl Engine<'_> {
     pub(in crate::deploy) fn to_judge(&self, hosts: &HostSet, end: &ChildEnd) -> HostSet {
         self.leases.pick(|host| {
             let is_ours = hosts.contains(host) && !host.is_lost() && !end.was_interrupted;
-            is_ours && self.has_changed(host) && host.units_before.is_some()
+            is_ours && self.may_have_switched(host) && host.units_before.is_some()
         })
     }
 
@@ -165,11 +165,11 @@ pub async fn unhealthy_units(host: &mut Host) -> Vec<String> {
     }
 }
 
-fn baseline(host: &Host) -> Baseline {
-    Baseline::of(&host.holder, host.destination())
+fn saved_units(host: &Host) -> SavedUnits {
+    SavedUnits::of(&host.holder, host.destination())
 }
 
-fn running_system(host: &Host) -> Option<String> {
+fn running_target(host: &Host) -> Option<String> {
     Some(host.facts.as_ref()?.links.get(RUNNING_SYSTEM)?.target.clone())
 }
 

@@ -15,28 +15,28 @@ use crate::model::{Holder, LeaseId, Unit, UnitState, Units};
 use crate::{json, state};
 
 /// The file for one holder on one host. A later lease takes it over.
-pub struct Baseline(PathBuf);
+pub struct SavedUnits(PathBuf);
 
 #[derive(Serialize, Deserialize)]
-struct StoredUnits {
+struct UnitNames {
     version: u32,
     lease: LeaseId,
     running: BTreeSet<String>,
     broken: BTreeSet<String>,
 }
 
-impl Baseline {
+impl SavedUnits {
     pub fn of(holder: &Holder, destination: &Destination) -> Self {
         let host = json::line(&destination.without_user());
         let key = state::key([&host, &holder.name].into_iter().chain(&holder.workspace));
         Self(state::path("health").join(key).with_extension("json"))
     }
 
-    /// Sets `before` back to the baseline of `lease`. If there is none, `before` becomes that.
+    /// Sets `before` back to what was saved under `lease`. If nothing was, saves `before`.
     pub fn apply(&self, lease: &LeaseId, before: &mut Units) -> io::Result<()> {
-        match state::read(&self.0).filter(|stored: &StoredUnits| stored.lease == *lease) {
+        match state::read(&self.0).filter(|stored: &UnitNames| stored.lease == *lease) {
             Some(stored) => stored.restore(before),
-            None => state::write(&self.0, &StoredUnits::of(lease, before))?,
+            None => state::write(&self.0, &UnitNames::of(lease, before))?,
         }
         Ok(())
     }
@@ -46,7 +46,7 @@ impl Baseline {
     }
 }
 
-impl StoredUnits {
+impl UnitNames {
     fn of(lease: &LeaseId, units: &Units) -> Self {
         let names = |is_it: fn(&Unit) -> bool| {
             units.iter().filter(|(_, unit)| is_it(unit)).map(|(name, _)| name.clone()).collect()
