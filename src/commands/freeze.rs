@@ -42,7 +42,7 @@ async fn change(
         let doing = if intent == Intent::Freeze { "freezing" } else { "thawing" };
         context.unless_stopped(leases.each(Some(doing), |host| host.answer.is_ok(), ask)).await?;
     }
-    ui::leases::troubles(&unresolved, &leases.hosts, failure);
+    ui::troubles::all(&unresolved, &leases.hosts, failure);
     ui::outcomes::of_leases(&leases, &unresolved, Host::outcome, settings);
     let exit = if settings.dry_run { Exit::OK } else { leases.exit(&unresolved, &[]) };
     Ok((leases, exit))

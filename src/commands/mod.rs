@@ -2,7 +2,9 @@
 
 mod acquire;
 mod deploy;
+mod dry_activate;
 mod freeze;
+mod journals;
 mod log;
 mod pass_through;
 mod reconcile;
@@ -47,7 +49,7 @@ pub async fn dispatch(invocation: Invocation) -> Ending {
         Task::Reconcile { accept } => {
             context.unless_stopped(reconcile::reconcile(context, command_line, accept)).await?
         }
-        Task::DryActivate => pass_through::dry_activate(context, command_line).await,
+        Task::DryActivate => dry_activate::dry_activate(context, command_line).await,
         Task::Help { subcommand } => pass_through::help(context, command_line, subcommand).await,
         Task::Version => pass_through::version(context, command_line).await,
         Task::Completions(shell) => pass_through::completions(shell),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::log::read_journals;
+use super::journals::read_journals;
 use crate::cli::CommandLine;
 use crate::deploy::Context;
 use crate::exit::{Ending, Exit};

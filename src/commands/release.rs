@@ -36,7 +36,7 @@ pub async fn release(context: &Context, command_line: &CommandLine, to: Option<&
         ui::waiting::warn_of_absent_recipient(&leases.hosts, command_line);
         context.unless_stopped(context.tell_what_is_left(&hosts)).await?;
     }
-    ui::leases::troubles(&unresolved, &leases.hosts, "");
+    ui::troubles::all(&unresolved, &leases.hosts, "");
     ui::outcomes::of_leases(&leases, &unresolved, Host::outcome, settings);
     if settings.dry_run {
         to.inspect(|to| ui::say(format!("each lease that is released would go to '{to}'")));
@@ -85,7 +85,7 @@ pub async fn forget(context: &Context) -> Ending {
             (nodes, exit) = (Vec::new(), Exit::UNAVAILABLE);
         }
     }
-    ui::leases::troubles(&fleet.unresolved, &[], "");
+    ui::troubles::all(&fleet.unresolved, &[], "");
     ui::outcomes::forgotten(&nodes, settings);
     Ok(exit)
 }

@@ -18,7 +18,7 @@ pub async fn renew(context: &Context) -> Ending {
         ui::leases::outcomes(&leases.hosts.iter().collect::<Vec<_>>());
         ui::waiting::tell_holder(&leases.hosts);
     }
-    ui::leases::troubles(&unresolved, &leases.hosts, "");
+    ui::troubles::all(&unresolved, &leases.hosts, "");
     ui::outcomes::of_leases(&leases, &unresolved, Host::outcome, settings);
     if leases.hosts.is_empty() && context.selection.is_empty() && are_records_whole {
         let holder = context.holder(None).name;

@@ -21,8 +21,8 @@ pub async fn status(context: &Context) -> Ending {
         true => ui::status::json(&leases.hosts, &inventories, &unresolved),
         false => ui::status::table(&leases.hosts, &inventories),
     }
-    ui::leases::troubles(&unresolved, &[], "");
-    ui::leases::fixes(&leases.hosts);
+    ui::troubles::all(&unresolved, &[], "");
+    ui::troubles::fixes(&leases.hosts);
     let is_whole = unresolved.is_empty()
         && leases.hosts.iter().all(|host| host.answer.is_ok() || host.is_skipped())
         && leases.has_hosts();

@@ -21,7 +21,7 @@ type Attempt = Result<Verification, String>;
 
 pub async fn verify(context: &Context) -> Ending {
     let (settings, fleet) = (&context.settings, context.fleet().await?);
-    ui::leases::troubles(&fleet.unresolved, &[], "");
+    ui::troubles::all(&fleet.unresolved, &[], "");
     let (due, skipped): (Vec<_>, Vec<_>) = hook::by_node(&fleet.nodes)
         .into_iter()
         .partition(|logins| logins[0].policy.verify.is_some() && !settings.dry_run);

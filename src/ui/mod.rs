@@ -21,6 +21,7 @@ pub mod status;
 mod table;
 mod terminal;
 pub mod text;
+pub mod troubles;
 mod updates;
 pub mod waiting;
 

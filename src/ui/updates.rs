@@ -2,7 +2,7 @@
 
 use super::{
     activation_wait, banner, boot, checks, clear_status, freeze, health, inventory, leases, reboot,
-    rollback, rolling, say, skipped, waiting, warn,
+    rollback, rolling, say, skipped, troubles, waiting, warn,
 };
 use crate::cli::{CommandLine, setting_names};
 use crate::deploy::{Consequence, HostResult, Update};
@@ -73,12 +73,12 @@ pub fn show(update: Update, command_line: &CommandLine) {
                 Consequence::AwaitsEvaluation => "; the guard will go by deploy-rs's evaluation",
                 Consequence::LeaseRequired => "; a lease is required, so nothing was deployed",
             };
-            leases::troubles(unresolved, &[], words(consequence));
+            troubles::all(unresolved, &[], words(consequence));
             let on_hosts = match consequence {
                 Consequence::AwaitsEvaluation => Consequence::GoesOnUnguarded,
                 same => same,
             };
-            leases::host_troubles(&all.hosts, words(on_hosts));
+            troubles::of_hosts(&all.hosts, words(on_hosts));
         }
         Update::NoCheckpoints(why) => {
             warn(format!("deploy-rs cannot be watched, so all is checked before it starts: {why}"));
@@ -124,7 +124,7 @@ pub fn show(update: Update, command_line: &CommandLine) {
         Update::RebootEndsLeases(hosts) => boot::will_end_leases(hosts, command_line),
         Update::Released(hosts) => {
             leases::released(hosts);
-            leases::host_troubles(hosts.iter().copied(), "; its lease is left to expire");
+            troubles::of_hosts(hosts.iter().copied(), "; its lease is left to expire");
         }
         Update::AwaitingActivation { hosts, limit } => activation_wait::waiting(hosts, limit),
         Update::StillActivating(hosts) => activation_wait::blocked(hosts, command_line),

@@ -1,0 +1,48 @@
+//! `--dry-activate`: takes no lease, and must never end in a rollback.
+
+use super::pass_through::{deploy_rs, deploy_rs_command};
+use crate::child::DeployRs;
+use crate::cli::{CommandLine, rewrite};
+use crate::deploy::Context;
+use crate::exit::{Ending, Exit};
+use crate::fleet::Fleet;
+use crate::lease::Survey;
+use crate::model::Lease;
+use crate::ui;
+
+pub async fn dry_activate(context: &Context, command_line: &CommandLine) -> Ending {
+    let mut args = rewrite::without_revocation(command_line.passed_on());
+    if DeployRs::is_relay(command_line.passed_on()) {
+        return deploy_rs(context, &args).await;
+    }
+    deploy_rs_command(context, &args)?;
+    let survey = Survey { is_read_only: true, ..Survey::default() };
+    let Fleet { nodes, unresolved } = context.fleet().await?;
+    let mut leases = context.survey(nodes.clone(), survey).await?;
+    ui::skipped::skipping(leases.set_skipped_aside());
+    for host in &leases.hosts {
+        let consequence = "a dry activation changes nothing, so it goes on";
+        ui::freeze::mention_freeze(host, consequence);
+        if !host.found.as_ref().is_some_and(Lease::is_mine) {
+            ui::leases::mention(host, consequence);
+        }
+    }
+    let exit = match context.targets_without(&nodes, &unresolved, &leases.skipped) {
+        Ok(targets) => {
+            if let Some(targets) = targets {
+                let targets: Vec<_> = targets.into_iter().map(|target| target.text).collect();
+                args = rewrite::with_targets(&args, &context.selection.targets, &targets);
+            }
+            ui::skipped::about_to_fail(&leases.hosts, command_line);
+            deploy_rs(context, &args).await?
+        }
+        Err(why) => {
+            ui::skipped::no_targets(why);
+            if context.settings.dry_run { Exit::OK } else { Exit::UNAVAILABLE }
+        }
+    };
+    if context.settings.json {
+        ui::outcomes::dry_activation(&leases, exit, context.settings.dry_run);
+    }
+    Ok(exit)
+}
