@@ -224,7 +224,8 @@ impl Request {
     /// Whether it would matter if it arrived late.
     pub(super) fn writes(&self) -> bool {
         let only_reads = matches!(self.op, Op::Look { .. } | Op::ReadJournal { .. });
-        !(only_reads && self.records.entries.is_empty() && self.records.notes.is_empty())
+        let Records { entries, notes, origins, if_held: _ } = &self.records;
+        !(only_reads && entries.is_empty() && notes.is_empty() && origins.is_empty())
     }
 
     /// `abandoned` are earlier requests that must no longer take effect.
