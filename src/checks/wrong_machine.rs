@@ -32,11 +32,16 @@ impl<'a> SystemName<'a> {
     /// Whether the system with `store_name` is called the same. `None` if its label is the user's
     /// own, and so might begin after this name or later.
     pub fn is_that_of(self, store_name: &str) -> Option<bool> {
-        let (_, rest) = store_name.split_once("nixos-system-")?;
         match system_name(store_name) {
             Some(name) => Some(name == self.name || Some(name) == self.tagged),
-            None => (!rest.starts_with(&format!("{}-", self.name))).then_some(false),
+            None => {
+                (store_name.contains("nixos-system-") && !self.starts(store_name)).then_some(false)
+            }
         }
+    }
+
+    pub fn starts(self, store_name: &str) -> bool {
+        store_name.contains(&format!("nixos-system-{}-", self.name))
     }
 }
 

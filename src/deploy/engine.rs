@@ -88,7 +88,9 @@ impl<'a> Engine<'a> {
             job,
         };
         engine.select(fleet).await?;
-        context.tell_losses(&mut engine.leases, !context.settings.dry_run).await?;
+        // A rollback that is blocked has to know of the loss again at its next try.
+        let forgets = !context.settings.dry_run && !matches!(engine.job, Job::Rollback);
+        context.tell_losses(&mut engine.leases, forgets).await?;
         Ok(engine)
     }
 

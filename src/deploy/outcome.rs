@@ -12,7 +12,7 @@ impl Engine<'_> {
     pub fn outcome(&self, host: &Host) -> Outcome {
         match self.leases.outcome(host) {
             outcome if !outcome.is_grant() => outcome,
-            _ if self.denial.is_some() => Outcome::Skipped,
+            _ if self.denial.is_some() && !self.activations.has_touched(host) => Outcome::Skipped,
             // The force was never needed, as nothing came to be activated.
             Outcome::Forced if !self.context.settings.dry_run && !self.has_stolen(host) => {
                 Outcome::Skipped

@@ -66,14 +66,28 @@ impl ProfileHistory<'_> {
     pub fn after_lost_lease(&self, holder: &str, since_ms: u64) -> Result<Targets, Obstacle> {
         let mut runs = runs(self.journal);
         runs.retain(|run| run.entry.ms >= since_ms);
-        let has_changed =
-            |run: &&PastRun| run.after().is_none_or(|after| after.targets != run.before.targets);
-        let mut holders = runs.iter().filter(has_changed).map(|run| &run.entry.stamp.holder);
-        if let Some(other) = holders.rfind(|other| *other != holder) {
-            return Err(Obstacle::Superseded { holder: other.clone() });
+        let now = self.selected(self.now);
+        let last_own = runs.iter().rfind(|run| run.entry.stamp.holder == holder);
+        let is_as_left =
+            last_own.and_then(PastRun::after).is_some_and(|it| self.selected(it) == now);
+        let has_replaced = |run: &&PastRun| {
+            let is_changed = |after| self.selected(after) != self.selected(run.before);
+            run.entry.stamp.holder != holder && run.after().is_none_or(is_changed)
+        };
+        if let Some(other) = runs.iter().rfind(has_replaced).filter(|_| !is_as_left) {
+            return Err(Obstacle::Superseded { holder: other.entry.stamp.holder.clone() });
         }
-        let is_untouched = runs.first().is_some_and(|run| run.before.targets == self.now.targets);
+        // A journal that was wiped at a boot tells nothing.
+        let is_grant = |it: &Entry| it.ms >= since_ms && matches!(it.event, Event::Acquired);
+        let is_untouched = self.journal.iter().any(is_grant)
+            && runs.first().is_none_or(|run| self.selected(run.before) == now);
         Ok(if is_untouched { Targets::new() } else { self.before_last_deploy() })
+    }
+
+    /// The selected profiles in `state`, and with the system profile the running system.
+    fn selected(&self, state: &Snapshot) -> Targets {
+        let running = self.profiles.contains(&SYSTEM_PROFILE).then_some(RUNNING_SYSTEM);
+        pick(state, self.profiles.iter().copied().chain(running))
     }
 
     /// Has only the profiles that the last deploy moved. A deploy that was undone does not count.
@@ -259,6 +273,34 @@ mod tests {
             let history =
                 ProfileHistory { profiles: &PATHS, now: &now, journal: &journal, stored: &stored };
             assert_eq!(letters(&history.before_last_deploy()), expected, "{story}");
+        }
+    }
+
+    #[test]
+    fn after_a_lost_lease_only_ones_own_deploy_is_undone() {
+        // Everything from the entry at `theirs` on is another holder's.
+        for (story, theirs, now, expected) in [
+            ("lease A1>B1", 9, "B1", Some("A.")),
+            ("lease", 9, "B1", Some("..")),
+            ("lease B1>B1!", 9, "B1", Some("..")),
+            ("", 9, "B1", Some("A.")),
+            ("lease A1>B1 lease B1>C1", 3, "C1", None),
+            ("lease A1>B1 lease B1>B2", 3, "B2", Some("A.")),
+            ("lease A1>B1 lease B1>C1 C1<B1", 3, "B1", Some("A.")),
+        ] {
+            let (mut journal, now) = (journal(story), state(now));
+            journal.iter_mut().skip(theirs).for_each(|entry| entry.stamp.holder = "ben".into());
+            let profiles =
+                [(SYSTEM_PROFILE.to_owned(), generations("AB", 0))].into_iter().collect();
+            let stored = StoredHistory { profiles, ..StoredHistory::default() };
+            let history = ProfileHistory {
+                profiles: &PATHS[..1],
+                now: &now,
+                journal: &journal,
+                stored: &stored,
+            };
+            let targets = history.after_lost_lease("", 0).ok();
+            assert_eq!(targets.as_ref().map(letters).as_deref(), expected, "{story}");
         }
     }
 

@@ -108,18 +108,19 @@ impl Comparison {
         }
     }
 
-    /// A [`Delta`] places an edit by its neighbouring lines alone, so a real merge has to confirm
-    /// a match: at some commit of ours, merging their side must bring nothing new. A conflict or an
-    /// error tells nothing, and leaves the match standing.
+    /// A [`Delta`] places an edit by its neighbouring lines alone. So where our side seems to have
+    /// had all of theirs, a real merge has to confirm that: at some commit from there on, merging
+    /// their side must bring nothing new. A conflict or an error leaves the match standing.
     async fn only_seems_whole(&self, git: &Git) -> bool {
-        let Some((ours, theirs)) = self.ours.last().zip(self.theirs.last()) else { return false };
-        if !self.lacked(&Delta::default()).is_empty() {
-            return false;
-        }
-        let their_items: HashSet<_> = self.their_total.items().collect();
-        let overlaps = |step: &&CommitDelta| step.change.items().any(|it| their_items.contains(it));
-        for (tried, step) in [ours].into_iter().chain(self.ours.iter().filter(overlaps)).enumerate()
-        {
+        let mut sum = Delta::default();
+        let first_whole = self.ours.iter().position(|step| {
+            sum.add(&step.change);
+            sum.includes(&self.their_total)
+        });
+        let Some((first, theirs)) = first_whole.zip(self.theirs.last()) else { return false };
+        let merges = self.ours[first + 1..].iter().filter(|step| step.is_merge);
+        let candidates = [&self.ours[first]].into_iter().chain(self.ours.last()).chain(merges);
+        for (tried, step) in candidates.enumerate() {
             let merged = git.merged_tree(&step.commit.id, &theirs.commit.id).await;
             if tried == MOST_MERGES || merged.ok().flatten().is_none_or(|tree| tree == step.tree) {
                 return false;
@@ -179,7 +180,7 @@ impl Comparison {
         if self.ours.iter().any(|step| Some(&step.tree) == their_tree) {
             return Vec::new();
         }
-        if self.is_lookalike {
+        if self.is_lookalike && !uncommitted.includes_any(&self.their_total) {
             return self.theirs.iter().collect();
         }
         let mut found = vec![false; self.theirs.len()];

@@ -54,6 +54,10 @@ impl Delta {
         other.0.iter().for_each(|(item, count)| self.count(*item, *count));
     }
 
+    pub fn includes_any(&self, other: &Self) -> bool {
+        other.items().any(|item| self.0.contains_key(item))
+    }
+
     /// Whether this makes every edit of `other`, in the same places. It may make more.
     pub fn includes(&self, other: &Self) -> bool {
         let has = |(item, &wanted): (&Item, &i64)| {

@@ -86,6 +86,19 @@ fn what_a_boot_has_broken_is_found_by_the_next_call_under_that_lease() {
 }
 
 #[test]
+fn a_unit_that_fails_between_two_calls_is_no_fault_of_the_second() {
+    let (host, workspace) = (Host::builder().systemd().start(), Workspace::new("between"));
+    let job = r#"units."job.service".text = "[Service]\nExecStart=/usr/bin/false";"#;
+    host.rebuild("switch", &format!(r#"generation = "old"; {job}"#));
+    set_system(&workspace, &host, r#"generation = "new";"#, "");
+    workspace.guard("-s --boot").succeeds();
+    host.sh("systemctl start job");
+    eventually(|| host.sh("systemctl is-failed job || true") == "failed");
+
+    workspace.guard("run . --require-healthy --soak 0 -- true").succeeds();
+}
+
+#[test]
 fn required_health_comes_before_release_if_and_has_to_last() {
     let (host, workspace) = (Host::builder().systemd().start(), Workspace::new("soaks"));
     let settings = format!(r#"sshUser = "{}"; guard.requireHealthy = true;"#, account::SUDO_FREE);

@@ -21,6 +21,7 @@ pub struct SavedUnits(PathBuf);
 struct UnitNames {
     version: u32,
     lease: LeaseId,
+    boot: String,
     running: BTreeSet<String>,
     broken: BTreeSet<String>,
 }
@@ -32,13 +33,23 @@ impl SavedUnits {
         Self(state::path("health").join(key).with_extension("json"))
     }
 
-    /// Sets `before` back to what was saved under `lease`. If nothing was, saves `before`.
-    pub fn apply(&self, lease: &LeaseId, before: &mut Units) -> io::Result<()> {
-        match state::read(&self.0).filter(|stored: &UnitNames| stored.lease == *lease) {
-            Some(stored) => stored.restore(before),
-            None => state::write(&self.0, &UnitNames::of(lease, before))?,
+    /// Sets units in `before` back to how they were saved under `lease`, and saves the result.
+    ///
+    /// That is those which a check has found `unhealthy`, since any other may have failed for
+    /// reasons of its own. After a reboot, which nobody may have checked, it is all.
+    pub fn apply(
+        &self,
+        (lease, boot): (&LeaseId, &str),
+        unhealthy: &[String],
+        before: &mut Units,
+    ) -> io::Result<()> {
+        if let Some(saved) = state::read(&self.0).filter(|it: &UnitNames| it.lease == *lease) {
+            let is_due = |name: &String| saved.boot != boot || unhealthy.contains(name);
+            for (name, unit) in before.iter_mut().filter(|(name, _)| is_due(name)) {
+                saved.restore(name, unit);
+            }
         }
-        Ok(())
+        state::write(&self.0, &UnitNames::of(lease, boot, before))
     }
 
     pub fn clear(&self) {
@@ -47,28 +58,25 @@ impl SavedUnits {
 }
 
 impl UnitNames {
-    fn of(lease: &LeaseId, units: &Units) -> Self {
+    fn of(lease: &LeaseId, boot: &str, units: &Units) -> Self {
         let names = |is_it: fn(&Unit) -> bool| {
             units.iter().filter(|(_, unit)| is_it(unit)).map(|(name, _)| name.clone()).collect()
         };
         Self {
             version: state::FORMAT_VERSION,
             lease: lease.clone(),
+            boot: boot.to_owned(),
             running: names(|unit| unit.state == UnitState::Active),
             broken: names(is_broken),
         }
     }
 
-    fn restore(&self, units: &mut Units) {
-        for (name, unit) in units.iter_mut().filter(|(name, _)| !self.broken.contains(*name)) {
-            let state = match self.running.contains(name) {
-                true => UnitState::Active,
-                false if is_broken(unit) => UnitState::Inactive,
-                false => continue,
-            };
-            if unit.state != state || is_broken(unit) {
-                *unit = Unit { exists: unit.exists, state, ..Unit::default() };
-            }
+    fn restore(&self, name: &str, unit: &mut Unit) {
+        let was_running = self.running.contains(name);
+        let is_worse = is_broken(unit) || (was_running && unit.state != UnitState::Active);
+        if is_worse && !self.broken.contains(name) {
+            let state = if was_running { UnitState::Active } else { UnitState::Inactive };
+            *unit = Unit { exists: unit.exists, state, ..Unit::default() };
         }
     }
 }

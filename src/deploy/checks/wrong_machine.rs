@@ -51,7 +51,10 @@ pub async fn check(
     let profiles: Vec<_> = strangers.iter().map(|(system, ..)| *system).collect();
     names.extend(&profiles).await;
     for ((node, profile), running, deployed_as) in strangers {
-        if names.of(node, profile).ok().and_then(|new| running.is_that_of(new)) != Some(false) {
+        let Ok(new) = names.of(node, profile) else { continue };
+        // Where the names cannot settle it, the guard's own note may.
+        let is_in_doubt = deployed_as.is_some() && running.starts(new);
+        if running.is_that_of(new).unwrap_or(!is_in_doubt) {
             continue;
         }
         let likely = Vec::from_iter(deployed_as.as_deref().into_iter().chain([running.name]));
@@ -102,8 +105,9 @@ async fn owner_of(
             names.extend(&[(other, profile)]).await;
             match names.of(other, profile) {
                 Ok(name) => {
-                    let may_be = is_likely(other) && name.contains("nixos-system-");
-                    owners.extend(running.is_that_of(name).unwrap_or(may_be).then_some(other));
+                    let is_owner = running.is_that_of(name) == Some(true)
+                        || (is_likely(other) && running.starts(name));
+                    owners.extend(is_owner.then_some(other));
                 }
                 Err(why) => error = Some(why.to_owned()),
             }

@@ -57,6 +57,12 @@ async fn a_source_has_what_it_has_under_another_id() {
             "edit 5 a; deploy; on base; add x; git cherry-pick main; git revert --no-edit HEAD",
             "nothing",
         ),
+        (
+            "two, with the first reverted between them",
+            "edit 5 a; edit 15 b; deploy; on base; add x; git cherry-pick main~
+             git revert --no-edit HEAD; git cherry-pick main",
+            "nothing",
+        ),
         ("the branch and a fix", &format!("{squashed}; edit 5 fix"), "nothing"),
         ("part of the branch", &format!("{squashed}; on x~"), "merged in main: squash"),
         (
@@ -102,6 +108,15 @@ async fn work_is_merged_once_its_content_is_on_the_trunk() {
         (
             "squashed with later commits",
             &format!("{host}; on x; add c; on main; squash x; {stale}"),
+            "merged in main: b a",
+        ),
+        (
+            "in two merges, one of them since reverted",
+            &format!(
+                "branch x; edit 5 a; edit 15 b; deploy; branch p base; add p; git cherry-pick x~
+                 branch q base; git cherry-pick x; on main; git merge --no-ff --no-edit p
+                 git merge --no-ff --no-edit q; edit 5 5; {stale}"
+            ),
             "merged in main: b a",
         ),
         ("not at all", &format!("{host}; edit 5 m; {stale}"), "unmerged: b a"),

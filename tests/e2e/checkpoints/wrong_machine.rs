@@ -50,6 +50,13 @@ fn a_broken_node_or_a_label_of_ones_own_does_not_hide_the_owner() {
 
         deploy.exits(77).says("belongs to node 'mail'");
     }
+
+    let (one, other) =
+        (mail.node_with(&own_label("web"), ""), web.node_with(&own_label("web-db"), ""));
+    workspace.set_deploy(format!("nodes = {{ web = {one}; web-db = {other}; }};"));
+    workspace.guard("-s .#web").succeeds();
+    let deploy = workspace.guard(format!("-s .#web-db --hostname {}", mail.address()));
+    deploy.exits(77).says("belongs to node 'web'");
 }
 
 #[test]

@@ -108,7 +108,9 @@ fn after_a_lost_lease_it_undoes_only_what_was_deployed_under_that() {
         workspace.guard(format!("-s {flags}")).succeeds();
     };
     deploy(&ann, "one", "");
-    deploy(&ben, "two", "--force-lock --release-if true");
+    deploy(&ben, "two", "--force-lock");
+    ann.guard("rollback .").exits(75).says("BLOCKED");
+    ben.guard("release").succeeds();
 
     ann.guard("rollback .").exits(75).says("'root@laptop:ben' has deployed since");
     assert_eq!(generations(&host), ["two"; 3]);

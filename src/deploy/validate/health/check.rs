@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    After, Health, ignored_units, record, requires_health, running_target, saved_units, soak_of,
-    undeployed_system, unhealthy_units,
+    After, Health, ignored_units, record, requires_health, saved_units, soak_of, undeployed_system,
+    unhealthy_units,
 };
 use crate::checks::health::{Fault, Monitor, Problem, Rules, Timing};
 use crate::deploy::{Context, Update};
 use crate::helper::UnitsAnswer;
+use crate::journal::Snapshot;
 use crate::lease::{Host, Run};
 
 /// How long jobs get where health is required, and after a boot.
@@ -53,7 +54,8 @@ impl<'a> Check<'a> {
     pub async fn judge(&self, host: &mut Host) -> Health {
         let mut problems = self.monitor(host).await;
         // Deploying a harmful system a second time must not make it pass.
-        let is_retry = self.checks_system && host.system_before == running_target(host);
+        let is_retry =
+            self.checks_system && host.state_before == host.facts.as_ref().map(Snapshot::of);
         if self.is_required && is_retry && problems.as_ref().is_ok_and(Vec::is_empty) {
             let units = unhealthy_units(host).await.into_iter();
             problems = Ok(units.map(|unit| Problem::Unit(unit, Fault::NotRecovered)).collect());

@@ -11,7 +11,7 @@ use crate::deploy::supervise::ChildEnd;
 use crate::deploy::{Engine, HostResult, Job};
 use crate::exit::Stop;
 use crate::helper::Records;
-use crate::journal::{Event, Note};
+use crate::journal::{Event, Note, Snapshot};
 use crate::lease::{Host, HostSet};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
@@ -52,10 +52,12 @@ impl Engine<'_> {
             let mut answer = host.units().await;
             let units = answer.as_mut().ok().filter(|units| !units.is_empty());
             if let Some((units, lease)) = units.zip(host.own_lease()) {
-                call.check_stored(saved_units(host).apply(&lease.id, units));
+                let (boot, unhealthy) =
+                    (host.facts.as_ref().map_or("", |it| &it.boot), noted_units(host));
+                call.check_stored(saved_units(host).apply((&lease.id, boot), &unhealthy, units));
             }
             host.units_before = Some(answer);
-            host.system_before = running_target(host);
+            host.state_before = host.facts.as_ref().map(Snapshot::of);
         };
         self.leases.each(None, |host| hosts.contains(host), read).await;
     }
@@ -167,10 +169,6 @@ pub async fn unhealthy_units(host: &mut Host) -> Vec<String> {
 
 fn saved_units(host: &Host) -> SavedUnits {
     SavedUnits::of(&host.holder, host.destination())
-}
-
-fn running_target(host: &Host) -> Option<String> {
-    Some(host.facts.as_ref()?.links.get(RUNNING_SYSTEM)?.target.clone())
 }
 
 fn noted_units(host: &Host) -> Vec<String> {

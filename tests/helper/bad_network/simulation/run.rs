@@ -57,15 +57,14 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Notes that the host has carried out `request`. Returns true if the run starts with that.
+    /// Notes that the host has carried out `request`. Returns true if that records its start under the lease.
     pub fn starts_with(&mut self, request: &Request, has_lease: bool) -> bool {
         let records_start = request.has("deploy-started");
         // A reboot may have come between the grant and the start's entry.
         let is_late = self.has_recorded_start && !self.has_started && !self.has_command_begun();
-        let starts = has_lease && (records_start || is_late);
         self.has_recorded_start |= records_start;
-        self.has_started |= starts;
-        starts
+        self.has_started |= has_lease && (records_start || is_late);
+        has_lease && records_start
     }
 
     fn has_command_begun(&self) -> bool {
