@@ -83,6 +83,7 @@ pub enum Unchecked {
     HostRevision,
     SourceCommit(Revision),
     Shallow,
+    SingleBranch,
     /// The error from reading the source's revision.
     Revision(String),
     /// The error from reading the history.
@@ -168,6 +169,7 @@ impl<'a> Installed<'a> {
                 Verdict::unchecked(Unchecked::SourceCommit(source.clone()))
             }
             CommitLoss::Unknown(Gap::Shallow) => Verdict::unchecked(Unchecked::Shallow),
+            CommitLoss::Unknown(Gap::SingleBranch) => Verdict::unchecked(Unchecked::SingleBranch),
         }
     }
 

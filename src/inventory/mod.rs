@@ -2,7 +2,7 @@
 
 mod trunk_cache;
 
-use trunk_cache::TrunkCache;
+pub use trunk_cache::TrunkCache;
 
 use crate::fleet::Node;
 use crate::journal::{Change, Deployed, Provenance};
@@ -47,7 +47,8 @@ impl Inventory {
     pub async fn add_trunk_status(all: &mut [Self], tell: Tell) {
         let mut cache = TrunkCache::new(tell);
         for profile in all.iter_mut().flat_map(|inventory| &mut inventory.profiles) {
-            if let Some(revision) = &profile.deployed.revision {
+            if let Some(revision) = &mut profile.deployed.revision {
+                cache.find_committed(&profile.node, revision).await;
                 profile.trunk_status = cache.of(&profile.node, revision).await;
             }
         }

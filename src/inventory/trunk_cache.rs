@@ -1,6 +1,7 @@
 //! Most hosts of a fleet run the same few revisions, so each is looked up once.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use anyhow::Result;
 
@@ -8,7 +9,7 @@ use crate::fleet::Node;
 use crate::notice::{Notice, Tell};
 use crate::source::{History, Revision, TrunkStatus};
 
-pub(super) struct TrunkCache {
+pub struct TrunkCache {
     repositories: Vec<Repository>,
     tell: Tell,
 }
@@ -18,6 +19,7 @@ struct Repository {
     node: Node,
     history: Option<History>,
     by_commit: HashMap<String, TrunkStatus>,
+    by_dirty_tree: HashMap<String, Option<Revision>>,
 }
 
 impl TrunkCache {
@@ -37,6 +39,18 @@ impl TrunkCache {
         trunk_status
     }
 
+    /// Replaces a dirty `revision` by the trunk's commit with the same files, if there is one.
+    pub async fn find_committed(&mut self, node: &Node, revision: &mut Revision) {
+        let (Some(tree), tell) = (revision.dirty_tree.clone(), self.tell) else { return };
+        let Repository { history, by_dirty_tree, .. } = self.repository_of(node).await;
+        let Some(history) = history else { return };
+        let committed = match by_dirty_tree.entry(tree) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(or_warn(history.committed_form(revision).await, tell)),
+        };
+        committed.iter().for_each(|committed| revision.clone_from(committed));
+    }
+
     async fn repository_of(&mut self, node: &Node) -> &mut Repository {
         let is_same = |known: &Repository| {
             known.node.flake == node.flake && known.node.policy.trunk == node.policy.trunk
@@ -48,6 +62,7 @@ impl TrunkCache {
                 node: node.clone(),
                 history,
                 by_commit: HashMap::new(),
+                by_dirty_tree: HashMap::new(),
             });
         }
         &mut self.repositories[index]

@@ -43,6 +43,8 @@ pub struct Deployed {
     pub soak: Option<Duration>,
     /// The activation failed, and was not seen to be rolled back.
     pub has_failed: bool,
+    /// A rollback has brought it back.
+    pub is_restored: bool,
     /// It takes effect at the next boot.
     pub is_boot: bool,
     /// Other store paths that it may leave in the profile or running, such as by a late rollback.
@@ -74,14 +76,16 @@ impl Deployed {
         let text = |key: &str| entry[key].as_str().map(String::from);
         let revision = entry["revision"].as_str().and_then(Revision::parse);
         let (dirty, subject, tree) = (entry["dirty"] == true, text("subject"), text("tree"));
+        let dirty_tree = text("dirty_tree");
         Self {
-            revision: revision.map(|revision| Revision { dirty, subject, tree, ..revision }),
+            revision: revision.map(|it| Revision { dirty, subject, tree, dirty_tree, ..it }),
             holder: text("holder"),
             node: text("node"),
             time: entry["time"].as_u64().filter(|time| *time <= LAST_TIME),
             validation: Validation::deserialize(&entry["validation"]).ok(),
             soak: entry["soak_ms"].as_u64().map(Duration::from_millis),
             has_failed: entry["failed"] == true,
+            is_restored: entry["restored"] == true,
             is_boot: entry["boot"] == true,
             also: Vec::deserialize(&entry["also"]).unwrap_or_default(),
         }
@@ -89,18 +93,20 @@ impl Deployed {
 
     fn write(&self, entry: &mut Value) {
         // With no revision, the one already known for this store path still holds.
-        if let Some(Revision { commit, dirty, subject, tree }) = &self.revision {
+        if let Some(Revision { commit, dirty, subject, tree, dirty_tree }) = &self.revision {
             let subject = subject.as_ref().map(|text| format!("{text:.MAX_SUBJECT_CHARS$}"));
             set(entry, "revision", json!(commit));
             set(entry, "dirty", json!(dirty));
             set(entry, "subject", json!(subject));
             set(entry, "tree", json!(tree));
+            set(entry, "dirty_tree", json!(dirty_tree));
         }
         set(entry, "holder", json!(self.holder));
         set(entry, "node", json!(self.node));
         set(entry, "time", json!(self.time));
         set_validation(entry, self.validation, self.soak);
         set(entry, "failed", json!(self.has_failed.then_some(true)));
+        set(entry, "restored", json!(self.is_restored.then_some(true)));
         set(entry, "boot", json!(self.is_boot.then_some(true)));
         set(entry, "also", json!(Some(&self.also).filter(|also| !also.is_empty())));
     }

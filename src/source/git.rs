@@ -76,18 +76,6 @@ impl Git {
         Ok((tree.to_owned(), subject.trim_end().to_owned()))
     }
 
-    /// The tree that merging two commits would give, or `None` on a conflict. Needs git 2.38.
-    pub async fn merged_tree(&self, one: &str, other: &str) -> Result<Option<String>> {
-        let own =
-            self.run(&["rev-parse", "--path-format=absolute", "--git-path", "objects"]).await?;
-        // The merge writes objects, which must not end up in the repository.
-        let (scratch, mut git) = (tempfile::tempdir()?, self.command());
-        git.env("GIT_OBJECT_DIRECTORY", scratch.path());
-        git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", own.trim_end());
-        let tree = find(git.args(["merge-tree", "--write-tree", one, other])).await?;
-        Ok(tree.map(|tree| tree.trim_end().to_owned()))
-    }
-
     pub async fn is_shallow(&self) -> Result<bool> {
         Ok(self.run(&["rev-parse", "--is-shallow-repository"]).await?.trim_end() == "true")
     }
@@ -104,7 +92,7 @@ pub(super) async fn run(git: &mut Command) -> Result<String> {
     find(git).await?.context("git ended with exit status: 1")
 }
 
-async fn find(git: &mut Command) -> Result<Option<String>> {
+pub(super) async fn find(git: &mut Command) -> Result<Option<String>> {
     let output = git.stdin(Stdio::null()).kill_on_drop(true).output().await;
     let output = output.context("cannot run git")?;
     if output.status.success() {

@@ -40,6 +40,7 @@ pub enum CommitLoss {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
     HostCommit,
+    SingleBranch,
     /// This happens with a remote flake.
     SourceCommit,
     /// The history of a shallow clone ends too early.
@@ -106,6 +107,20 @@ impl History {
     ) -> Result<Option<String>> {
         let commit = self.git.commit(&host.commit).await?;
         let (None, Some(tree)) = (&commit, &host.tree) else { return Ok(commit) };
+        self.commit_with(tree, source).await
+    }
+
+    /// The trunk's commit with just the files of the dirty `revision`, if they have been committed.
+    pub async fn committed_form(&self, revision: &Revision) -> Result<Option<Revision>> {
+        let Some(tree) = &revision.dirty_tree else { return Ok(None) };
+        let Some(commit) = self.commit_with(tree, None).await? else { return Ok(None) };
+        let (tree, subject) = self.git.tree_and_subject(&commit).await?;
+        let (tree, subject) = (Some(tree), Some(subject).filter(|subject| !subject.is_empty()));
+        Ok(Some(Revision { commit, dirty: false, subject, tree, dirty_tree: None }))
+    }
+
+    /// The latest commit of `source` or the trunk that has the files of `tree`.
+    async fn commit_with(&self, tree: &str, source: Option<&str>) -> Result<Option<String>> {
         let tips = self.trunk().await?.tips.iter().map(|tip| tip.commit.as_str());
         let heads: Vec<_> = source.into_iter().chain(tips).collect();
         if heads.is_empty() {
@@ -114,7 +129,7 @@ impl History {
         let log = [&["log", "--no-show-signature", "--format=%T %H"], &heads[..], &["--"]].concat();
         let commits = self.git.run(&log).await?;
         let mut commits = commits.lines().filter_map(|line| line.split_once(' '));
-        Ok(commits.find(|(files, _)| files == tree).map(|(_, commit)| commit.to_owned()))
+        Ok(commits.find(|(files, _)| *files == tree).map(|(_, commit)| commit.to_owned()))
     }
 
     /// Finds out whether any of the host's `lost` commits are merged.
@@ -184,8 +199,14 @@ impl History {
         Ok(self.git.tree_and_subject(one).await?.0 == self.git.tree_and_subject(other).await?.0)
     }
 
-    /// A plain fetch does not bring the older commits of a shallow clone.
+    /// A plain fetch does not bring the older commits of a shallow clone, nor the other branches of
+    /// one that was cloned with `--single-branch`.
     async fn unknown(&self, gap: Gap) -> Result<CommitLoss> {
-        Ok(CommitLoss::Unknown(if self.git.is_shallow().await? { Gap::Shallow } else { gap }))
+        if self.git.is_shallow().await? {
+            return Ok(CommitLoss::Unknown(Gap::Shallow));
+        }
+        let fetched = self.git.find(&["config", "--get-all", "remote.origin.fetch"]).await?;
+        let is_single = fetched.is_some_and(|branches| !branches.contains('*'));
+        Ok(CommitLoss::Unknown(if is_single { Gap::SingleBranch } else { gap }))
     }
 }

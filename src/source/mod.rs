@@ -8,6 +8,7 @@ mod history;
 mod holder;
 mod jj;
 mod revision;
+mod scratch;
 #[cfg(test)]
 mod tests;
 mod trunk;

@@ -23,6 +23,8 @@ pub struct Revision {
     pub subject: Option<String>,
     /// The id of the commit's files. They can still be found after a squash has replaced it.
     pub tree: Option<String>,
+    /// If it is dirty, the id of the files as they were. They may have been committed since.
+    pub dirty_tree: Option<String>,
 }
 
 /// Where Nix gets a flake's files, which decides how to get newer ones.
@@ -70,7 +72,8 @@ impl Revision {
     /// From a commit id, which may be short and may end in `-dirty`.
     pub fn parse(text: &str) -> Option<Self> {
         let (commit, dirty) = (text.trim().trim_end_matches("-dirty"), text.contains("-dirty"));
-        let revision = Self { commit: commit.to_owned(), dirty, subject: None, tree: None };
+        let revision =
+            Self { commit: commit.to_owned(), dirty, subject: None, tree: None, dirty_tree: None };
         is_commit_id(commit, 6).then_some(revision)
     }
 
@@ -106,6 +109,9 @@ impl Revision {
             && let Ok((tree, subject)) = git.tree_and_subject(&revision.commit).await
         {
             revision.tree = Some(tree);
+            if revision.dirty && flake.is_none_or(Flake::is_working_copy) {
+                revision.dirty_tree = git.tree_on_disk(&workspace, &revision.commit).await.ok();
+            }
             revision.subject = Some(subject).filter(|subject| !subject.is_empty());
         }
         Ok(Some(revision))

@@ -3,6 +3,7 @@
 use crate::checks::downgrade::{Installed, Unchecked, Verdict};
 use crate::checks::{Findings, Refusal, Warning};
 use crate::fleet::{Detail, Node, ProfileDetails};
+use crate::inventory::TrunkCache;
 use crate::model::Facts;
 use crate::notice::{Notice, Tell};
 use crate::source::{CommitLoss, History, Revision, Revisions};
@@ -14,11 +15,15 @@ pub async fn check(
     names: &mut ProfileDetails,
     tell: Tell,
 ) -> Findings {
-    let mut profiles = Vec::new();
+    let (mut profiles, mut trunks) = (Vec::new(), TrunkCache::new(tell));
     for (node, facts) in hosts.iter().filter(|(node, _)| node.policy.check_downgrade) {
         for profile in &node.profiles {
             if let Some(path) = facts.paths.get(&profile.location) {
-                profiles.push(Installed::of(node, profile, path, facts));
+                let mut installed = Installed::of(node, profile, path, facts);
+                if let Some(revision) = &mut installed.revision {
+                    trunks.find_committed(node, revision).await;
+                }
+                profiles.push(installed);
             }
         }
     }

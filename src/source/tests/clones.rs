@@ -46,6 +46,11 @@ async fn a_shallow_clone_is_compared_as_far_as_it_goes() {
     check(&[
         ("the host is cut off", "deploy; add a; clone --depth=1", "unknown: Shallow"),
         (
+            "only one branch was cloned",
+            "add a; git branch old; add b; deploy; clone --depth=1 --branch=old; git fetch --unshallow",
+            "unknown: SingleBranch",
+        ),
+        (
             "what joins them is cut off",
             "git branch old; deploy; add a; add b; clone --depth=1 --no-single-branch",
             "unknown: Shallow",

@@ -99,6 +99,9 @@ pub fn unchecked(why: &Unchecked) -> String {
         Unchecked::Shallow => {
             "this clone is shallow; run `git fetch --unshallow` to have it checked"
         }
+        Unchecked::SingleBranch => {
+            "this clone has one branch; run `git remote set-branches origin '*'` and fetch to have it checked"
+        }
         Unchecked::Revision(error) => &format!("your revision could not be read: {error}"),
         Unchecked::History(error) => &format!("the history could not be read: {error}"),
     };

@@ -229,3 +229,32 @@ fn a_waiter_is_refused_if_the_host_gets_a_later_commit_while_it_waits() {
     waiter.finish().exits(77).says("Add new");
     assert_eq!(host.generation(), "new");
 }
+
+#[test]
+fn work_that_was_deployed_dirty_is_merged_once_it_is_committed() {
+    let (host, main) = origin();
+    let stale = main.worktree("stale");
+    main.set_deploy(format!("nodes.web = {};", host.node("edited"))).write("new", "file");
+    let objects = main.git("count-objects");
+    deploy(&main).succeeds();
+    assert_eq!(main.git("count-objects"), objects);
+    assert!(!is_refused(&forecast(&stale, "")));
+
+    let commit = main.commit("Edit");
+
+    deploy(&stale).exits(77).says("merged work that you lack");
+    let profile = main.guard("status --json").succeeds().json()["hosts"][0]["profiles"][0].take();
+    assert_eq!((&profile["revision"], &profile["dirty"]), (&commit.into(), &false.into()));
+}
+
+#[test]
+fn so_is_that_of_a_jj_workspace() {
+    let (host, main) = origin();
+    let (stale, jj) = (main.worktree("stale"), main.jj_workspace("jj"));
+    jj.set_deploy(format!("nodes.web = {};", host.node("edited"))).write("new", "file");
+    deploy(&jj).succeeds();
+
+    main.git(format!("merge --ff-only {}", jj.commit("Edit")));
+
+    deploy(&stale).exits(77).says("merged work that you lack");
+}
