@@ -15,13 +15,17 @@ impl Host {
         let has_host = matches!(self.hold, Hold::Held(_) | Hold::Gone(_) | Hold::Lost(_))
             || self.stage != Stage::Running
             || self.lease.as_ref().is_some_and(Lease::is_related);
-        self.freeze().filter(|_| !has_host && !self.call.terms.ignores_freeze)
+        self.freeze().filter(|_| !has_host && !self.ignores_freeze())
+    }
+
+    pub fn ignores_freeze(&self) -> bool {
+        self.call.terms.ignores_freeze
     }
 
     pub(super) fn passes_freeze(&self) -> Option<PassesFreeze> {
         match self.hold {
             Hold::Gone(_) => Some(PassesFreeze::Resuming),
-            _ => self.call.terms.ignores_freeze.then_some(PassesFreeze::Flag),
+            _ => self.ignores_freeze().then_some(PassesFreeze::Flag),
         }
     }
 

@@ -153,7 +153,8 @@ impl ProfileHistory<'_> {
         let previous = recent.map(|(path, generations)| {
             let now = target(self.now, path);
             let mut rollbacks = runs.iter().filter_map(|run| run.start.rolls_back_to.as_ref());
-            let was_rolled_back = rollbacks.any(|to| to.get(path).is_some_and(|to| to == now));
+            let was_rolled_back = generations.is_restored
+                || rollbacks.any(|to| to.get(path).is_some_and(|to| to == now));
             (path.to_owned(), previous_generation(generations, now, was_rolled_back))
         });
         previous.collect()
@@ -240,7 +241,7 @@ mod tests {
 
     fn generations(letters: &str, changed: u64) -> Generations {
         let targets = (1..).zip(letters.chars().map(String::from)).collect();
-        Generations { current: letters.len() as u64, changed, targets }
+        Generations { current: letters.len() as u64, changed, targets, is_restored: false }
     }
 
     /// `.` is a profile that is left alone.

@@ -22,6 +22,9 @@ pub struct Generations {
     /// When the profile last moved, in seconds since 1970.
     pub changed: u64,
     pub targets: BTreeMap<u64, String>,
+    /// The profile's note says that a rollback made the current generation.
+    #[serde(skip)]
+    pub is_restored: bool,
 }
 
 /// By store path. What is no longer in the store is left out.

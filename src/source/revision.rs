@@ -108,10 +108,12 @@ impl Revision {
         if let Ok(Some(git)) = git
             && let Ok((tree, subject)) = git.tree_and_subject(&revision.commit).await
         {
-            revision.tree = Some(tree);
             if revision.dirty && flake.is_none_or(Flake::is_working_copy) {
-                revision.dirty_tree = git.tree_on_disk(&workspace, &revision.commit).await.ok();
+                let on_disk = git.tree_on_disk(&workspace, &revision.commit).await;
+                // An edit inside a submodule changes no tree.
+                revision.dirty_tree = on_disk.ok().filter(|on_disk| *on_disk != tree);
             }
+            revision.tree = Some(tree);
             revision.subject = Some(subject).filter(|subject| !subject.is_empty());
         }
         Ok(Some(revision))

@@ -66,6 +66,7 @@ pub(super) fn mention_ignored(host: &Host) {
     let is_nested = host.lease.as_ref().is_some_and(|lease| lease.owner == Owner::Parent);
     let consequence = match is_nested {
         true => "the run that started this one is left to finish",
+        false if !host.ignores_freeze() => "this call already had its lease, and goes on",
         false => "--ignore-freeze passes that, and is recorded",
     };
     mention_freeze(host, consequence);

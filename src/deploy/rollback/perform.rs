@@ -205,5 +205,5 @@ fn old_deploy(prepared: &Prepared, step: &Step, link: &Link, running: Option<&st
     let noted = Note::entry_of(&Link { target: step.to.clone(), ..link.clone() });
     let deployed = noted.or_else(|| deploy_of(&prepared.journal, &step.path, &step.to));
     let also = Vec::from_iter(running.filter(|_| step.path == SYSTEM_PROFILE).map(String::from));
-    Deployed { is_boot: step.is_boot, also, ..deployed.unwrap_or_default() }
+    Deployed { is_boot: step.is_boot, is_restored: true, also, ..deployed.unwrap_or_default() }
 }

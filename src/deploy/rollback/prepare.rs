@@ -1,7 +1,7 @@
 //! Asks a host all that its rollback depends on, and changes nothing.
 
 use crate::helper::{Op, shell_word};
-use crate::journal::{self, Entry, Snapshot};
+use crate::journal::{self, Entry, Note, Snapshot};
 use crate::lease::{Host, Run};
 use crate::model::{Facts, LeaseId, RUNNING_SYSTEM};
 use crate::rollback::{
@@ -81,6 +81,11 @@ async fn read_history(
         let more = more.map_err(unreachable)?;
         stored.origin.extend(more.origin);
         stored.profiles.extend(more.profiles);
+    }
+
+    for (path, generations) in &mut stored.profiles {
+        let noted = facts.links.get(path).and_then(Note::entry_of);
+        generations.is_restored = noted.is_some_and(|deployed| deployed.is_restored);
     }
 
     let profiles: Vec<&str> = selected.iter().map(|profile| &*profile.path).collect();

@@ -10,10 +10,10 @@ use crate::ui::health::some_units;
 pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
     let mut notes = Vec::new();
     notes.extend(host.freeze().map(|_| "frozen".to_owned()));
-    let has_failed_profile = inventory
-        .profiles
-        .iter()
-        .any(|profile| profile.deployed.has_failed || profile.deployed.failed_validation());
+    let has_failed_profile = inventory.profiles.iter().any(|profile| {
+        let deployed = &profile.deployed;
+        deployed.has_failed || deployed.failed_validation() || deployed.is_restored
+    });
     let eventful = host.found.as_ref().filter(|lease| match lease.phase {
         _ if lease.heartbeat_ms.is_some() => true,
         // A lease at rest is reserved or being validated, which goes without saying.
@@ -47,6 +47,7 @@ pub fn of_profile(profile: &ProfileState) -> Vec<String> {
         (deployed.revision.as_ref().is_some_and(|revision| revision.dirty), "uncommitted changes"),
         (deployed.has_failed, "activation failed"),
         (deployed.failed_validation(), "validation failed"),
+        (deployed.is_restored, "after a rollback"),
     ];
     let flags = flags.into_iter().filter(|(is_true, _)| *is_true).map(|(_, note)| note.to_owned());
     let behind = profile.trunk_status.behind.iter().filter(|behind| behind.commits > 0);

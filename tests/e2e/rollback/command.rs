@@ -148,6 +148,26 @@ fn it_tells_of_a_hot_fix_that_it_replaces_a_unit_that_fails_and_a_kernel_that_st
 }
 
 #[test]
+fn with_its_journal_wiped_it_does_not_go_back_to_what_it_has_undone() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    host.wipe_root_at_boot();
+    for (generation, flags, exit) in
+        [("one", "true", 0), ("two", "true", 0), ("bad", "false --rollback-on-fail", 3)]
+    {
+        set_web(&mine, &host, generation, "", "");
+        mine.guard(format!("-s --release-if {flags}")).exits(exit);
+    }
+    let table = mine.guard("status").succeeds().stdout;
+    assert!(table.contains("after a rollback") && !table.contains("failed"), "{table}");
+    mine.guard("release").succeeds();
+    host.reboot();
+
+    mine.guard("rollback .").succeeds();
+
+    assert_eq!(generations(&host), ["one"; 3]);
+}
+
+#[test]
 fn a_kept_lease_knows_its_origin_after_a_wiped_root_and_under_a_freeze() {
     let (host, mine) = (Host::start(), Workspace::new("mine"));
     host.wipe_root_at_boot();
