@@ -22,7 +22,7 @@ impl Engine<'_> {
     /// Records what `hosts` run now, and restarts each lease's clock or puts the lease back.
     pub(in crate::deploy) async fn record_result(&mut self, hosts: &HostSet, end: &ChildEnd) {
         if !end.was_noop && self.started.is_empty() && self.has_checkpoints() {
-            self.record_start().await;
+            self.record_start(|_| true).await;
         }
         let goes_on = end.may_validate() && self.will_validate(hosts);
         for host in self.leases.among_mut(hosts) {

@@ -19,7 +19,7 @@ impl Engine<'_> {
         &mut self,
         which: impl Fn(&Host) -> bool,
     ) -> Result<(), Halt> {
-        self.record_start().await;
+        self.record_start(&which).await;
         self.context.unless_stopped(self.read_units_before(&which)).await?;
         self.leases.hosts.iter_mut().filter(|host| which(host)).for_each(Host::give_up_if_gone);
         if self.leases.has_lost() {
@@ -30,10 +30,13 @@ impl Engine<'_> {
     }
 
     /// Journals the start on each host that lacks it, but not on one that is yet to be stolen.
-    pub(in crate::deploy) async fn record_start(&mut self) {
+    /// Under `--rolling` each host starts in its turn, so only those that `is_next` picks.
+    pub(in crate::deploy) async fn record_start(&mut self, is_next: impl Fn(&Host) -> bool) {
         self.record_drift().await;
-        let is_due =
-            |host: &Host| !matches!(host.hold, Hold::Wanted) && !self.started.contains(host);
+        let is_due = |host: &Host| {
+            let is_its_turn = !self.is_rolling() || is_next(host);
+            is_its_turn && !matches!(host.hold, Hold::Wanted) && !self.started.contains(host)
+        };
         let picked = self.leases.pick(is_due);
         let due: Vec<_> = self.leases.among(&picked).collect();
         let nodes: Vec<_> = due.iter().flat_map(|host| host.nodes()).collect();

@@ -57,7 +57,7 @@ impl Engine<'_> {
             self.select_evaluated(Vec::new()).await?;
             self.acquire().await?;
             self.announce_evaluated();
-            self.record_start().await;
+            self.record_start(|_| false).await;
         }
         Ok(())
     }

@@ -50,6 +50,9 @@ fn the_first_failure_stops_the_rest_and_a_second_run_does_not_soak_what_has_pass
     assert_eq!(hosts.each_ref().map(Host::generation), ["blue", "nothing", "blue"]);
     assert_eq!(hosts.each_ref().map(holder), [OURS, "nobody", "nobody"]);
     assert_eq!(lease(&hosts[0])["phase"], "failed");
+    let log = workspace.guard("log --json").succeeds().json_lines();
+    let steps = log.iter().filter(|entry| entry["event"].as_str().unwrap().starts_with("deploy-"));
+    assert_eq!(Vec::from_iter(steps.map(|entry| &entry["node"])), ["c", "c", "a", "a"]);
 
     let again = roll(&workspace, "--json").succeeds().says("'c' already ran this and had passed");
     assert_eq!(column(&again, "result"), ["deployed"; 3]);
