@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::clock::now_ms;
 use crate::deploy::HostResult;
 use crate::deploy::checks::Checks;
+use crate::deploy::supervise::activations::Activations;
 use crate::fleet::{Node, Profile};
 use crate::journal::{Activation, Deployed, Note, Provenance, Validation};
 use crate::lease::Host;
@@ -34,8 +35,9 @@ pub(super) fn after_deploy(
     before: Option<&Facts>,
     checks: &Checks,
     activation: Activation,
-    result: HostResult,
+    activations: &Activations,
 ) -> Notes {
+    let result = activations.result(host);
     let Some(now) = &host.facts else { return Notes::new() };
     let notes = selected(host).map(|(node, profile, path, link)| {
         let old = before.and_then(|facts| facts.links.get(path));
@@ -48,7 +50,8 @@ pub(super) fn after_deploy(
             HostResult::Unchanged => Note::settled(link),
             _ if result == HostResult::Deployed || is_left => {
                 let deployed = Deployed {
-                    has_failed: result == HostResult::Failed,
+                    has_failed: result == HostResult::Failed
+                        && !activations.has_activated(host, &link.target),
                     is_boot: activation == Activation::Boot,
                     also: alternatives(path, before, now, activation, result),
                     ..deploy_by(host, node, checks)

@@ -115,7 +115,9 @@ impl ResultRecorder<'_> {
             may_undo: self.going_back.contains(host),
         };
         let notes = match self.activation {
-            Some(how) => notes::after_deploy(host, before.as_ref(), self.checks, how, result),
+            Some(how) => {
+                notes::after_deploy(host, before.as_ref(), self.checks, how, self.activations)
+            }
             None => notes::after_command(host, before.as_ref()),
         };
         let records = Records { notes, ..host.entries(&events) };

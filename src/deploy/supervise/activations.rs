@@ -36,7 +36,7 @@ impl HostResult {
 #[derive(Default)]
 pub(in crate::deploy) struct Activations {
     /// In order. The last one for a host is its result.
-    results: Vec<(Destination, HostResult)>,
+    results: Vec<Attempt>,
     /// The result of every host, where the child does not show what it activates.
     unseen: Option<HostResult>,
     /// The activation that is under way, as an index into `results`.
@@ -47,6 +47,13 @@ pub(in crate::deploy) struct Activations {
     /// came first, until the other arrives.
     first_half: Option<ActivateCall>,
     have_begun: bool,
+}
+
+struct Attempt {
+    destination: Destination,
+    /// Empty where the result is that of the whole host.
+    closure: String,
+    result: HostResult,
 }
 
 impl Activations {
@@ -82,7 +89,8 @@ impl Activations {
     pub fn let_through(&mut self, call: ActivateCall) {
         // The failure stays last, so its host has failed even if its other profiles are revoked.
         let index = self.failure.unwrap_or(self.results.len());
-        self.results.insert(index, (call.destination.clone(), HostResult::Unknown));
+        let (destination, closure) = (call.destination.clone(), call.closure.clone());
+        self.results.insert(index, Attempt { destination, closure, result: HostResult::Unknown });
         self.current = Some(index);
         self.failure = self.failure.map(|failure| failure + 1);
         self.first_half = Some(call).filter(|call| call.step != ActivateStep::Revoke);
@@ -101,12 +109,20 @@ impl Activations {
     }
 
     pub fn set(&mut self, host: &Host, result: HostResult) {
-        self.results.push((host.destination().clone(), result));
+        let destination = host.destination().clone();
+        self.results.push(Attempt { destination, closure: String::new(), result });
     }
 
     pub fn result(&self, host: &Host) -> HostResult {
-        let last = self.results.iter().rev().find(|(destination, _)| host.is_at(destination));
-        last.map(|(_, result)| *result).unwrap_or(self.result_if_unseen())
+        let last = self.results.iter().rfind(|attempt| host.is_at(&attempt.destination));
+        last.map_or(self.result_if_unseen(), |attempt| attempt.result)
+    }
+
+    /// Whether the last activation of `closure` went well, whatever became of the host's others.
+    pub fn has_activated(&self, host: &Host, closure: &str) -> bool {
+        let is_it =
+            |attempt: &&Attempt| host.is_at(&attempt.destination) && attempt.closure == closure;
+        self.results.iter().rfind(is_it).is_some_and(|it| it.result == HostResult::Deployed)
     }
 
     pub fn result_if_unseen(&self) -> HostResult {
@@ -124,7 +140,7 @@ impl Activations {
 
     fn end_current(&mut self, result: HostResult) {
         if let Some(current) = self.current.take() {
-            self.results[current].1 = result;
+            self.results[current].result = result;
         }
     }
 }

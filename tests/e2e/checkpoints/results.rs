@@ -82,3 +82,19 @@ fn a_host_is_rolled_back_only_if_its_revocation_worked_and_nothing_failed_there(
     assert_eq!(column(&output, "result"), ["failed", "failed"]);
     assert_eq!(a.generation(), "new");
 }
+
+#[test]
+fn only_the_profile_whose_activation_failed_is_marked_so() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let profiles = r#"profilesOrder = [ "app" "system" ];
+        profiles.app.path = app { generation = "a"; };
+        profiles.system.path = system { generation = "a"; activation = "exit 1"; };"#;
+    workspace.set_deploy(format!("nodes.web = {};", host.node_with("", profiles)));
+
+    workspace.guard("-s --rollback-succeeded false --auto-rollback false").exits(1);
+
+    let status = workspace.guard("status --json").succeeds().json();
+    let profiles = status["hosts"][0]["profiles"].as_array().unwrap();
+    let failed = profiles.iter().filter(|profile| profile["activation_failed"] == true);
+    assert_eq!(Vec::from_iter(failed.map(|profile| &profile["name"])), ["system"], "{status}");
+}
