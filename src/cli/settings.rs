@@ -34,7 +34,7 @@ pub struct Settings {
     pub dry_run: bool,
     pub json: bool,
     pub deploy_rs: Option<PathBuf>,
-    /// The flake keys that a flag or a variable key_flags, with their values.
+    /// The flake keys that a flag or a variable overrides, with their values.
     key_flags: Vec<(&'static str, Value)>,
 }
 
