@@ -1,6 +1,7 @@
 //! Which processes count as an activation that has to end first.
 
-use crate::rig::Host;
+use crate::kept::host_with_nix;
+use crate::rig::{Host, Relay};
 
 /// Command lines, and whether each blocks.
 const PROCESSES: [(&str, bool); 10] = [
@@ -43,4 +44,35 @@ fn a_containers_activation_is_not_its_hosts() {
     assert_eq!(host.holder(), "nobody");
     host.write("/proc/77/status", "NSpid:\t77\t5\n");
     assert_eq!(status_of_a_run(&host), Some(0));
+}
+
+fn host_in_an_activation() -> Host {
+    let host = host_with_nix();
+    host.write("/proc/77/cmdline", PROCESSES[0].0.replace(' ', "\0") + "\0");
+    host
+}
+
+#[test]
+fn the_rollback_target_that_is_set_after_the_wait_cannot_arrive_late() {
+    let host = host_in_an_activation();
+    let mut relay = Relay::start(&host, host.guard("me", "run -- true"));
+    relay.until("#op=take").answer();
+    host.remove("/proc/77");
+
+    let late = relay.until("#origin=");
+    late.hang_up();
+    relay.finish().exits(0);
+
+    assert!(late.deliver_late().is_none());
+}
+
+#[test]
+fn a_call_that_was_waiting_as_the_host_froze_claims_no_flag() {
+    let host = host_in_an_activation();
+    let mut relay = Relay::start(&host, host.guard("me", "run -- true"));
+    relay.until("#op=take").answer();
+    host.guard("ops", "freeze").succeeds();
+    host.remove("/proc/77");
+
+    relay.finish().exits(0).says("already had its lease").never_says("--ignore-freeze");
 }

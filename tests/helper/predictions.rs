@@ -48,3 +48,13 @@ fn the_dry_run_and_the_real_call_agree_on_every_lease_and_queue() {
         host.guard(holder, args).comes_to(outcome, exit);
     }
 }
+
+#[test]
+fn the_dry_run_names_the_waiter_who_comes_first() {
+    let host = Host::new();
+    add_waiter(&host, "2");
+
+    let predicted = host.guard("me", "acquire --guard-dry-run").succeeds();
+
+    assert!(predicted.stdout.contains("would be blocked: 'waiter' is waiting"), "{predicted}");
+}

@@ -84,6 +84,9 @@ fn a_dry_activation_that_fails_rolls_no_earlier_host_back() {
     workspace.guard("-s --dry-activate --rollback-succeeded true --targets .#web .#db").exits(1);
 
     assert_eq!(web.generation(), "second");
+    let dry = workspace.guard("-s --dry-activate .#web");
+    dry.clone().succeeds().says("leased by 'ann'");
+    dry.args("--lock-holder ann").succeeds().never_says("leased by");
 }
 
 #[test]
