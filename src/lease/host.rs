@@ -9,7 +9,6 @@ use crate::fleet::{Destination, Node};
 use crate::helper::{
     Answer, Client, Ended, Intent, Op, Queue, Reply, RequestId, Sudo, UnitsAnswer,
 };
-use crate::journal::Snapshot;
 use crate::model::{Facts, Holder, Lease, LeaseId, Outcome, Owner};
 use crate::notice::Notice;
 use crate::ssh::Cause;
@@ -28,8 +27,6 @@ pub struct Host {
     pub facts: Option<Facts>,
     /// Its units just before this call first changed it.
     pub units_before: Option<UnitsAnswer>,
-    /// What its profiles pointed to then.
-    pub state_before: Option<Snapshot>,
     /// Whether it has answered at any time in this call.
     pub was_reached: bool,
     /// It is to be taken by force, but only when its own activation is about to start.
@@ -131,7 +128,6 @@ impl Host {
             lease: None,
             facts: None,
             units_before: None,
-            state_before: None,
             prefetched: PrefetchedUnits::default(),
             was_reached: false,
             is_force_deferred: false,

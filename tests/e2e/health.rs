@@ -83,6 +83,9 @@ fn what_a_boot_has_broken_is_found_by_the_next_call_under_that_lease() {
     let check = workspace.guard("run . --require-healthy --soak 0 --release-if true -- true");
 
     check.exits(3).says("db.service failed");
+    workspace.guard("release").succeeds();
+    let again = workspace.guard("-s --reboot --require-healthy --soak 0");
+    again.exits(3).says("db.service has not recovered");
 }
 
 #[test]

@@ -9,7 +9,6 @@ use super::{
 use crate::checks::health::{Fault, Monitor, Problem, Rules, Timing};
 use crate::deploy::{Context, Update};
 use crate::helper::UnitsAnswer;
-use crate::journal::Snapshot;
 use crate::lease::{Host, Run};
 
 /// How long jobs get where health is required, and after a boot.
@@ -51,11 +50,11 @@ impl<'a> Check<'a> {
         self.timing.settle > GRACE
     }
 
-    pub async fn judge(&self, host: &mut Host) -> Health {
+    /// `is_unchanged` if the host has just what it had before this call.
+    pub async fn judge(&self, host: &mut Host, is_unchanged: bool) -> Health {
         let mut problems = self.monitor(host).await;
         // Deploying a harmful system a second time must not make it pass.
-        let is_retry =
-            self.checks_system && host.state_before == host.facts.as_ref().map(Snapshot::of);
+        let is_retry = self.checks_system && is_unchanged;
         if self.is_required && is_retry && problems.as_ref().is_ok_and(Vec::is_empty) {
             let units = unhealthy_units(host).await.into_iter();
             problems = Ok(units.map(|unit| Problem::Unit(unit, Fault::NotRecovered)).collect());

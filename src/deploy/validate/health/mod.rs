@@ -11,7 +11,7 @@ use crate::deploy::supervise::ChildEnd;
 use crate::deploy::{Engine, HostResult, Job};
 use crate::exit::Stop;
 use crate::helper::Records;
-use crate::journal::{Event, Note, Snapshot};
+use crate::journal::{Event, Note};
 use crate::lease::{Host, HostSet};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
@@ -57,7 +57,6 @@ impl Engine<'_> {
                 call.check_stored(saved_units(host).apply((&lease.id, boot), &unhealthy, units));
             }
             host.units_before = Some(answer);
-            host.state_before = host.facts.as_ref().map(Snapshot::of);
         };
         self.leases.each(None, |host| hosts.contains(host), read).await;
     }
@@ -91,6 +90,7 @@ impl Engine<'_> {
         let got_system = self.leases.pick(|host| {
             self.is_deploy() && after != After::Failure && self.result(host) == HostResult::Deployed
         });
+        let unchanged = self.leases.pick(|host| !self.rollbacks.has_changed(host));
         let has_soaked = self.leases.pick(|host| self.rolling.has_passed_before(host));
         let has_booted =
             self.leases.pick(|host| self.has_rebooted(host) && after != After::Failure);
@@ -103,7 +103,7 @@ impl Engine<'_> {
             if has_booted.contains(host) {
                 check.timing.settle = TIME_FOR_JOBS;
             }
-            let health = check.judge(host).await;
+            let health = check.judge(host, unchanged.contains(host)).await;
             (host.destination().clone(), health)
         };
         let checked = self.leases.each(None, |host| hosts.contains(host), check);
