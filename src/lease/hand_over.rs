@@ -27,9 +27,8 @@ impl Host {
 
     /// In queue order, and then those that are saved: an agent is away between its short waits.
     fn tickets_of_others(&self) -> impl Iterator<Item = Ticket> {
-        let mut queue: Vec<_> = self.other_waiters().map(Ticket::of).collect();
-        queue.sort_by_key(|ticket| ticket.number);
-        queue.into_iter().chain(self.saved_tickets()).filter(|ticket| !ticket.is_of(&self.holder))
+        let queue = self.queue_in_order().into_iter().map(|(ticket, _)| ticket);
+        queue.chain(self.saved_tickets()).filter(|ticket| !ticket.is_of(&self.holder))
     }
 
     /// After a release, the lease that it made for a recipient.

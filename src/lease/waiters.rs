@@ -52,9 +52,14 @@ impl Host {
     }
 
     /// The other waiters, in the order in which they will be served.
-    pub fn waiting(&self) -> Vec<Waiting> {
+    pub(super) fn queue_in_order(&self) -> Vec<(Ticket, &Waiter)> {
         let mut queue: Vec<_> = self.other_waiters().map(|it| (Ticket::of(it), it)).collect();
         queue.sort_by_key(|(ticket, waiter)| (ticket.number, &waiter.call));
+        queue
+    }
+
+    /// In queue order.
+    pub fn waiting(&self) -> Vec<Waiting> {
         let describe = |(ticket, waiter): (Ticket, &Waiter)| Waiting {
             holder: Holder { name: ticket.holder, workspace: ticket.workspace },
             reason: ticket.reason,
@@ -62,7 +67,7 @@ impl Host {
                 arrival_ms(waiter).map_or(0, |since| self.queue.now_ms.saturating_sub(since)),
             ),
         };
-        queue.into_iter().map(describe).collect()
+        self.queue_in_order().into_iter().map(describe).collect()
     }
 }
 
