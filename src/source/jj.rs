@@ -10,6 +10,7 @@ use anyhow::Result;
 
 use super::comparison::KEEP_BLANK_LINES;
 use super::git::{self, Git};
+use super::scratch::Scratch;
 use super::{Revision, Workspace};
 
 /// The commit that the files on disk are based on. Until `@` has a description and changes of its
@@ -54,19 +55,13 @@ pub(super) async fn diff_files(
     commit: &str,
     options: &[&str],
 ) -> Result<String> {
-    let scratch = tempfile::tempdir()?;
-    let command = || {
-        let mut git = store.command();
-        git.env("GIT_INDEX_FILE", scratch.path().join("index"));
-        git.args(["-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"]);
-        git.args(KEEP_BLANK_LINES);
-        git.arg("-C").arg(&workspace.root).arg("--work-tree=.");
-        git
-    };
+    let scratch = Scratch::of(store).await?;
+    let command = || scratch.command_in(workspace);
     git::run(command().args(["read-tree", commit])).await?;
     let add = ["add", "--intent-to-add", "--ignore-removal", "--", ".", ":(exclude,glob).jj/**"];
-    git::run(command().env("GIT_OBJECT_DIRECTORY", scratch.path()).args(add)).await?;
-    git::run(command().arg("diff-index").args(options).args([commit, "--"])).await
+    git::run(command().args(add)).await?;
+    git::run(command().args(KEEP_BLANK_LINES).arg("diff-index").args(options).args([commit, "--"]))
+        .await
 }
 
 /// Runs jj as of the operation that last updated this workspace's files. In a stale workspace, the

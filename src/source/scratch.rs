@@ -1,6 +1,7 @@
 //! Trees that are in no commit. Git has to write them, so it does that outside the repository.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use tempfile::TempDir;
@@ -10,15 +11,22 @@ use super::Workspace;
 use super::git::{self, Git};
 
 /// A temporary index and object folder, on top of the repository's own objects.
-struct Scratch<'a> {
+pub(super) struct Scratch<'a> {
     git: &'a Git,
     folder: TempDir,
-    objects: String,
+    objects: PathBuf,
 }
 
 impl<'a> Scratch<'a> {
-    async fn of(git: &'a Git) -> Result<Self> {
+    pub async fn of(git: &'a Git) -> Result<Self> {
         Ok(Self { git, folder: tempfile::tempdir()?, objects: git.own_path("objects").await? })
+    }
+
+    /// A git command that works on the files of `workspace`.
+    pub fn command_in(&self, workspace: &Workspace) -> Command {
+        let mut git = self.command();
+        git.arg("-C").arg(&workspace.root).arg("--work-tree=.");
+        git
     }
 
     fn command(&self) -> Command {
@@ -42,10 +50,7 @@ impl Git {
     /// The tree that committing all changes on top of `commit` would give.
     pub async fn tree_on_disk(&self, workspace: &Workspace, commit: &str) -> Result<String> {
         let scratch = Scratch::of(self).await?;
-        let run = async |args: &[&str]| {
-            let mut git = scratch.command();
-            git::run(git.arg("-C").arg(&workspace.root).arg("--work-tree=.").args(args)).await
-        };
+        let run = async |args: &[&str]| git::run(scratch.command_in(workspace).args(args)).await;
         match self {
             Self::Checkout(_) => {
                 let (own, copy) =
@@ -65,8 +70,13 @@ impl Git {
         Ok(run(&["write-tree"]).await?.trim_end().to_owned())
     }
 
-    async fn own_path(&self, name: &str) -> Result<String> {
-        let path = self.run(&["rev-parse", "--path-format=absolute", "--git-path", name]).await?;
-        Ok(path.trim_end().to_owned())
+    async fn own_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(match self {
+            Self::Directory(folder) => folder.join(name),
+            // A worktree keeps its files elsewhere.
+            Self::Checkout(root) => {
+                root.join(self.run(&["rev-parse", "--git-path", name]).await?.trim_end())
+            }
+        })
     }
 }
