@@ -59,6 +59,7 @@ async fn run(invocation: cli::Invocation) -> exit::Ending {
         ui::print_raw(&summary);
         return Ok(exit::Exit::OK);
     }
+    let invocation = invocation.with_nodes_for_bare_words().await;
     invocation.refuse_mistyped_target().await.map_err(Stop::Usage)?;
     mention_deploy_script(&invocation);
     commands::dispatch(invocation).await

@@ -1,11 +1,60 @@
 //! A target such as `web` or `stauts`, which Nix takes for a flake in its registry.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 
 use super::{Invocation, Task, is_subcommand, verbs};
-use crate::fleet::Flake;
+use crate::fleet::{Flake, Selection};
 
 impl Invocation {
+    /// In a subcommand, takes `db` for `.#db` if that is a node here, and Nix knows no such flake.
+    /// A deploy's own command line stays deploy-rs's, where a mistyped subcommand must not deploy.
+    pub async fn with_nodes_for_bare_words(mut self) -> Self {
+        if !self.command_line.has_subcommand() || matches!(self.task, Task::Unparsed) {
+            return self;
+        }
+        let mut targets = self.selection.targets.clone();
+        for word in targets.iter_mut().filter(|word| !word.contains('#')) {
+            let flake = self.flake(word);
+            if flake.is_bare_word()
+                && let Some(target) = self.target_named(word).await
+                && is_unknown_to_nix(&flake).await
+            {
+                *word = target;
+            }
+        }
+        if targets != self.selection.targets {
+            self.command_line.replace_targets(&targets);
+            self.selection.targets = targets;
+        }
+        self
+    }
+
+    /// The one target in the current flake that `word` spells out, as a node or as NODE.PROFILE.
+    async fn target_named(&self, word: &str) -> Option<String> {
+        let here = self.flake(".");
+        let is_plain = |name: &str| here.target_for(name) == format!(".#{name}");
+        let parts = word.split_once('.').filter(|(node, rest)| is_plain(node) && is_plain(rest));
+        let mut found = Vec::new();
+        for target in [here.target_for(word)].into_iter().chain(parts.map(|_| format!(".#{word}")))
+        {
+            let (targets, nix_args) = (vec![target.clone()], here.nix_args.clone());
+            let fleet =
+                Selection { targets, nix_args, ..Selection::default() }.resolve().await.ok()?;
+            found.extend(fleet.unresolved.is_empty().then_some(target));
+        }
+        found.pop().filter(|_| found.is_empty())
+    }
+
+    fn flake(&self, reference: &str) -> Flake {
+        Flake {
+            reference: reference.to_owned(),
+            is_file: self.selection.file.is_some(),
+            nix_args: self.selection.nix_args.clone(),
+        }
+    }
+
     /// Stops a deploy of a bare word that is no flake and resembles a node or a subcommand.
     /// deploy-rs would fail too, with a long error that does not help.
     pub async fn refuse_mistyped_target(&self) -> Result<()> {
@@ -13,11 +62,7 @@ impl Invocation {
         // A subcommand that is not the first argument gets a warning of its own.
         let targets = self.selection.targets.iter().filter(|word| deploys && !is_subcommand(word));
         for word in targets.filter(|word| !word.contains('#')) {
-            let flake = Flake {
-                reference: word.clone(),
-                is_file: self.selection.file.is_some(),
-                nix_args: self.selection.nix_args.clone(),
-            };
+            let flake = self.flake(word);
             if flake.is_bare_word()
                 && let Err(why) = flake.check_exists().await
                 && let Some(advice) = advice_for(&flake).await
@@ -27,6 +72,16 @@ impl Invocation {
         }
         Ok(())
     }
+}
+
+/// After any other failure the word may still be a flake, such as one that is broken.
+async fn is_unknown_to_nix(flake: &Flake) -> bool {
+    // With a dot it is a path to Nix, and no name in the registry.
+    if flake.reference.contains('.') {
+        return !Path::new(&flake.reference).exists();
+    }
+    let failure = flake.check_exists().await.err();
+    failure.is_some_and(|why| format!("{why:#}").contains("in the flake registries"))
 }
 
 async fn advice_for(flake: &Flake) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use super::deploy_rs::looks_like_flake;
+use super::rewrite::with_targets;
 use super::split::{Split, looks_like_holder, name_of};
 use super::verbs::Verb;
 use crate::fleet::{Node, Selection};
@@ -28,6 +29,17 @@ impl CommandLine {
     ) -> Self {
         let holder = holder.map(|name| format!("--lock-holder={name}").into());
         Self { launcher, verb, split, holder, selection: selection.clone() }
+    }
+
+    pub(super) fn has_subcommand(&self) -> bool {
+        self.verb != Verb::Deploy
+    }
+
+    pub(super) fn replace_targets(&mut self, targets: &[String]) {
+        if self.verb.runs_deploy_rs() {
+            self.split.rest = with_targets(&self.split.rest, &self.selection.targets, targets);
+        }
+        self.selection.targets = targets.to_vec();
     }
 
     /// What deploy-rs is given.

@@ -90,7 +90,7 @@ fn a_wrong_name_gets_the_right_one_and_a_flake_in_the_registry_still_deploys() {
         ("stauts", 2, "did you mean `status`?"),
         ("-s web", 2, "did you mean `.#web`?"),
         ("web.system", 2, "did you mean `.#web.system`?"),
-        ("status web", 69, "did you mean `.#web`?"),
+        ("status wbe", 69, "did you mean `.#web`?"),
         ("status .#wbe", 69, "no node named 'wbe'; did you mean 'web'?"),
         ("status .#mail", 69, "no node named 'mail'; the flake has web"),
         ("status .#web.home", 69, "no profile named 'home'; it has system"),
@@ -102,4 +102,42 @@ fn a_wrong_name_gets_the_right_one_and_a_flake_in_the_registry_still_deploys() {
     workspace.call("nix").args("registry add web").arg(workspace.path()).succeeds();
     workspace.guard("-s web").succeeds();
     assert_eq!(host.generation(), "blue");
+}
+
+#[test]
+fn a_subcommand_takes_a_nodes_bare_name_unless_that_could_be_something_else() {
+    let (db, web, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
+    db.rebuild("switch", r#"generation = "old";"#);
+    let (of_db, of_web) = (db.node("blue"), web.node("blue"));
+    workspace.set_deploy(format!(
+        r#"nodes = {{ db = {of_db}; web = {of_web}; "web.system" = {of_web}; "db.lan" = {of_db}; }};"#
+    ));
+    workspace.commit("Deploy");
+    assert!(workspace.guard("plan -s db").succeeds().stdout.starts_with("db "));
+    workspace.guard("-s .#db").succeeds();
+    for (line, told) in [
+        ("status db", "you, "),
+        ("status db.system", "you, "),
+        ("status db.lan", "db.lan"),
+        ("log db", "deployed"),
+        ("renew db", "renewed"),
+        ("rollback db", "rolled back"),
+        ("release db", "released"),
+        ("acquire --lock-reason db db", "release .#db"),
+        ("run db -- echo db ran", "db ran"),
+        ("freeze db", "frozen"),
+        ("thaw db", "thawed"),
+    ] {
+        let output = workspace.guard(line).succeeds();
+        assert!([&output.stdout, &output.stderr].iter().any(|it| it.contains(told)), "{output}");
+    }
+    assert_eq!(db.generation(), "old");
+
+    let broken = Workspace::new("broken");
+    broken.write("flake.nix", "{ outputs = _: throw \"broken\"; }");
+    workspace.call("nix").args("registry add web").arg(broken.path()).succeeds();
+    for word in ["web", "web.system", "db,web", "dbb"] {
+        workspace.guard(format!("acquire {word}")).exits(69);
+    }
+    assert_eq!(web.logins(), 0);
 }
