@@ -88,6 +88,11 @@ pub fn render(columns: &[Column], rows: &[Row], width: usize) -> String {
     text
 }
 
+/// Whether no cell would be cut or wrapped.
+pub fn fits(columns: &[Column], rows: &[Row], width: usize) -> bool {
+    column_widths(columns, rows, width) == column_widths(columns, rows, usize::MAX)
+}
+
 /// Takes from the column that has most to spare until the table fits, and then from the widest.
 fn column_widths(columns: &[Column], rows: &[Row], width: usize) -> Vec<usize> {
     let natural_width = |(index, column): (usize, &Column)| {

@@ -4,6 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 
+use super::problem_of;
 use crate::fleet::{Node, Unresolved};
 use crate::inventory::{BootTrouble, Inventory, ProfileState};
 use crate::journal::Validation;
@@ -69,12 +70,7 @@ pub fn json(hosts: &[Host], inventories: &[Inventory], unresolved: &[Unresolved]
     let mut report = Report::default();
     for (host, inventory) in hosts.iter().zip(inventories) {
         for node in host.distinct_nodes() {
-            report.add_on(
-                host,
-                node,
-                host.trouble_of(node).or(host.trouble()),
-                Fields::of(host, node, inventory),
-            );
+            report.add_on(host, node, problem_of(host, node), Fields::of(host, node, inventory));
         }
     }
     report.add_unresolved(unresolved, || Fields { state: "unknown", ..Fields::default() });

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::bed::{Host, redact};
+use crate::bed::{Host, Workspace, redact};
 use crate::everyday::helpers::{META, Person, await_expiry, workspace_with};
 
 #[test]
@@ -72,4 +72,40 @@ fn a_closed_pipe_is_no_error() {
     let output = ann.on([&host], "status").command().stdout(writer).output().unwrap();
 
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
+}
+
+#[test]
+fn a_narrow_table_gives_up_the_holders_machine_before_the_subject() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("infra", &host);
+    workspace.write("notes", "");
+    workspace.commit("Move the resolver to knot");
+    workspace.guard("-s").succeeds();
+    let at = |columns| workspace.guard("status").env("COLUMNS", columns).succeeds().stdout;
+
+    assert!(at("80").contains(" Move the resolver to knot  root:infra  "), "{}", at("80"));
+    assert!(at("120").contains(" Move the resolver to knot  root@laptop:infra  "));
+}
+
+#[test]
+fn a_freeze_that_hosts_share_is_told_once() {
+    let [a, b, c, d] = [(); 4].map(|()| Host::start());
+    let workspace = workspace_with("blue", &[("a", &a), ("b", &b), ("c", &c), ("d", &d)]);
+    let ann = Person::named("ann");
+    ann.on([&a, &b, &c], "freeze --lock-reason sale --for 2d").succeeds();
+
+    let table = workspace.guard("status").succeeds().stdout;
+    assert!(table.contains("\n3 hosts are frozen by 'ann' for 'sale'"), "{table}");
+    assert_eq!(table.matches("sale").count(), 1, "{table}");
+
+    ann.on([&d], "freeze --lock-reason sale").succeeds();
+    insta::assert_snapshot!(workspace.guard("status").succeeds().stdout.split(", until 2").next().unwrap(), @"
+    NODE  LEASE  RUNS     BY  WHEN  NOTE
+    a     none   nothing            frozen
+    b     none   nothing            frozen
+    c     none   nothing            frozen
+    d     none   nothing            frozen
+      frozen: by 'ann' for 'sale', until it is thawed
+    a, b, c are frozen by 'ann' for 'sale'
+    ");
 }

@@ -91,6 +91,10 @@ fn each_command_that_changes_a_host_asks_once_and_status_and_log_never() {
         assert_held_by(&host, "mine");
         guard("renew").says("renewed");
         answering(mine.guard("status .#web"), &[]).exits(0).says("you, ").never_says("cannot");
+        let row = mine.guard("status .#web --json").exits(0).json()["hosts"][0].take();
+        assert!(row["error"].is_null() && row["lease"]["mine"] == true, "{row}");
+        let unasking = mine.guard("status .#web --json --interactive-sudo false").exits(0).json();
+        assert!(unasking["hosts"][0]["error"].as_str().unwrap().starts_with("cannot lock"));
         answering(mine.guard("log .#web"), &[]).exits(0).says("acquired");
         guard("release");
         assert!(lease_on(&host).is_null());

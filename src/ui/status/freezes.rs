@@ -1,0 +1,51 @@
+//! A freeze that several hosts share is told once, below the table.
+
+use std::time::Duration;
+
+use crate::lease::Host;
+use crate::model::Freeze;
+use crate::ui::freeze::describe;
+
+/// One call reaches its hosts at slightly different times.
+const SAME_END: Duration = Duration::from_secs(60);
+
+pub struct Freezes<'a>(Vec<(&'a Freeze, Vec<&'a Host>)>);
+
+impl<'a> Freezes<'a> {
+    pub fn of(hosts: &'a [Host]) -> Self {
+        let mut groups: Vec<(&Freeze, Vec<&Host>)> = Vec::new();
+        for (host, freeze) in hosts.iter().filter_map(|host| Some((host, host.freeze()?))) {
+            match groups.iter_mut().find(|(known, _)| are_alike(known, freeze)) {
+                Some((_, members)) => members.push(host),
+                None => groups.push((freeze, vec![host])),
+            }
+        }
+        Self(groups)
+    }
+
+    /// The freeze that `host` alone has.
+    pub fn own(&self, host: &Host) -> Option<String> {
+        let is_only = |members: &[&Host]| matches!(members, [only] if only.id == host.id);
+        self.0.iter().find(|(_, members)| is_only(members)).map(|(freeze, _)| describe(freeze))
+    }
+
+    /// A line for each of the others. It names its hosts where their rows leave a doubt.
+    pub fn shared(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter(|(_, members)| members.len() > 1).map(|(freeze, members)| {
+            let which = if self.0.len() == 1 {
+                format!("{} hosts", members.len())
+            } else {
+                members.iter().map(|host| host.name()).collect::<Vec<_>>().join(", ")
+            };
+            format!("{which} are frozen {}", describe(freeze))
+        })
+    }
+}
+
+fn are_alike(one: &Freeze, other: &Freeze) -> bool {
+    let end_together = match (one.time_left(), other.time_left()) {
+        (Some(one), Some(other)) => one.abs_diff(other) < SAME_END,
+        (one, other) => one == other,
+    };
+    one.holder == other.holder && one.reason == other.reason && end_together
+}
