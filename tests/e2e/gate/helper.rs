@@ -2,7 +2,7 @@
 
 use super::{closure_of, set_gated, with_gate};
 use crate::bed::account::{NO_SUDO, PASSWORD, SUDO_ACTIVATE, SUDO_PASSWORD};
-use crate::bed::{Host, Machine, Workspace};
+use crate::bed::{Host, Machine, Workspace, eventually};
 
 const DIRECTORIES: &str = "/run/deploy-guard /var/lib/deploy-guard /nix/var/deploy-guard";
 
@@ -38,6 +38,29 @@ fn the_first_deploy_ends_with_a_lease_and_a_record_and_the_next_has_one_from_the
         theirs.guard("rollback .#web").succeeds();
         assert_eq!(host.generation(), "mine");
     }
+}
+
+#[test]
+fn of_two_first_deploys_at_once_only_one_gets_the_host() {
+    let host = Host::start();
+    // Each is held at the sudo that opens the gate, when both have built and found the host free.
+    let hold = r#"case "$*" in *-helper) touch /tmp/held.$1; until [ -e /tmp/go ]; do sleep 0.01; done; esac"#;
+    host.write("/run/become", format!("{hold}\nshift; exec sudo -n \"$@\"\n"));
+    let names = ["one", "two"];
+    let workspaces = names.map(|name| {
+        let login = format!(r#"sshUser = "{SUDO_ACTIVATE}"; sudo = "sh /run/become {name} -u";"#);
+        restricted(name, &host, &format!(r#"activation = "echo {name} >>/run/ran";"#), &login)
+    });
+    let deploys = workspaces.each_ref().map(|workspace| workspace.guard("-s").spawn());
+    eventually(|| host.exists("/tmp/held.one") && host.exists("/tmp/held.two"));
+
+    host.sh("touch /tmp/go");
+
+    let statuses = deploys.map(|mut deploy| deploy.finish().status.code().unwrap());
+    let winner = host.generation();
+    assert_eq!(statuses, names.map(|name| if name == winner { 0 } else { 75 }));
+    assert_eq!(host.sh("cat /run/ran"), winner);
+    assert!(host.read("/run/deploy-guard/lease/meta").contains(&format!("laptop:{winner}")));
 }
 
 #[test]
@@ -134,7 +157,12 @@ fn the_gate_of_another_release_is_left_alone() {
     let mine = as_restricted("mine", &host);
     mine.write("remote/serve.sh", mine.read("remote/serve.sh") + "serve() { exit 1; }\n");
 
-    mine.guard("-s").succeeds().says("from another release");
+    let first = mine.guard("-s --json").succeeds().says("from another release").json();
 
+    let warnings = first["hosts"][0]["warnings"].to_string();
+    assert!(warnings.contains("no-lease") && warnings.contains("another release"), "{first}");
+    assert!(mine.guard("status").succeeds().stdout.contains("from another release"));
+    mine.guard("acquire .#web").exits(69).says("from another release");
+    mine.guard("-s --require-lock").exits(69).says("from another release");
     assert!(!host.exists("/run/deploy-guard"));
 }
