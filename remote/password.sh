@@ -1,59 +1,124 @@
 # Gives sudo its password, through pipes only. Follows become.sh.
 
-# offer_password PASSWORD COMMAND [PROOF]: runs shell text COMMAND, which must be harmless and print
-# PROOF. Sets `verdict` to accepted, not-allowed (the password was right), refused, last-try (it was not tried) or unusable.
-#
-# After a wrong password sudo asks again, and PAM would count a closed input or output as a second
-# failure. So both stay open, and sudo is killed.
-offer_password() {
-  verdict=last-try sudo_error='one more wrong sudo password would lock the account'
-  if is_last_try; then return; fi
-  sudo_error=$(
-    set -m
-    {
-      exec 3< <(run_with_open_input "$@" 2>&1)
-      watch_sudo "${3-}" <&3
-      cat <&3 >/dev/null &
-    } &
-    wait $!
-    kill -9 -- -$!
-  )
-  verdict=${sudo_error%% *} sudo_error=${sudo_error#* }
-} 2>/dev/null
+# run_with_password PASSWORD COMMAND: runs shell text COMMAND, whose sudo gets the password once it
+# has asked for it. A sudo that needs none would leave it on stdin, for the activation to read.
+run_with_password() {
+  local fifo=${TMPDIR:-/tmp}/deploy-guard-sudo.$$.$RANDOM$RANDOM prompt=deploy-guard-asks: quiet command=$2
+  for quiet in " -p '' " ' -p "" '; do command=${command/"$quiet"/ -p $prompt }; done
+  mkfifo -m 600 "$fifo" || return
+  {
+    # shellcheck disable=SC2016,SC2094 # the first line on stderr is the command's process id
+    SUDO_PROMPT=$prompt "$BASH" --norc -c 'echo $$ >&2 && exec "$@"' bash "$login_shell" -c "$command" \
+      < <(answer_sudo "$1" <"$fifo" 2>&3 3>&-) 2>"$fifo" 3>&-
+  } 3>&2 2>/dev/null
+}
 
-# offer_to_shell PASSWORD PREFIX: a wrapper or `sudo -i` may garble the prefix, and still end with 0.
-offer_to_shell() { offer_password "$1" "$2 printf %s-%s shell ran" shell-ran; }
+# Passes the stderr of `command` on, and is its stdin until sudo is through.
+answer_sudo() {
+  local LC_ALL=C secret=$1 pid char line='' began is_sent='' turn='' silences=0 length=0
+  trap '' PIPE
+  read -r pid
+  rm -f "$fifo"
+  while ((silences < 30 && length++ < 16384)); do
+    began=$SECONDS
+    if IFS= read -r -d '' -n 1 -t 1 char; then
+      line+=$char
+      case $is_sent:$line in
+        1:*'Sorry, try again'* | 1:*'failed, try again'* | 1:*"$prompt") stop_sudo 'sudo refused the password' ;;
+        :*"$prompt") line='' && { send_password || break; } ;;
+        :*[Pp]assword*': ') send_password || break ;;
+        # sudo-rs puts words of its own around the prompt.
+        '1:] '*': ') line='' ;;
+        *$'\n') printf %s "$line" >&2 && line='' ;;
+      esac
+    else
+      # Bash 3 has one status for a timeout and for the end.
+      (($? > 128 || (BASH_VERSINFO[0] < 4 && SECONDS > began))) || break
+      ! has_activation_started || break
+      # A wrapper, or a prompt of the user's own, may ask without a word.
+      if ((++silences == 2)) && [[ -z $is_sent && $command != *"$prompt"* ]]; then send_password || break; fi
+    fi
+  done
+  end_turn
+  printf %s "$line" >&2
+  exec cat >&2
+}
 
+# Fails if what asks is no longer sudo.
+send_password() {
+  ! has_activation_started || return
+  wait_for_turn
+  ! is_last_try 1 || stop_sudo 'one more wrong sudo password would lock the account'
+  is_sent=1
+  printf '%s\n' "$secret" 2>/dev/null || true
+}
+
+# After a wrong password sudo asks again, and PAM would count a closed stdin as a second failure.
+stop_sudo() {
+  local member _
+  echo "deploy-guard: $1" >&2
+  while read -r member _; do kill -9 "$member"; done < <(list_family && echo "$pid") 2>/dev/null
+  end_turn
+  exit
+}
+
+has_activation_started() { [[ $(list_family) == *activ* ]]; }
+
+# Prints the id and the name of process `pid` and of each below it.
+list_family() {
+  local all member parent name family=' ' known=''
+  all=$(ps -A -o pid= -o ppid= -o comm= 2>/dev/null)
+  while [[ $family != "$known" ]]; do
+    known=$family
+    while read -r member parent name; do
+      [[ ($member == "$pid" || $family == *" $parent "*) && $family != *" $member "* ]] || continue
+      family+="$member "
+      echo "$member ${name##*/}"
+    done < <(printf '%s\n' "$all")
+  done
+}
+
+# Whether $1 more failed logins would lock this account. The first is always worth the try.
 is_last_try() {
   local pam tally failures most=3 deny='[[:space:]]deny[[:space:]]*=[[:space:]]*([1-9][0-9]{0,8})'
   count_failed_logins || return
   if [[ $pam =~ $deny ]]; then most=${BASH_REMATCH[1]}; fi
-  ((failures > 0 && failures + 1 >= most))
+  ((failures + $1 > 1 && failures + $1 >= most))
 }
 
-run_with_open_input() {
-  SUDO_PROMPT=$'sudo is asking\n' "$login_shell" -c "$2" < <(printf '%s\n' "$1" && exec sleep 20 2>&-)
-  printf '\nsudo has ended with %s\n' $?
-}
-
-# Prints the verdict, and sudo's reason.
-watch_sudo() {
-  local line said='sudo did not answer' prompts=0 verdict=unusable proof=$1
-  while IFS= read -r -t 15 line; do
-    [[ $line != *"$proof" ]] || proof=
-    case $line in
-      *'try again'* | *'incorrect password'*) verdict=refused ;;
-      *'sudo is asking'*) ((++prompts == 1)) || verdict=refused ;;
-      'sudo has ended with 0') if [[ $proof ]]; then break; else verdict=accepted; fi ;;
-      'sudo has ended with '*) break ;;
-      *'not allowed to'* | *'not in the sudoers'* | *"can't do that"*) verdict=not-allowed said=$line ;;
-      ?*) said=$line ;;
-    esac
-    [[ $verdict == unusable || $verdict == not-allowed ]] || break
+# deploy-rs calls sudo twice at once. Where two failures are too many, one has to see the other's.
+wait_for_turn() {
+  local polls
+  is_last_try 2 || return 0
+  turn=/tmp/deploy-guard-sudo.$EUID
+  for ((polls = 0; polls < 50; polls++)); do
+    mkdir "$turn" 2>/dev/null && return
+    sleep 0.1
   done
-  [[ $verdict != refused ]] || said='sudo refused the password'
-  echo "$verdict $said"
 }
+
+end_turn() { [[ -z $turn ]] || rmdir "$turn" 2>/dev/null; }
+
+# offer_password PASSWORD COMMAND [PROOF]: runs shell text COMMAND, which must be harmless and print
+# PROOF. Sets `verdict` to accepted, not-allowed (the password was right), refused, last-try (it was
+# not tried) or unusable.
+offer_password() {
+  local output status
+  output=$(run_with_password "$1" "$2" 2>&1)
+  status=$?
+  sudo_error=${output##*$'\n'}
+  sudo_error=${sudo_error#'deploy-guard: '}
+  case $output in
+    *'sudo refused the password'* | *'incorrect password'*) verdict=refused sudo_error='sudo refused the password' ;;
+    *'would lock the account'*) verdict=last-try ;;
+    *'not allowed to'* | *'not in the sudoers'* | *"can't do that"*) verdict=not-allowed ;;
+    *) if [[ $status == 0 && $output == *"${3-}"* ]]; then verdict=accepted; else verdict=unusable; fi ;;
+  esac
+  sudo_error=${sudo_error:-'sudo did not answer'}
+}
+
+# offer_to_shell PASSWORD PREFIX: a wrapper or `sudo -i` may garble the prefix, and still end with 0.
+offer_to_shell() { offer_password "$1" "$2 printf %s-%s shell ran" shell-ran; }
 
 # As `try_root`. Where PAM lets sudo in by other means, the password is left unread, so all before
 # the NUL is passed over. That takes no variable, which `sudo -i` would expand.
