@@ -41,14 +41,15 @@ let
     )
   );
 
-  # Without comments and indentation, as the guard sends it.
+  # Without comments and indentation, as the guard sends it. The first line names the release.
   helper =
     let
       text = concatStringsSep "\n" (map (name: builtins.readFile (../remote + "/${name}")) helperFiles);
       code = line: if builtins.isString line then match " *([^# ].*)" line else null;
       lines = builtins.filter builtins.isList (map code (builtins.split "\n" text));
+      compact = concatStringsSep "\n" (builtins.concatLists lines) + "\n";
     in
-    builtins.toFile "deploy-guard-helper" (concatStringsSep "\n" (builtins.concatLists lines));
+    builtins.toFile "deploy-guard-helper" "#${builtins.hashString "sha256" compact}\n${compact}";
 
   startHelper = builtins.toFile "deploy-guard-start-helper" ''
     closure=$1; set --

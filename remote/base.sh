@@ -94,16 +94,19 @@ attempt_write() { write_file "$@" 2>/dev/null || attempt write_file "$@"; }
 open_directory() {
   local listing
   umask 022
+  shared_umask=022 share_group=
   [[ -d $1 ]] || attempt mkdir -p "$1" || return
+  # The usual one is not worth a process. Should it be open to all even so, they can still rename.
+  [[ $EUID != 0 || ! -O $1 || ! -G $1 || -g $1 || -k $1 ]] || return 0
   attempt ls -ldn "$1"
   # shellcheck disable=SC2206 # only the mode and the numeric group are used
   listing=($output)
-  share_group=
   case ${listing[0]} in
-    ????????w*) umask 000 ;;
-    ?????ws*) umask 002 ;;
-    ?????w*) umask 002 && share_group=${listing[3]} ;;
+    ????????w*) shared_umask=000 ;;
+    ?????ws*) shared_umask=002 ;;
+    ?????w*) shared_umask=002 share_group=${listing[3]} ;;
   esac
+  umask $shared_umask
 }
 
 share() { [[ -z $share_group ]] || chgrp -h "$share_group" "$1" 2>/dev/null || true; }

@@ -3,15 +3,16 @@
 
 # enter_gate CLOSURE...: these are about to be activated. The others that it tries are all root's.
 enter_gate() {
-  local candidate gate way verdict refusal=$sudo_error
+  local candidate gate release way verdict refusal=$sudo_error
   [[ $is_shut_out ]] || return 0
   for candidate in "$@" "$profiles_dir/system" "$(roots_link "$run_dir/gate")" "$profiles_dir"/per-user/root/*; do
     [[ $candidate == /* && $candidate != *-link && -f $candidate/.deploy-guard/helper ]] || continue
     gate=$(cd -P "$candidate" && pwd)
     [[ $gate == /* && $gate != *[!-+./0-9A-Z_a-z]* ]] || continue
     # Another release's helper may not understand the requests.
-    # shellcheck disable=SC1091 # built by nix/gate.nix
-    if [[ $(source "$gate/.deploy-guard/helper" && declare -f) != "$(declare -f)" ]]; then
+    read -r release <"$gate/.deploy-guard/helper"
+    # shellcheck disable=SC2154 # src/helper/script.rs sets it
+    if [[ $release != "#$helper_digest" ]]; then
       sudo_error="$refusal; the gate is from another release of the guard"
       continue
     fi

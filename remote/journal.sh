@@ -3,6 +3,7 @@
 journal=$state_dir/journal.jsonl
 old_journal=$state_dir/journal.1.jsonl
 journal_limit=8388608
+was_journal_measured=
 
 # Stamps the JSON object $1 with the host's time, for `write_journal`.
 add_entry() {
@@ -40,7 +41,10 @@ prepare_journal() {
   [[ -z $is_journal_ready ]] || return 0
   may_write "$state_dir" || { explain_unwritable "$state_dir" && return 1; }
   if is_plain_file "$journal"; then
-    if is_journal_full || [[ ! -w $journal ]]; then replace_journal; fi
+    if [[ ! -w $journal ]] || { [[ -z $was_journal_measured ]] && is_journal_full; }; then
+      replace_journal
+    fi
+    was_journal_measured=1
   elif [[ -e $journal || -L $journal ]]; then
     error="$journal is not a plain file"
     return 1
@@ -56,8 +60,12 @@ prepare_journal() {
   is_journal_ready=1
 }
 
+# It starts a process only to learn why a write has failed, which may have left half a line.
 append_to_journal() {
-  attempt append_text "$torn$1" || { error=${error%%$'\n'*} && return 1; }
+  if ! append_text "$torn$1" 2>/dev/null && ! attempt append_text $'\n'"$1"; then
+    error=${error%%$'\n'*}
+    return 1
+  fi
   torn=
 }
 
@@ -65,6 +73,7 @@ create_journal() { printf '' >>"$journal"; }
 
 # In whole lines, so that writers cannot interleave: printf writes a long line in pieces.
 append_text() {
+  local status
   # It creates the journal if that has just been rotated.
   umask 022
   if ((${#1} < 1000)); then
@@ -72,16 +81,19 @@ append_text() {
   else
     printf %s "$1" | dd obs=1048576 >>"$journal"
   fi
+  status=$?
+  umask "${shared_umask:-022}"
+  return "$status"
 }
 
-ends_in_newline() { tail -c 1 "$1" 2>/dev/null | read -r _; }
+ends_in_newline() { read -r _ < <(exec tail -c 1 "$1" 2>/dev/null); }
 
 is_journal_full() {
-  local listing
-  attempt ls -ln "$journal" || return
-  # shellcheck disable=SC2206 # only the size is used
-  listing=($output)
-  is_number "${listing[4]}" && ((listing[4] > journal_limit))
+  local size
+  attempt wc -c "$journal" || return
+  # BSD's has spaces in front.
+  size=${output#"${output%%[! ]*}"} && size=${size%% *}
+  is_number "$size" && ((size > journal_limit))
 }
 
 # Rotates a full journal, or copies one that was made before the directory was shared.

@@ -5,6 +5,7 @@ lease_dir=$run_dir/lease
 ended_file=$run_dir/.ended
 lease_fields=(version id holder workspace reason ttl acquired renewed boot phase call parents
   outcome pulse interrupted baseline keep min_version clock)
+printf -v lease_keys '=%s=' "${lease_fields[@]}"
 
 clear_lease() {
   lease_version=1 lease_id='' lease_holder='' lease_workspace='' lease_reason='' lease_ttl=''
@@ -92,11 +93,11 @@ parse_meta() {
   set +f
   lease_version=
   for line in "${lines[@]}"; do
-    if [[ $line == before.* ]]; then
-      lease_before+=${line#before.}$'\n'
-    elif [[ $line == [a-z]*=* && $IFS${lease_fields[*]}$IFS == *"$IFS${line%%=*}$IFS"* ]]; then
-      is_text "${line#*=}" || return
+    if [[ $line == [a-z]*=* && $lease_keys == *"=${line%%=*}="* ]]; then
+      [[ $line != *[\"\\[:cntrl:]]* ]] || is_text "${line#*=}" || return
       printf -v "lease_${line%%=*}" %s "${line#*=}"
+    elif [[ $line == before.* ]]; then
+      lease_before+=${line#before.}$'\n'
     else
       lease_unknown+=$line$'\n'
     fi

@@ -1,5 +1,6 @@
 # Answers requests until stdin ends. A request is lines of `#KEY=VALUE` and then `#end`: without
-# that line nothing is done, and a line that strays into a shell is a comment.
+# that line nothing is done, and a line that strays into a shell is a comment. `#code=N` is followed
+# by N bytes of functions that only this request needs; see src/helper/parts.rs.
 
 serve() {
   local answered='' waiter=''
@@ -32,6 +33,7 @@ read_request() {
     key=${line%%=*}
     case $key in
       '#end') return 0 ;;
+      '#code') load "${line#*=}" || return 1 ;;
       '#cancel') ask_cancels+=("${line#*=}") ;;
       '#profile') ask_profiles+=("${line#*=}") ;;
       '#unit') ask_unit_names+=("${line#*=}") ;;
@@ -96,7 +98,7 @@ print_reply() {
   [[ -n $outcome ]] || reply+=null
   reply+=',"lease":'$json',"found":'$found',"queue":['"${queue[*]}"'],"machine":"'$machine'"'
   reply+=',"cannot_lock":"'$cannot_lock'","journal_error":"'$journal_error'","facts":'$facts
-  reply+=',"places":['"${places[*]}"'],"now_ms":'$now
+  reply+=',"boot":"'$boot'","places":['"${places[*]}"'],"now_ms":'$now
   freeze_to_json
   reply+=',"freeze":'$json',"found_freeze":'$found_freeze',"keep_error":"'$keep_error'"'
   reply+=',"is_barred":'$is_barred',"note_error":"'$note_error'"'

@@ -13,10 +13,10 @@ leave_session() {
   else
     [[ -n $2 ]] && ask_systemd "$2busctl $call" "$3"
   fi || { use_own_manager && return; }
-  for ((polls = 0; polls < 200; polls++)); do
+  for ((polls = 0; polls < 700; polls++)); do
     read_cgroup
     [[ $cgroup != */"$scope" ]] || break
-    sleep 0.01
+    sleep 0.002
   done
 }
 

@@ -5,6 +5,7 @@
 # which a full disk still takes: `starter.BOOT.PID`, `runner.BOOT.PID` and `status.N.STATUS`.
 
 kept_tasks=10
+has_runner=
 # A switch may fill /tmp or mount another over it, and logind empties a user's folders in memory.
 task_homes=("${run_dir%/*}" "$root/var/tmp" "$root/tmp" "$root$HOME")
 
@@ -78,6 +79,12 @@ launch_runner() {
   local runner
   printf -v runner '%q ' exec -a "$1" "$BASH" --norc -c \
     "$(declare -f run_commands)"$'\nrun_commands "$@"' "$1" "$folder" "${@:3}"
+  # It prints nothing. The end of this pipe tells of its end, which spares the follower a fast poll.
+  exec 6< <(start_runner "$runner"$'\n'"$2" 2>/dev/null)
+  has_runner=1
+}
+
+start_runner() {
   # A process group of its own keeps the signals for this session from it.
   set -m
   (
@@ -85,8 +92,7 @@ launch_runner() {
     if [[ -n $login_locale ]]; then LC_ALL=$login_locale; else unset LC_ALL; fi
     # Not as arguments, in which systemd-run would expand variables.
     exec "${launcher[@]}" "$BASH" --norc -s
-  ) < <(printf '%s\n%s' "$runner" "$2") >/dev/null 2>&1 &
-  set +m
+  ) < <(printf %s "$1") &
   : >"$folder/runner.$boot.$!"
 }
 
@@ -97,10 +103,10 @@ run_commands() {
   for command in "${@:3}"; do
     number=$((number + 1))
     # tee goes on reading when the disk is full, where a command that writes there itself would die.
-    exec 4> >(exec tee -a "$1/$number.log")
+    exec 4> >(exec tee -a "$1/$number.log" >/dev/null)
     log=$! out=$!
     if [[ $2 == apart ]]; then
-      exec 5> >(exec tee -a "$1/$number.out" 4>&-)
+      exec 5> >(exec tee -a "$1/$number.out" >/dev/null 4>&-)
       out=$!
     else
       exec 5>&4
@@ -109,9 +115,9 @@ run_commands() {
     status=$?
     exec 4>&- 5>&-
     # The output is whole once tee has ended, which a daemon that was left behind can prevent.
-    for ((polls = 0; polls < 200; polls++)); do
+    for ((polls = 0; polls < 400; polls++)); do
       kill -0 "$log" || kill -0 "$out" || break
-      sleep 0.005 || break
+      sleep 0.001 || break
     done
     : >"$1/status.$number.$status"
   done
@@ -153,7 +159,7 @@ follow_task() {
 
 # Sets `status` to that of command $1. Fails if the task has ended and left none.
 follow_command() {
-  local is_running marks pause polls=0
+  local is_running marks
   while :; do
     # In this order, so that nothing can be written after the last look.
     if is_task_running "$folder"; then is_running=1; else is_running=''; fi
@@ -165,10 +171,20 @@ follow_command() {
     [[ -n $is_running ]] || return 1
     # This also ends a follower whose connection has gone.
     printf '\ntask-alive\n' || exit
-    if ((polls++ < 100)); then pause=0.01; else pause=0.1; fi
-    sleep $pause 2>/dev/null || sleep 1
+    await_news
   done
 }
+
+# Returns after a moment, or as soon as the runner that this shell has started ends.
+await_news() {
+  if [[ -n $has_runner ]]; then
+    read -r -t 0.05 _ <&6
+    # Bash 3.2 knows no such timeout, and so goes on to sleep.
+    (($? > 128)) || has_runner=
+  else
+    sleep 0.05 || sleep 1
+  fi
+} 2>/dev/null
 
 # src/task/transcript.rs reads these lines.
 print_new_output() {

@@ -30,29 +30,31 @@ report_units() {
 # Details cost milliseconds a unit, so they are only for the units that were asked for, and for those
 # that can be in a restart loop: the services that started last, and those between two starts.
 query_units() {
-  local IFS=$'\n' backslash=$'\\' list name names
+  local IFS=$'\n' backslash=$'\\' list names started=() waiting=()
+  exec 8< <(list_started_services)
   list=$(systemctl list-units --all --full --plain --no-legend --no-pager \
     --type=service,socket,timer,path,mount,automount,swap,target) || return
-  printf '%s\n' "$list" '== recent'
-  names=("${ask_unit_names[@]//"$backslash$backslash"/"$backslash"}")
   set -f
-  for name in $(last_started_services) $(services_between_starts <<<"$list"); do
-    names+=("$name")
-    printf '%s\n' "$name"
-  done
-  echo '== details'
+  read -r -d '' -a started <&8
+  started=("${started[@]:0:most_unasked}")
+  # shellcheck disable=SC2207 # split at newlines, with globbing off
+  [[ $list != *auto-restart* ]] || waiting=($(services_between_starts <<<"$list"))
+  names=("${started[@]#*:}" "${waiting[@]}")
+  printf '%s\n' "$list" '== recent' "${names[@]}" '== details'
+  names+=("${ask_unit_names[@]//"$backslash$backslash"/"$backslash"}")
   if ((${#names[@]} > 0)); then
     systemctl show --no-pager --property="$unit_properties" -- "${names[@]}" || return
   fi
   echo '== end'
 }
 
-# Of the last minutes, newest first. A service that keeps restarting comes to the top again each time.
-last_started_services() {
-  cd "$root/run/systemd/units" 2>/dev/null || return 0
-  QUOTING_STYLE=literal find . -name 'invocation:*.service' ! -name '*:user*@*' -mmin -5 \
-    -exec ls -dt {} + 2>/dev/null | head -n "$most_unasked" | cut -d : -f 2-
-}
+# Prints `./invocation:NAME` for those of the last minutes, newest first. A service that keeps
+# restarting comes to the top again each time.
+list_started_services() {
+  cd "$root/run/systemd/units" || return
+  QUOTING_STYLE=literal exec find . -name 'invocation:*.service' ! -name '*:user*@*' -mmin -5 \
+    -exec ls -dt {} +
+} 2>/dev/null
 
 services_between_starts() {
   tr -s ' ' | grep -E '^[^ ]+ [^ ]+ [^ ]+ [^ ]*auto-restart' | head -n "$most_unasked" | cut -d ' ' -f 1

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::exit::{Exit, Stop};
 use crate::fleet::{Fleet, Unresolved};
 use crate::helper::{Op, Spool};
-use crate::lease::{Host, Leases, Survey};
+use crate::lease::{Also, Host, Leases, Survey};
 use crate::ui;
 
 /// Each journal waits in a temporary file until it has been gone through.
@@ -21,11 +21,11 @@ pub struct Journals<T> {
     pub results: Vec<Result<T, String>>,
 }
 
-/// Hands `digest` the last `tail` lines of each host's journal, or all, and learns what the host
-/// runs. Warns of gaps.
+/// Hands `digest` the last `tail` lines of each host's journal, or all. Warns of gaps.
 pub async fn read_journals<T>(
     context: &Context,
     tail: Option<usize>,
+    also: Also,
     digest: impl Fn(&Spool) -> io::Result<T>,
 ) -> Result<Journals<T>, Stop> {
     let Fleet { nodes, unresolved } = context.fleet().await?;
@@ -35,7 +35,7 @@ pub async fn read_journals<T>(
     let read = async |host: &mut Host| {
         host.answer.as_ref().map_err(ToString::to_string)?;
         let _reading = readers.acquire().await;
-        let answer = host.ask(host.request_with_facts(Op::ReadJournal { lines: tail })).await;
+        let answer = host.ask(host.request_and(Op::ReadJournal { lines: tail }, also)).await;
         let reply = answer.map_err(|why| why.to_string())?;
         reply
             .journal_error

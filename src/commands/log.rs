@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::exit::{Ending, Exit};
 use crate::fleet::{Flake, Node};
 use crate::journal::{self, Entry, EntryGroup, Grouper, Merger, Stamp};
-use crate::lease::Host;
+use crate::lease::{Also, Host};
 use crate::ui;
 use crate::ui::history::Printer;
 
@@ -44,7 +44,9 @@ pub async fn log(
         false => Entry::parse(line).map_or(Ok(()), add),
     };
     let tail = tail.filter(|lines| *lines < 1 << 30);
-    let journals = read_journals(context, tail, |journal| journal.each_line(add_line)).await?;
+    let journals =
+        read_journals(context, tail, Also::default(), |journal| journal.each_line(add_line))
+            .await?;
     let added =
         journal::read_local().filter(|entry| journals.includes(&entry.stamp)).try_for_each(add);
 

@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::exit::{Ending, Exit};
 use crate::helper::{Records, Spool};
 use crate::journal::{self, Entry, Event, Expectation, Mismatch, Provenance, Snapshot};
-use crate::lease::{Host, Liveness, Survey, is_running_here};
+use crate::lease::{Also, Host, Liveness, Survey, is_running_here};
 use crate::ui;
 use crate::ui::report::Report;
 
@@ -20,7 +20,8 @@ struct Fields {
 
 pub async fn reconcile(context: &Context, accept: bool) -> Ending {
     let command_line = &context.command_line;
-    let mut journals = read_journals(context, None, follow).await?;
+    let mut journals =
+        read_journals(context, None, Also { facts: true, units: false }, follow).await?;
     follow_local(journals.results.iter_mut().flatten().collect());
     let settings = &context.settings;
     if accept && !settings.dry_run {

@@ -40,7 +40,7 @@ impl Client {
     pub async fn ask(&mut self, request: &Request, unanswered: &mut Vec<RequestId>) -> Answer {
         let pool = self.pool.clone();
         let _active = pool.active.acquire().await;
-        self.permit = self.permit.take().or_else(|| pool.kept.clone().try_acquire_owned().ok());
+        self.permit = self.permit.take().or_else(|| pool.keep_session());
         let mut answer = match self.session {
             Some(_) => self.ask_once(request, unanswered).await,
             None => pool.throttle(Box::pin(self.ask_once(request, unanswered))).await,

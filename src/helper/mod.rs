@@ -3,7 +3,9 @@
 mod abandoned;
 mod client;
 mod codec;
+mod library;
 mod one_off;
+mod parts;
 mod password;
 mod reply;
 mod request;

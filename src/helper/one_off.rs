@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::script::compact;
+use super::library::Library;
+use super::script::script;
 use crate::clock;
 use crate::debug_log::Timed;
 use crate::ssh::{Cause, Shell, Unreachable};
@@ -31,17 +32,11 @@ impl OneOff {
     pub fn new(files: &[&str], call: &[&str], sudo: Option<&str>) -> Self {
         let marker = format!("result-{:016x} ", fastrand::u64(..));
         let prelude = sudo.map(|sudo| super::sudo::prelude(sudo, false)).unwrap_or_default();
-        let start =
-            compact(&[include_str!("../../remote/paths.sh"), include_str!("../../remote/load.sh")]);
-        let files = compact(&[&[include_str!("../../remote/base.sh")], files].concat());
-        let function = call[0].to_owned();
-        let call = shell_words(call);
-        let body = format!("{files}{call} </dev/null\nprintf '\\n%s\\n' \"{marker}$result\"\n");
-        Self {
-            function,
-            text: format!("{prelude}{start}load {}; exit\n{body}", body.len()),
-            marker,
-        }
+        let library = Library::new(&[&[include_str!("../../remote/base.sh")], files].concat());
+        let (function, call) = (call[0].to_owned(), shell_words(call));
+        let needed = library.needed_by(&call);
+        let code = format!("{needed}{call} </dev/null\nprintf '\\n%s\\n' \"{marker}$result\"\n");
+        Self { function, text: script(&prelude, &code), marker }
     }
 
     pub async fn run<T: DeserializeOwned>(&self, shell: Shell) -> Result<T, Unreachable> {

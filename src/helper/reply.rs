@@ -38,7 +38,9 @@ pub struct Reply {
     /// Why a note that was sent may not outlast a reboot.
     #[serde(deserialize_with = "unless_empty")]
     pub note_error: Option<String>,
-    /// The same for all logins to one machine.
+    /// Containers share their host's.
+    pub boot: String,
+    /// The same for all logins to one machine, if asked for.
     #[serde(deserialize_with = "unless_empty")]
     pub machine: Option<String>,
     /// The account that logged in.

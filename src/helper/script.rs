@@ -1,26 +1,26 @@
-//! The files in remote/, joined into what `bash -s` is given.
+//! The start of what `bash -s` is given: the way to root, and then the code in one piece.
 
 use std::sync::LazyLock;
 
 use super::Sudo;
+pub(super) use super::library::compact;
+use super::parts::{self, Parts};
 
-static PATHS: LazyLock<String> =
-    LazyLock::new(|| compact(&[include_str!("../../remote/paths.sh")]));
-static LOAD: LazyLock<String> = LazyLock::new(|| compact(&[include_str!("../../remote/load.sh")]));
-static SERVE: LazyLock<String> = LazyLock::new(|| compact(&include!("../../remote/helper.rs")));
+static START: LazyLock<String> = LazyLock::new(|| {
+    compact(&[include_str!("../../remote/paths.sh"), include_str!("../../remote/load.sh")])
+});
 
-/// With `sudo`, it first turns into root if it has to and can.
-pub fn script(sudo: Option<&Sudo>) -> Vec<u8> {
-    let (paths, load, serve) = (&*PATHS, &*LOAD, &*SERVE);
-    let prelude = sudo.map(Sudo::prelude).unwrap_or_default();
-    let (gate, enter_gate) = sudo.map(Sudo::gate_login).unwrap_or_default();
-    let start = format!("load {} && {{ {enter_gate}serve; }}; exit", serve.len());
-    format!("{prelude}{gate}{paths}{load}{start}\n{serve}").into_bytes()
+/// Runs `code` once all of it has arrived. `prelude` may turn into root first.
+pub(super) fn script(prelude: &str, code: &str) -> String {
+    format!("{prelude}{}load {}; exit\n{code}", *START, code.len())
 }
 
-/// Strips comments and indentation, since the script is sent with every session.
-pub(super) fn compact(files: &[&str]) -> String {
-    let lines = files.iter().flat_map(|file| file.lines()).map(str::trim_start);
-    let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-    code.flat_map(|line| [line, "\n"]).collect()
+/// The helper. With `sudo`, it first turns into root if it has to and can.
+pub(super) fn helper(sudo: Option<&Sudo>) -> (Parts, String) {
+    let prelude = sudo.map(Sudo::prelude).unwrap_or_default();
+    let (gate, enter_gate) = sudo.map(Sudo::gate_login).unwrap_or_default();
+    let digest = sudo.map(|_| format!("helper_digest={}\n", parts::digest())).unwrap_or_default();
+    let last = format!("{gate}{digest}{enter_gate}serve\n");
+    let (parts, code) = Parts::start(&last);
+    (parts, script(&prelude, &(code + &last)))
 }

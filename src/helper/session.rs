@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::script::script;
+use super::parts::Parts;
+use super::script;
 use super::{Answer, Op, Reply, Request, RequestId, Spool, Sudo};
 use crate::clock;
 use crate::ssh::{Cause, Shell, Unreachable};
@@ -27,6 +28,7 @@ const CHUNK: usize = 64 << 10;
 
 pub struct Session {
     shell: Shell,
+    parts: Parts,
     unsent: Vec<u8>,
     /// Added to the silence that is allowed before the first reply.
     startup_time: Duration,
@@ -34,7 +36,8 @@ pub struct Session {
 
 impl Session {
     pub fn new(shell: Shell, sudo: Option<&Sudo>, startup_time: Duration) -> Self {
-        Self { shell, unsent: script(sudo), startup_time }
+        let (parts, script) = script::helper(sudo);
+        Self { shell, parts, unsent: script.into_bytes(), startup_time }
     }
 
     /// Safe to drop: the request is still sent ahead of the next, and its reply passed over.
@@ -44,6 +47,7 @@ impl Session {
         id: RequestId,
         abandoned: &[RequestId],
     ) -> Answer {
+        self.unsent.extend(self.parts.add_for(request).bytes());
         self.unsent.extend(request.encode(id, abandoned).bytes());
         let answer = clock::timeout(LONGEST_ANSWER, self.read_reply(id, request)).await;
         answer.unwrap_or_else(|| Err(Cause::NoReply.because("the host prints without end")))

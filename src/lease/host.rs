@@ -37,6 +37,8 @@ pub struct Host {
     pub(super) logins: Vec<HostLogin>,
     /// The index of the login that requests go through.
     pub(super) preferred: usize,
+    /// Empty until it has answered.
+    pub(super) boot: String,
     pub(super) machine: Option<String>,
     pub(super) unanswered: Vec<RequestId>,
     /// A `Take` was sent and not undone, whether or not it was answered.
@@ -144,6 +146,7 @@ impl Host {
             waiting_since_ms: None,
             logins: vec![login],
             preferred: 0,
+            boot: String::new(),
             machine: None,
             unanswered: Vec::new(),
             may_hold: false,
@@ -277,6 +280,7 @@ impl Host {
             }
             self.lease.clone_from(&reply.lease);
             self.queue.clone_from(&reply.queue);
+            self.boot.clone_from(&reply.boot);
             self.machine = reply.machine.clone().or(self.machine.take());
             self.was_reached = true;
             self.last_reply = Stopwatch::start();

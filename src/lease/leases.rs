@@ -125,6 +125,7 @@ impl Leases {
         if !changed.is_empty() {
             let is_changed = |host: &Host| host.nodes().any(|n| changed.contains(&n.destination));
             self.survey(survey, |host| host.answer.is_ok() || is_changed(host)).await;
+            self.identify().await;
             self.hosts = machines::merge(std::mem::take(&mut self.hosts));
             self.position.note_own_leases(&self.hosts);
             self.position.restore_number(&self.hosts);
@@ -148,13 +149,12 @@ impl Leases {
     }
 
     async fn look(&mut self, survey: Survey, which: impl Fn(&Host) -> bool) {
-        let (force, identify) = (self.call.terms.force.clone(), self.hosts.len() > 1);
+        let force = self.call.terms.force.clone();
         let look = Op::Look { intent: survey.intent, force, tidy: !survey.is_read_only };
         let began = Instant::now();
         self.each(Some("contacting hosts"), which, async |host| {
             let request = Request {
                 facts: survey.with_facts,
-                identify: identify && host.machine.is_none(),
                 check_room: survey.checks_room,
                 ..host.request(look.clone())
             };
@@ -166,6 +166,15 @@ impl Leases {
             }
         })
         .await;
+    }
+
+    /// Asks those hosts which machine they are that may be the same as another.
+    async fn identify(&mut self) {
+        let due = machines::in_doubt(&self.hosts);
+        let ask = async |host: &mut Host| {
+            let _ = host.ask(Request { identify: true, ..host.request(Op::READ) }).await;
+        };
+        self.each(None, |host| due.contains(host), ask).await;
     }
 
     /// Forgets how the logins that `which` picks have failed, so that they are tried afresh.

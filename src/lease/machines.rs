@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::HostSet;
 use super::host::{Hold, Host};
 use crate::fleet::{Destination, Node};
 use crate::model::{LeaseId, Outcome};
@@ -14,6 +15,16 @@ enum Identity {
     Lease(LeaseId),
     /// One node at one address, whichever account logs in.
     Address(String, Destination),
+}
+
+/// The hosts that have no machine id yet, and the same boot id as another.
+pub fn in_doubt(hosts: &[Host]) -> HostSet {
+    let mut by_boot: HashMap<&str, Vec<&Host>> = HashMap::new();
+    for host in hosts.iter().filter(|host| !host.boot.is_empty()) {
+        by_boot.entry(&host.boot).or_default().push(host);
+    }
+    let sharing = by_boot.into_values().filter(|hosts| hosts.len() > 1).flatten();
+    sharing.filter(|host| host.machine.is_none()).collect()
 }
 
 /// Hosts that answered are merged only by machine id. A silent one joins by its lease or address.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use tokio::sync::{Mutex, Notify, Semaphore};
+use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
 
 use super::first_hop::FirstHop;
 use super::reaper::Reaper;
@@ -25,8 +25,9 @@ const MOST_BUSY: usize = 32;
 /// When no login has ended for this long, they are waiting on the network and use no CPU.
 const LULL: Duration = Duration::from_millis(300);
 const FILES_FOR_THE_REST: usize = 32;
-const FILES_TO_OPEN_A_SESSION: usize = 5;
-const FILES_TO_KEEP_A_SESSION: usize = 2;
+const FILES_TO_OPEN_A_SESSION: usize = 4;
+/// The most that macOS allows.
+const MOST_FILES: u64 = 10240;
 
 pub struct Pool {
     pub(super) tell: Tell,
@@ -35,8 +36,8 @@ pub struct Pool {
     pub active: Semaphore,
     busy: Semaphore,
     login_ended: Notify,
-    /// One for each session that stays open between requests.
-    pub kept: Arc<Semaphore>,
+    /// The files for the sessions that stay open between requests.
+    kept: Arc<Semaphore>,
     /// Each login will serve more than the helper's shell, so a master is worth its cost.
     pub expects_more_shells: Cell<bool>,
     pub(super) has_terminal: bool,
@@ -51,7 +52,7 @@ impl Pool {
     pub fn new(timeout: Option<Duration>, tell: Tell) -> Self {
         let files = file_limit().saturating_sub(FILES_FOR_THE_REST);
         let active = (files / 8).clamp(1, MOST_AT_ONCE);
-        let kept = files.saturating_sub(active * FILES_TO_OPEN_A_SESSION) / FILES_TO_KEEP_A_SESSION;
+        let kept = files.saturating_sub(active * FILES_TO_OPEN_A_SESSION);
         Self {
             tell,
             timeout,
@@ -67,6 +68,13 @@ impl Pool {
             scripts: OnceCell::new(),
             reaper: OnceCell::new(),
         }
+    }
+
+    /// The right to leave a session open between requests, if the file limit allows one more.
+    pub fn keep_session(&self) -> Option<OwnedSemaphorePermit> {
+        // A shell through a master also has a connection to that.
+        let files = if self.expects_more_shells.get() { 2 } else { 1 };
+        self.kept.clone().try_acquire_many_owned(files).ok()
     }
 
     /// Runs `opening`, which starts a session, once few others are busy doing so.
@@ -115,12 +123,12 @@ impl Pool {
     }
 }
 
-/// Raises macOS's 256 to the 1,024 that is usual elsewhere.
+/// Raises it as far as that is allowed, since a session that is closed has to be opened again.
 fn file_limit() -> usize {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((256, 256));
-    let usual = hard.min(1024);
-    let is_raised = soft < usual && setrlimit(Resource::RLIMIT_NOFILE, usual, hard).is_ok();
-    (if is_raised { usual } else { soft }).min(1 << 16) as usize
+    let wanted = hard.min(MOST_FILES);
+    let is_raised = soft < wanted && setrlimit(Resource::RLIMIT_NOFILE, wanted, hard).is_ok();
+    (if is_raised { wanted } else { soft }).min(1 << 16) as usize
 }
 
 /// Whether a prompt would reach a person: a terminal that is in use, with us in its foreground.
