@@ -13,6 +13,7 @@ mod kept;
 mod long_queue;
 mod lost_leases;
 mod model;
+mod parts;
 mod predictions;
 mod races;
 mod roots;
