@@ -161,7 +161,7 @@ impl<'a> Wait<'a> {
                 (had_system && now.running_system().is_none()).then_some(BootState::InInitrd)
             }
             Ok(_) => Some(BootState::StillUp),
-            Err(why) if why.is_booting() => Some(BootState::InInitrd),
+            Err(why) if why.is_booting() || why.may_be_at_prompt() => Some(BootState::InInitrd),
             Err(why) => {
                 if why.is_refusal() || why.cause == Cause::SignIn {
                     host.preferred_client().allow_prompts();
@@ -175,7 +175,8 @@ impl<'a> Wait<'a> {
 async fn rehearse_knock(host: &mut Host, boot: &str) -> Option<Knock> {
     let node = host.nodes().find(|node| node.destination == *host.destination())?.clone();
     let Destination::Ssh(login) = node.destination else { return None };
-    host.during(Knock::rehearse(login, node.folder, boot)).await
+    let pool = host.call.pool.clone();
+    host.during(Knock::rehearse(login, node.folder, &pool, boot)).await
 }
 
 /// Waits until systemd has finished the boot, for at most `limit`. What is left is for the health check.

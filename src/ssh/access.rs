@@ -53,7 +53,9 @@ impl Access {
 
     /// Logs in first, unless the last login still stands.
     pub async fn open_shell(&mut self, pool: &Pool) -> Result<Shell, Unreachable> {
-        self.master.take_if(|master| !master.is_open());
+        if self.master.take_if(|master| !master.is_open()).is_some() {
+            self.distrust();
+        }
         let mut login = match self.master.take() {
             Some(master) => master,
             None => self.log_in(pool).await?,
@@ -86,6 +88,7 @@ impl Access {
     /// Drops the login after a session has failed, unless it is one that cannot be made again.
     pub fn distrust(&mut self) {
         self.master.take_if(|master| matches!(master, OpenLogin::Unattended(_)));
+        self.ssh.may_be_booting.set(true);
     }
 
     /// Where the first login needed a person, lets the next one ask again.
@@ -108,6 +111,7 @@ impl Access {
                 login.await.map(OpenLogin::Unattended)
             }
         };
+        self.ssh.may_be_booting.set(result.is_err());
         match (&result, &self.history) {
             (Ok(OpenLogin::Unattended(_)), _) => self.history = LoginHistory::HasWorked,
             (Err(failure), LoginHistory::NeverWorked) if failure.is_refusal() => {
@@ -141,6 +145,7 @@ impl Access {
         let (penalty, first_hop) = (Penalty::of(&self.ssh), pool.first_hop(self.ssh.first_hop()));
         let _mutex = penalty.wait_for_room(&first_hop.penalty_mutex).await;
         // Nobody should have to answer twice.
+        self.ssh.may_be_booting.set(false);
         self.ssh.prefer_master().await;
         if let Some(process) = attended::log_in(pool, &self.ssh).await? {
             return Ok(OpenLogin::Attended(process));

@@ -12,6 +12,7 @@ use std::time::Duration;
 use nix::sys::signal::{self, SigHandler, SigSet, Signal};
 use nix::unistd::{getpgrp, tcsetpgrp};
 
+use super::greeting::Greeting;
 use super::process::Process;
 use super::program::Ssh;
 use super::scripts::Jumps;
@@ -24,7 +25,7 @@ pub async fn log_in(pool: &Pool, ssh: &Ssh) -> Result<Option<Process>, Unreachab
     let _mutex = pool.terminal.lock().await;
     let path = pool.new_path()?;
     // Below INFO, ssh does not show a host's sign-in link.
-    let mut command = ssh.log_in(&path, &["LogLevel=INFO"]);
+    let mut command = ssh.log_in(&path, &["LogLevel=INFO"], Greeting::OnRequest);
     if let Some(scripts) = pool.scripts().filter(|_| ssh.proxy().is_some()) {
         scripts.unshare_jumps(&mut command, Jumps::Attended);
     }
@@ -33,7 +34,7 @@ pub async fn log_in(pool: &Pool, ssh: &Ssh) -> Result<Option<Process>, Unreachab
     let login = async {
         let _over = PromptOver(pool.tell);
         let _loan = TerminalLoan::to(&mut command)?;
-        let mut process = Process::start(command, path, ssh.mode())?;
+        let mut process = Process::start(command, path, ssh.mode(), Greeting::OnRequest)?;
         process.settle().await;
         Ok(process)
     };

@@ -1,9 +1,7 @@
 //! Asking a booting host for its boot id, and sending it nothing.
 //!
-//! An initrd's sshd may run a passphrase prompt in place of any command. That takes the helper's first
-//! line for a passphrase, and the end of its input too, and allows three tries. So this login has a
-//! stdin that never ends, and one that gets no answer is left to the host to close, even when the
-//! guard exits.
+//! A passphrase prompt is expected here, so this goes further than [`super::greeting`]: it knows one
+//! within seconds, logs in to it only once, and has a stdin that does not end even if the guard is killed.
 
 use std::fs::File;
 use std::io;
@@ -11,12 +9,12 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Child;
 use std::time::{Duration, Instant};
 
-use super::options::usable;
+use super::program::Ssh;
 use super::stderr::AUTHENTICATED;
-use super::{Cause, Unreachable};
+use super::{Cause, Pool, Unreachable};
 use crate::child::detach;
 use crate::fleet::Login;
 
@@ -24,11 +22,7 @@ use crate::fleet::Login;
 const QUESTION: &str =
     "sh -c 'test -e /etc/initrd-release || echo boot-id $(cat /proc/sys/kernel/random/boot_id)'";
 const ANSWER: &str = "boot-id ";
-const OPTIONS: [&str; 9] = [
-    "ClearAllForwardings=yes",
-    "ControlPath=none",
-    "PermitLocalCommand=no",
-    "RequestTTY=no",
+const OPTIONS: [&str; 5] = [
     "BatchMode=yes",
     "LogLevel=VERBOSE",
     "ConnectTimeout=8",
@@ -44,8 +38,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(25);
 const NOT_THE_COMMANDS: [i32; 2] = [255, 254];
 
 pub struct Knock {
-    login: Login,
-    folder: Option<PathBuf>,
+    ssh: Ssh,
     unanswered: Option<Attempt>,
 }
 
@@ -62,8 +55,14 @@ struct Attempt {
 
 impl Knock {
     /// Tries it on the host as it is up. `None` if that fails, as for a login that needs a person.
-    pub async fn rehearse(login: Login, folder: Option<PathBuf>, boot: &str) -> Option<Self> {
-        let mut knock = Self { login, folder: folder.filter(|it| it.is_dir()), unanswered: None };
+    pub async fn rehearse(
+        login: Login,
+        folder: Option<PathBuf>,
+        pool: &Pool,
+        boot: &str,
+    ) -> Option<Self> {
+        let mut knock =
+            Self { ssh: Ssh::configure(login, folder, pool.timeout).await, unanswered: None };
         let mut response = knock.once().await;
         if knock.unanswered.is_some() {
             response = knock.once().await;
@@ -100,10 +99,8 @@ impl Knock {
     }
 
     fn start(&self) -> io::Result<Attempt> {
-        let (mut ssh, output) = (Command::new("ssh"), tempfile::tempfile()?);
-        ssh.args(OPTIONS.iter().flat_map(|option| ["-o", option])).arg(self.login.to_string());
-        ssh.args(usable(&self.login.options)).args(["-T", QUESTION]);
-        ssh.current_dir(self.folder.as_deref().unwrap_or(".".as_ref()));
+        let (mut ssh, output) =
+            (self.ssh.unshared(&OPTIONS, &["-T", QUESTION]), tempfile::tempfile()?);
         // A key that wants a touch fails the rehearsal at once.
         ssh.env("SSH_SK_HELPER", "/nonexistent");
         // Unlike a pipe, this does not end with the guard.

@@ -12,12 +12,12 @@ use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 
+use super::greeting::{self, GREETING, Greeting, REQUEST_FOR_GREETING};
 use super::program::Mode;
 use super::reaper;
 
-/// The first line for a direct login's shell, and what it prints once it runs.
-const GREETING: &[u8] = b"exec 2>&1; echo deploy-guard shell 'is up'\n";
-const GREETING_REPLY: &[u8] = b"deploy-guard shell is up\n";
+/// A login that has printed more than this is at no prompt.
+pub const LONGEST_PROMPT: usize = 64 << 10;
 
 pub struct Process {
     /// A master's socket, and the stem of the pid file's name.
@@ -25,29 +25,43 @@ pub struct Process {
     child: Child,
     /// `None` for a master.
     direct: Option<DirectShell>,
+    /// It is not ended when this is dropped.
+    is_left_open: bool,
 }
 
 struct DirectShell {
     stream: UnixStream,
     /// The end of what has been read. The login shell's start-up files may print first.
     tail: Vec<u8>,
+    bytes_read: usize,
 }
 
 impl Process {
     /// `ssh` must lead a process group, so that its proxy command ends with it.
-    pub fn start(mut ssh: Command, path: PathBuf, mode: Mode) -> io::Result<Self> {
+    pub fn start(
+        mut ssh: Command,
+        path: PathBuf,
+        mode: Mode,
+        greeting: Greeting,
+    ) -> io::Result<Self> {
         reaper::register(&mut ssh, &path.with_extension("pid"))?;
         let direct = if mode == Mode::Master {
             ssh.stdin(Stdio::null()).stdout(Stdio::null());
             None
         } else {
             let (mut stream, theirs) = std::os::unix::net::UnixStream::pair()?;
-            stream.write_all(GREETING)?;
+            if greeting == Greeting::OnRequest {
+                stream.write_all(REQUEST_FOR_GREETING.as_bytes())?;
+            }
             stream.set_nonblocking(true)?;
             ssh.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
-            Some(DirectShell { stream: UnixStream::from_std(stream)?, tail: Vec::new() })
+            Some(DirectShell {
+                stream: UnixStream::from_std(stream)?,
+                tail: Vec::new(),
+                bytes_read: 0,
+            })
         };
-        Ok(Self { path, child: ssh.spawn()?, direct })
+        Ok(Self { path, child: ssh.spawn()?, direct, is_left_open: false })
     }
 
     pub fn socket(&self) -> &Path {
@@ -78,6 +92,18 @@ impl Process {
         let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGTERM);
     }
 
+    /// For a login that was let in and has not greeted, and so may be at a passphrase prompt.
+    pub fn leave_open(&mut self) -> io::Result<()> {
+        if let Some(shell) = self.direct.take_if(|shell| shell.bytes_read < LONGEST_PROMPT) {
+            let stream = shell.stream.into_std()?;
+            stream.set_nonblocking(false)?;
+            greeting::leave_open(stream.try_clone()?.into(), stream.into())?;
+            reaper::unregister(&self.path.with_extension("pid"));
+            self.is_left_open = true;
+        }
+        Ok(())
+    }
+
     /// Waits until ssh is ready or has ended.
     pub async fn settle(&mut self) {
         let started = Instant::now();
@@ -98,20 +124,22 @@ impl Process {
 
 impl DirectShell {
     fn has_replied(&self) -> bool {
-        memchr::memmem::find(&self.tail, GREETING_REPLY).is_some()
+        memchr::memmem::find(&self.tail, GREETING.as_bytes()).is_some()
     }
 
     /// Returns false once the stream has ended.
     async fn read_more(&mut self) -> bool {
-        self.tail.drain(..self.tail.len().saturating_sub(GREETING_REPLY.len()));
+        self.tail.drain(..self.tail.len().saturating_sub(GREETING.len()));
         self.tail.reserve(4096);
-        self.stream.read_buf(&mut self.tail).await.is_ok_and(|length| length > 0)
+        let length = self.stream.read_buf(&mut self.tail).await.unwrap_or(0);
+        self.bytes_read += length;
+        length > 0
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.exit().is_none() {
+        if !self.is_left_open && self.exit().is_none() {
             self.end_group();
             let _ = self.child.kill();
             let _ = self.child.wait();

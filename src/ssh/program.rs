@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::greeting::{GREETING_SHELL, Greeting, SHELL};
 use super::options::usable;
 use crate::child::output_of;
 use crate::clock;
@@ -13,7 +14,6 @@ use crate::debug_log::Timed;
 use crate::fleet::Login;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(8);
-const SHELL: &str = "bash -s";
 const AS_MASTER: [&str; 2] = ["ControlMaster=yes", "ControlPersist=no"];
 /// Settings that would break the guard's shell, and what undoes each. That is passed only where
 /// the setting is on, because an ssh before 8.7 does not know it.
@@ -41,6 +41,9 @@ pub struct Ssh {
     config: Config,
     mode: Cell<Mode>,
     has_tried_master: Cell<bool>,
+    /// The host has not been heard from since a failure, so it may be in its initrd. Until it is,
+    /// no login is a master, whose sessions cannot be left open.
+    pub may_be_booting: Cell<bool>,
     pub timeout: Duration,
 }
 
@@ -52,9 +55,16 @@ impl Ssh {
     ) -> Self {
         let folder = folder.filter(|folder| folder.is_dir());
         let (config, mode) = (Config::new(), Cell::new(Mode::Direct));
-        let has_tried_master = Cell::new(false);
-        let mut ssh =
-            Self { login, folder, config, mode, has_tried_master, timeout: DEFAULT_TIMEOUT };
+        let (has_tried_master, may_be_booting) = Default::default();
+        let mut ssh = Self {
+            login,
+            folder,
+            config,
+            mode,
+            has_tried_master,
+            may_be_booting,
+            timeout: DEFAULT_TIMEOUT,
+        };
         ssh.config = ssh.read_config(&[], &ssh.login.options, SHELL).await;
         let theirs = ssh.setting("connecttimeout").and_then(|seconds| seconds.parse().ok());
         let theirs = theirs.filter(|&seconds| seconds > 0).map(Duration::from_secs);
@@ -106,7 +116,10 @@ impl Ssh {
     }
 
     pub fn mode(&self) -> Mode {
-        self.mode.get()
+        match self.mode.get() {
+            Mode::Master if self.may_be_booting.get() => Mode::Direct,
+            mode => mode,
+        }
     }
 
     /// Moves on to the next [`Mode`]. Returns false if none is left to try.
@@ -121,18 +134,23 @@ impl Ssh {
     }
 
     /// A new login that deploy-rs cannot pick up. A master listens at `socket`.
-    pub fn log_in(&self, socket: &Path, extra: &[&str]) -> Command {
-        let (mut command, last) = match self.mode() {
-            Mode::Master => (self.command(Some(socket), &[&AS_MASTER, extra].concat()), "-N"),
-            Mode::Direct => {
-                // The ssh of Windows fails at any control socket, even `none`.
-                let may_share = self.config.is_empty() || self.control_path().is_some();
-                (self.command(may_share.then_some(Path::new("none")), extra), SHELL)
-            }
-            Mode::Bare => (self.program(), SHELL),
-        };
-        command.arg(self.login.to_string()).args(usable(&self.login.options)).arg(last);
-        command
+    pub fn log_in(&self, socket: &Path, extra: &[&str], greeting: Greeting) -> Command {
+        let shell = if greeting == Greeting::Unasked { GREETING_SHELL } else { SHELL };
+        match self.mode() {
+            Mode::Master => self.with_destination(
+                self.command(Some(socket), &[&AS_MASTER, extra].concat()),
+                &["-N"],
+            ),
+            Mode::Direct => self.unshared(extra, &[shell]),
+            Mode::Bare => self.with_destination(self.program(), &[shell]),
+        }
+    }
+
+    /// A login of its own, with `last` after the user's options.
+    pub fn unshared(&self, extra: &[&str], last: &[&str]) -> Command {
+        // The ssh of Windows fails at any control socket, even `none`.
+        let may_share = self.config.is_empty() || self.control_path().is_some();
+        self.with_destination(self.command(may_share.then_some(Path::new("none")), extra), last)
     }
 
     /// Starts a login's entry in the debug log.
@@ -143,9 +161,8 @@ impl Ssh {
 
     /// A shell through the master at `socket`, opened by ssh itself, which can forward an agent.
     pub fn session(&self, socket: &Path) -> Command {
-        let mut command = self.command(Some(socket), &["ControlMaster=no", "BatchMode=yes"]);
-        command.arg(self.login.to_string()).args(usable(&self.login.options)).args(["-T", SHELL]);
-        command
+        let command = self.command(Some(socket), &["ControlMaster=no", "BatchMode=yes"]);
+        self.with_destination(command, &["-T", SHELL])
     }
 
     pub fn forwards_agent(&self) -> bool {
@@ -198,6 +215,11 @@ impl Ssh {
         if let Some(socket) = socket {
             command.arg("-S").arg(socket.to_string_lossy().replace('%', "%%"));
         }
+        command
+    }
+
+    fn with_destination(&self, mut command: Command, last: &[&str]) -> Command {
+        command.arg(self.login.to_string()).args(usable(&self.login.options)).args(last);
         command
     }
 

@@ -10,9 +10,10 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::first_hop::FirstHop;
+use super::greeting::Greeting;
 use super::penalty::Penalty;
 use super::process::Process;
-use super::program::Ssh;
+use super::program::{Mode, Ssh};
 use super::scripts::{Jumps, users_askpass};
 use super::unreachable::REASON_IS_ABOVE;
 use super::watch::Watch;
@@ -44,6 +45,8 @@ struct Attempts<'a> {
     was_stopped: Cell<bool>,
     /// ssh is run with no timeout of its own, because the proxy is waiting for a person.
     is_patient: Cell<bool>,
+    /// That of the next attempt.
+    greeting: Cell<Greeting>,
 }
 
 pub async fn log_in(pool: &Pool, ssh: &Ssh, situation: Situation) -> Result<Process, Unreachable> {
@@ -56,6 +59,7 @@ pub async fn log_in(pool: &Pool, ssh: &Ssh, situation: Situation) -> Result<Proc
         is_late: Cell::new(false),
         was_stopped: Cell::new(false),
         is_patient: Cell::new(false),
+        greeting: Cell::new(usual_greeting(ssh)),
     };
     let deadline = async {
         attempts.started.notified().await;
@@ -69,6 +73,10 @@ pub async fn log_in(pool: &Pool, ssh: &Ssh, situation: Situation) -> Result<Proc
     }
 }
 
+fn usual_greeting(ssh: &Ssh) -> Greeting {
+    if ssh.mode() == Mode::Bare { Greeting::OnRequest } else { Greeting::Unasked }
+}
+
 impl Attempts<'_> {
     async fn until_final(&self) -> Result<Process, Unreachable> {
         let mut retries = 0;
@@ -78,7 +86,11 @@ impl Attempts<'_> {
                 Err(failure) => failure,
             };
             let was_stopped = self.was_stopped.take();
+            // A forced command may allow `bash -s` alone. A prompt would not have ended by itself.
+            let may_allow_plain_shell =
+                failure.cause == Cause::Dropped && self.greeting.get() == Greeting::Unasked;
             let is_worth_retrying = match failure.cause {
+                Cause::Dropped => may_allow_plain_shell,
                 Cause::TurnedAway => was_stopped || !self.is_late.get(),
                 Cause::NoConnection | Cause::Stalled => was_stopped,
                 Cause::SshFailed => self.ssh.fall_back(),
@@ -92,6 +104,11 @@ impl Attempts<'_> {
             if !is_worth_retrying || retries == MOST_RETRIES {
                 return Err(failure);
             }
+            self.greeting.set(if may_allow_plain_shell {
+                Greeting::OnRequest
+            } else {
+                usual_greeting(self.ssh)
+            });
             retries += 1;
             tokio::time::sleep(Duration::from_millis(fastrand::u64(10..=40) << retries)).await;
         }
@@ -122,7 +139,7 @@ impl Attempts<'_> {
         let mut command = self.command(&path);
         let started = File::create(&log).and_then(|file| {
             detach(&mut command).stderr(file);
-            Process::start(command, path, self.ssh.mode())
+            Process::start(command, path, self.ssh.mode(), self.greeting.get())
         });
         let watch = Watch {
             pool: self.pool,
@@ -152,7 +169,7 @@ impl Attempts<'_> {
             // Nothing else would keep ssh from sending an empty password.
             options.push("BatchMode=yes");
         }
-        let mut command = self.ssh.log_in(socket, &options);
+        let mut command = self.ssh.log_in(socket, &options, self.greeting.get());
         if self.situation.has_terminal {
             // A key that wants a touch fails at once, and is tried again on the terminal.
             command.env("SSH_SK_HELPER", "/nonexistent");

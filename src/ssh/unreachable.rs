@@ -9,6 +9,10 @@ use super::stderr::{
 /// The detail for a login that failed on the terminal.
 pub(super) const REASON_IS_ABOVE: &str = "ssh's reason is above";
 
+/// The detail for a login that was let in, and then said nothing.
+pub(super) const NO_GREETING: &str =
+    "no shell started; it may be booting, and asking for a disk passphrase";
+
 /// What remote/load.sh prints in an initrd.
 const IN_INITRD: &str = "it is booting, and still in its initrd";
 
@@ -154,6 +158,10 @@ impl Unreachable {
 
     pub fn is_booting(&self) -> bool {
         self.detail == IN_INITRD
+    }
+
+    pub fn may_be_at_prompt(&self) -> bool {
+        self.detail == NO_GREETING
     }
 
     pub fn is_refusal(&self) -> bool {

@@ -9,9 +9,10 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::sleep;
 
-use super::process::Process;
+use super::process::{LONGEST_PROMPT, Process};
 use super::program::{Mode, Ssh};
 use super::unattended::Situation;
+use super::unreachable::NO_GREETING;
 use super::{Cause, Pool, Unreachable, stderr};
 use crate::clock::sleep_while_running;
 use crate::notice::Notice;
@@ -40,8 +41,33 @@ pub struct Watch<'a> {
     pub was_stopped: &'a Cell<bool>,
 }
 
+/// A login that is not ready. However the wait for it ends, one that was let in is left open.
+struct Pending<'a> {
+    process: Option<Process>,
+    watch: &'a Watch<'a>,
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        let Some(process) = &mut self.process else { return };
+        let printed = self.watch.printed();
+        if process.exit().is_none()
+            && self.watch.has_shell(&printed)
+            && printed.len() < LONGEST_PROMPT
+        {
+            let _ = process.leave_open();
+        }
+    }
+}
+
 impl Watch<'_> {
-    pub async fn until_ready(&self, mut process: Process) -> Result<Process, Unreachable> {
+    pub async fn until_ready(&self, process: Process) -> Result<Process, Unreachable> {
+        let mut pending = Pending { process: None, watch: self };
+        self.wait_for(pending.process.insert(process)).await?;
+        Ok(pending.process.take().expect("it was just put there"))
+    }
+
+    async fn wait_for(&self, process: &mut Process) -> Result<(), Unreachable> {
         tokio::select! {
             biased;
             () = self.notice_stops() => {}
@@ -55,16 +81,14 @@ impl Watch<'_> {
         }
         let exit = process.exit();
         if exit.is_none() && process.is_ready() {
-            return Ok(process);
+            return Ok(());
         }
         let printed = self.printed();
-        // From then on it is the host that prints, and its words must not be taken for ssh's.
-        let has_shell = self.ssh.mode() != Mode::Master
-            && stderr::is_authenticated(&printed, self.ssh.hostname());
+        let has_shell = self.has_shell(&printed);
         let exit = match exit {
             Some(_) if has_shell => return Err(Unreachable::from_session(&printed)),
             Some(exit) => exit,
-            None if has_shell => return Err(Cause::NoReply.because("the shell did not start")),
+            None if has_shell => return Err(Cause::NoReply.because(NO_GREETING)),
             None => return Err(Unreachable::from_stalled_ssh(&printed)),
         };
         if stderr::is_waiting_for_askpass(&printed) {
@@ -76,6 +100,11 @@ impl Watch<'_> {
             Mode::Direct | Mode::Bare => Unreachable::from_direct_ssh(&printed),
         };
         Err(failure.or_from_sshpass(exit.code()))
+    }
+
+    /// From then on it is the host that prints, and its words must not be taken for ssh's.
+    fn has_shell(&self, printed: &str) -> bool {
+        self.ssh.mode() != Mode::Master && stderr::is_authenticated(printed, self.ssh.hostname())
     }
 
     async fn notice_stops(&self) {

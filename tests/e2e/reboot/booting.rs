@@ -51,6 +51,43 @@ fn a_host_at_its_prompt_is_not_reset_and_loses_no_try_when_the_guard_gives_up() 
 }
 
 #[test]
+fn other_calls_lose_no_try_at_a_prompt_and_a_waiter_gets_the_host_after_it() {
+    let (host, _) = running_old();
+    let workspace = deploying(&host, with_passphrase_prompt(&host), "");
+    let guard = |call: &str| workspace.guard(format!("{call} --connect-timeout 1"));
+    guard("-s --boot --keep-on-reboot").succeeds();
+    let mut waiter = guard("acquire . --lock-holder next --lock-wait=5m").spawn();
+    waiter.wait_for("waiting");
+    let prompts = || host.call("cat").arg("/run/prompts").run().stdout;
+
+    host.sh("systemctl reboot || true");
+    eventually(|| prompts().contains("asked"));
+    let calls = ["status", "acquire . --lock-holder other"].map(|call| guard(call).spawn());
+    for mut call in calls {
+        let output = call.finish();
+        assert!(output.to_string().contains("asking for a disk passphrase"), "{output}");
+    }
+    let before = prompts().len();
+    eventually(|| prompts().len() > before);
+    assert!(!prompts().contains("tried"), "{}", prompts());
+
+    host.write("/run/unlocked", "");
+    eventually(|| guard("release").run().status.success());
+    waiter.finish().exits(0);
+    let logins = || Call::new("pgrep").arg("-f").arg(format!("^ssh .*@{} ", host.address())).run();
+    eventually(|| logins().stdout.is_empty());
+}
+
+#[test]
+fn a_login_that_allows_only_the_plain_shell_still_gets_it() {
+    let only = r#"ForceCommand sh -c 'test "$SSH_ORIGINAL_COMMAND" = "bash -s" && exec bash -s'"#;
+    let host = Host::builder().sshd(only).start();
+    let workspace = Workspace::deploying("blue", &host);
+    workspace.guard("acquire .").succeeds();
+    workspace.guard("acquire . --lock-holder other").exits(75);
+}
+
+#[test]
 fn a_host_that_hangs_is_reset_once_and_waited_for_again() {
     let (host, _) = running_old();
     let reset = r#"echo $DEPLOY_GUARD_NODE >>resets; until [ -e back ]; do sleep 0.05; done"#;

@@ -56,7 +56,7 @@ fn a_no_lock_deploy_is_journalled_like_any_other_and_names_whom_it_ignored() {
 
 #[test]
 fn no_lock_works_when_only_the_guards_ssh_is_broken() {
-    let only_deploy_rs = r#"ForceCommand sh -c 'case $SSH_ORIGINAL_COMMAND in "bash -s") exit 1;; esac; eval "$SSH_ORIGINAL_COMMAND"'"#;
+    let only_deploy_rs = r#"ForceCommand sh -c 'case $SSH_ORIGINAL_COMMAND in *"bash -s"*) exit 1;; esac; eval "$SSH_ORIGINAL_COMMAND"'"#;
     let host = Host::builder().sshd(only_deploy_rs).start();
     let workspace = Workspace::deploying("blue", &host);
 
