@@ -19,16 +19,22 @@ read_queue() {
 
 # Fills the arrays `queue` and `places` with JSON. A waiter's ticket is sent only once.
 queue_to_json() {
-  local index file ticket writer is_queued stale=() count=0
+  local index file ticket writer checked is_queued stale=() count=0
   [[ $ask_op != heartbeat ]] || return 0
   for index in "${!waiters[@]}"; do
-    ticket=${tickets[index]}
-    is_text "$ticket" || ticket=
+    # The check costs as much as the reading, so a session remembers what has passed it.
+    ticket=${tickets[index]} checked=checked_${waiters[index]}
+    if [[ $ticket != "${!checked}" ]]; then
+      is_text "$ticket" || ticket=
+      printf -v "$checked" %s "$ticket"
+    fi
     queue+=('{"call":"'"${waiters[index]}"'","ticket":"'"$ticket"'"}')
     # Bash 3.2 has no sets, and searching a list for each ticket takes too long.
     local "queued_${waiters[index]}=1"
     show_progress
   done
+  # A waiter needs the places only as it joins. `waiter` is set while its session keeps polling.
+  [[ $ask_op != enqueue || -z $waiter ]] || return 0
   for file in "$run_dir"/place.*; do
     read_ticket "$file" || continue
     if [[ ${file##*.} != "$ask_place" && $writer != *[!0-9a-z]* ]]; then

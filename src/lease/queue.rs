@@ -25,6 +25,11 @@ use crate::state::FORMAT_VERSION;
 
 const POLL_WHEN_NEXT: Duration = Duration::from_millis(50);
 const POLL_OTHERWISE: Duration = Duration::from_millis(200);
+/// No turn takes less, so a waiter that pauses this long for each one ahead misses none, and a long
+/// queue asks the host little more than a short one.
+const POLL_PER_WAITER_AHEAD: Duration = Duration::from_millis(100);
+/// Well within the time for which a host saves a place.
+const LONGEST_POLL: Duration = Duration::from_secs(30);
 const POLL_WHEN_UNREACHABLE: Duration = Duration::from_secs(1);
 /// How long a waiter may miss its polls before it counts as dead.
 const TICKET_GRACE: Duration = Duration::from_secs(4);
@@ -136,7 +141,13 @@ impl QueuePosition {
         behind: &RefCell<BTreeSet<LeaseId>>,
         update: impl Fn(Option<Blocker>),
     ) {
-        let slowest = paced(POLL_OTHERWISE, hosts, 100);
+        let usual = paced(POLL_OTHERWISE, hosts, 100);
+        let pause_behind = |blocker: Option<&Blocker>| {
+            let ahead = blocker.map_or(0, |blocker| blocker.ahead as u32);
+            (POLL_PER_WAITER_AHEAD * ahead).min(LONGEST_POLL).max(usual)
+        };
+        // The ticket has to outlast the pause that follows it.
+        let mut longest_pause = pause_behind(self.blocker(host).as_ref());
         loop {
             if host.was_reached && host.waiting_since_ms.is_none() {
                 host.waiting_since_ms = Some(host.start_of_wait());
@@ -153,7 +164,7 @@ impl QueuePosition {
             self.awaited.borrow_mut().extend(host.found.iter().map(|lease| lease.id.clone()));
             let op = Op::Enqueue {
                 ticket: json::line(&ticket),
-                ticket_ms: (TICKET_GRACE + 3 * slowest).as_millis() as u64,
+                ticket_ms: (TICKET_GRACE + 2 * usual + longest_pause).as_millis() as u64,
                 force: host.call.terms.force.clone(),
             };
             let answer = host.ask_without_folding(host.request(op.clone())).await;
@@ -169,8 +180,9 @@ impl QueuePosition {
             let pause = match &blocker {
                 _ if answer.is_err() => POLL_WHEN_UNREACHABLE.max(silence / 4),
                 Some(Blocker { ahead: 0, .. }) => paced(POLL_WHEN_NEXT, hosts, 100),
-                _ => slowest,
+                blocker => pause_behind(blocker.as_ref()).min(longest_pause),
             };
+            longest_pause = pause_behind(blocker.as_ref());
             update(blocker);
             tokio::time::sleep(pause).await;
         }
