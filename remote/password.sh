@@ -110,7 +110,7 @@ offer_password() {
   sudo_error=${sudo_error#'deploy-guard: '}
   case $output in
     *'sudo refused the password'* | *'incorrect password'*) verdict=refused sudo_error='sudo refused the password' ;;
-    *'would lock the account'*) verdict=last-try ;;
+    *'would lock the account'*) verdict='last-try' ;;
     *'not allowed to'* | *'not in the sudoers'* | *"can't do that"*) verdict=not-allowed ;;
     *) if [[ $status == 0 && $output == *"${3-}"* ]]; then verdict=accepted; else verdict=unusable; fi ;;
   esac
