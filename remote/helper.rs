@@ -24,5 +24,6 @@
     include_str!("units.sh"),
     include_str!("contents.sh"),
     include_str!("boot_loader.sh"),
+    include_str!("shared.sh"),
     include_str!("serve.sh"),
 ]

@@ -52,6 +52,7 @@ answer() {
   local action=$ask_op may_tidy=1 outcome='' cannot_lock='' facts=null machine=''
   local journal_error='' note_error='' is_journal_ready='' recent_entries='' written=() unwritten=()
   local seen=() inspection='' keep_error='' flush=''
+  refuse_links
   is_cancelled && return
   cancel_requests
   start_reading_units

@@ -1,7 +1,7 @@
 //! Accounts with no sudo take leases where their group may write.
 
 use super::{deploying, held_by_rival, lease_on};
-use crate::bed::{Call, Host, Machine, account};
+use crate::bed::{Call, Host, Machine, Workspace, account};
 
 /// As systemd-tmpfiles does for a `d` rule: what is inside stays as it is.
 fn share(host: &Host, mode: &str) {
@@ -117,4 +117,42 @@ fn the_fix_that_the_warning_points_to_fixes_it() {
     workspace.guard("-s .#web --require-lock").succeeds().never_says("warning");
     assert_eq!(host.generation_of("/nix/var/nix/profiles/per-user/alice/home"), "home");
     assert_eq!(lease_on(&host)["holder"], "root@laptop:fixed");
+}
+
+#[test]
+fn root_follows_no_link_that_appears_after_it_has_checked_the_file() {
+    for mode in ["2775", "0775"] {
+        let (host, machine) = (Host::start(), Machine::new());
+        share(&host, mode);
+        guard(&machine, &host, "alice", "acquire").succeeds();
+        host.write("/run/victim", "precious\n");
+        // The helper looks at the journal's last byte just before it appends.
+        let swap = "ln -sf /run/victim /var/lib/deploy-guard/journal.jsonl";
+        host.write("/run/tail", format!("#!/bin/sh\n{swap}; echo\n"));
+        host.sh("chmod +x /run/tail; mount --bind /run/tail /usr/bin/tail");
+
+        let output = guard(&machine, &host, "root", "acquire --force-lock").succeeds();
+
+        assert_eq!(host.read("/run/victim"), "precious\n", "{mode}");
+        output.says("symbolic links");
+        assert_eq!(lease_on(&host)["holder"], "root");
+        assert!(!host.read("/proc/mounts").contains("nosymfollow"));
+    }
+}
+
+#[test]
+fn root_deploys_and_rolls_back_on_a_host_that_its_deploy_shares() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    host.rebuild("switch", r#"generation = "old";"#);
+    let sharing = "install -d -g deployers -m 2775 /{run,var/lib,nix/var}/deploy-guard";
+    let system = format!(r#"generation = "mine"; activation = "{sharing}";"#);
+    mine.set_deploy(format!("nodes.web = {};", host.node_with(&system, "")));
+    mine.guard("-s --keep-on-reboot").succeeds().never_says("warning");
+    mine.guard("-s").succeeds().never_says("warning");
+    host.reboot();
+
+    mine.guard("rollback .#web").succeeds();
+
+    assert_eq!(host.generation(), "old");
+    assert!(host.sh("nix-store --gc --print-roots").contains("/run/deploy-guard/lease/"));
 }

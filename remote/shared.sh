@@ -1,0 +1,31 @@
+# Root in directories that a group may write. Between any check and the write that follows it, a
+# member could put a link in a file's place, so the kernel has to be the one that refuses links.
+
+shielded_dirs=
+
+# Where there is such a directory, goes on with this request in a mount namespace in which no link
+# inside it is followed. Only Linux can do that.
+refuse_links() {
+  local dir shared=()
+  ((EUID == 0)) || return 0
+  for dir in "$run_dir" "$state_dir" "$durable_dir"; do
+    if [[ -d $dir && ! -L $dir && (-g $dir || -k $dir || ! -O $dir || ! -G $dir) ]]; then shared+=("$dir"); fi
+  done
+  [[ ${shared[*]} != "$shielded_dirs" ]] || return 0
+  shielded_dirs=${shared[*]}
+  # There is no way back from exec.
+  unshare --mount --propagation slave true 2>/dev/null </dev/null || return 0
+  exec unshare --mount --propagation slave "$BASH" --norc /dev/fd/7 "${shared[@]}" 7< <(
+    # shellcheck disable=SC2016 # the helper's own variables are those in lower case
+    eval declare -p '${!'{a..z}'@}'
+    declare -f
+    echo 'answer_without_links "$@"'
+  )
+}
+
+answer_without_links() {
+  local dir
+  for dir; do mount -n --bind -o nosymfollow "$dir" "$dir"; done 2>/dev/null </dev/null
+  answer
+  serve
+}
