@@ -179,7 +179,7 @@ describe_link() {
     read_label
     seen+=("$1"$'\t'"$target"$'\t'"$system")
     cd / || return
-  elif [[ ! -x ${1%/*} ]]; then
+  elif ! is_seen_missing "$1"; then
     return 0
   fi
   read_note "$1" "$target"
@@ -194,6 +194,18 @@ describe_link() {
   fi
   links+=${links:+,}$json'}'
 }
+
+# Whether profile $1, which cannot be entered, is really not there. Its folder may be missing too.
+is_seen_missing() {
+  local dir=${1%/*} default=/.local/state/nix/profiles
+  [[ $1 == /* && $1 != /nonexistent/* ]] || return
+  while [[ -n $dir && ! -e $dir && ! -L $dir ]]; do dir=${dir%/*}; done
+  [[ -x $dir/ ]] || return
+  [[ ${1%/*} == *"$default" ]] || return 0
+  # An XDG_STATE_HOME that only the activation sees puts it elsewhere, and Nix then has a root there.
+  ! readlink "$root"/nix/var/nix/gcroots/auto/* | grep -F "/nix/profiles/${1##*/}-" |
+    grep -qvF -e "$default/" -e "$profiles_dir/"
+} 2>/dev/null
 
 # Adds to `json` the newest generation of profile $1, and whether the profile has another target.
 describe_newest() {
@@ -223,7 +235,25 @@ describe_change() {
   if [[ $1 == "$profiles_dir/system" ]]; then
     read_version "$1"
     json+=',"version":"'$text'"'
+    if [[ -f $running_system/etc/systemd/system/nixos-upgrade.timer ]]; then describe_upgrades; fi
   fi
+}
+
+# Adds to `json` since when `system.autoUpgrade` has not run, where systemd can vouch for that. It
+# forgets the service's last run unless the timer is active.
+describe_upgrades() {
+  local ended=0 state pattern='EnterTimestamp=@([1-9][0-9]{0,14})'
+  local show=(timeout 3 systemctl show --timestamp=unix --property=ActiveState)
+  local PATH=$PATH:$running_system/sw/bin
+  attempt "${show[@]}" --property=InactiveEnterTimestamp nixos-upgrade.service || return 0
+  state=$output
+  [[ $state == *ActiveState=inactive* || $state == *ActiveState=failed* ]] || return 0
+  [[ ! $state =~ $pattern ]] || ended=${BASH_REMATCH[1]}
+  attempt "${show[@]}" --property=ActiveEnterTimestamp nixos-upgrade.timer || return 0
+  if [[ $output == *ActiveState=active* && $output =~ $pattern ]] && ((ended == 0)); then
+    ended=${BASH_REMATCH[1]}
+  fi
+  ((ended == 0)) || json+=',"no_upgrade_since_s":'$ended
 }
 
 # Sets `label` if the current folder is a system that has one.

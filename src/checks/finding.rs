@@ -104,7 +104,8 @@ impl Hint {
     }
 }
 
-pub fn tell_refusals(refusals: &[&Finding], command_line: &CommandLine) {
+/// `call` is what is refused, in capitals.
+pub fn tell_refusals(call: &str, refusals: &[&Finding], command_line: &CommandLine) {
     let (mut body, mut hints) = (vec![String::new()], Vec::new());
     for Finding { node, lines, hints: own, .. } in refusals {
         body.push(format!("'{}' ({}) {}", node.name, node.destination.host(), lines[0]));
@@ -114,7 +115,7 @@ pub fn tell_refusals(refusals: &[&Finding], command_line: &CommandLine) {
     }
     body.push(String::new());
     body.extend(hints.iter().flat_map(|hint| hint.lines(command_line)));
-    say_block("DEPLOY REFUSED", body);
+    say_block(format!("{call} REFUSED"), body);
 }
 
 /// Tells the warnings and the lifted refusals of a call that goes ahead.

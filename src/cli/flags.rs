@@ -190,6 +190,9 @@ pub struct Changing {
     /// Go on even if the host runs something newer. Recorded
     #[arg(long, env = "DEPLOY_GUARD_ALLOW_DOWNGRADE", help_heading = OVERRIDES)]
     pub allow_downgrade: bool,
+    /// Go on even if that undoes a change made outside the guard. Recorded
+    #[arg(long, help_heading = OVERRIDES)]
+    pub allow_drift: bool,
 }
 
 #[derive(Args, Debug, Default)]
@@ -246,9 +249,6 @@ pub struct Deploy {
     /// Deploy to a machine that runs another node's system. Recorded
     #[arg(long, help_heading = OVERRIDES)]
     pub allow_rename: bool,
-    /// Deploy over a change made outside the guard. Recorded
-    #[arg(long, help_heading = OVERRIDES)]
-    pub allow_drift: bool,
     /// Go on in spite of data, mount, boot-space or live-switch; repeatable. Recorded
     #[arg(long, value_name = "NAME", hide_possible_values = true, help_heading = OVERRIDES)]
     pub allow_hazard: Vec<Hazard>,

@@ -75,7 +75,7 @@ impl Settings {
             allow_downgrade: changing.allow_downgrade,
             force_unverified: deploy.force_unverified,
             allow_rename: deploy.allow_rename,
-            allow_drift: deploy.allow_drift,
+            allow_drift: changing.allow_drift,
             rolling: deploy.rolling,
             reboot,
             dry_run: acting.guard_dry_run,

@@ -81,7 +81,7 @@ const GUARD_FLAGS: &[(&str, &str, Effect, &str)] = &[
     ("--allow-downgrade", "deploy plan run rollback", Ignored, "DEPLOY_GUARD_ALLOW_DOWNGRADE LYTE_ALLOW_DOWNGRADE"),
     ("--force-unverified", "deploy plan", Ignored, ""),
     ("--allow-rename", "deploy plan", Ignored, ""),
-    ("--allow-drift", "deploy plan", Ignored, ""),
+    ("--allow-drift", "deploy plan run rollback", Ignored, ""),
     ("--allow-hazard=data", "deploy plan", Refused, ""),
     ("--since=2026-07-10", "log", Refused, ""),
     ("--until=2026-07-10", "log", Refused, ""),

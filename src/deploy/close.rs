@@ -5,7 +5,7 @@ use super::progress::Progress;
 use super::{Job, record, validate};
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::health::{After, Health};
+use crate::health::After;
 use crate::helper::Records;
 use crate::lease::{Host, HostSet, RunEnd, Stage};
 use crate::model::{Force, HostResult, Phase, SYSTEM_PROFILE};
@@ -56,7 +56,7 @@ pub async fn go_back(context: &Context, job: &Job<'_>, hosts: &mut Hosts, set: &
     exit
 }
 
-/// Judges those of `set` whose rollback worked. Returns the ones that are not healthy.
+/// Judges those of `set` whose rollback worked. Returns the ones that it has left unwell.
 pub async fn check_restored(
     context: &Context,
     job: &Job<'_>,
@@ -69,16 +69,12 @@ pub async fn check_restored(
     if validate::check_health(context, job, hosts, &judged, After::Rollback).await.is_err() {
         return HostSet::default();
     }
-    let is_sound = hosts.each(None, &judged, async |host, progress| {
-        rollback::has_recovered(host).await && progress.verdict.health == Some(Health::Healthy)
+    let look = hosts.each(None, &judged, async |host, Progress { verdict, rollback, .. }| {
+        rollback::is_left_unwell(host, verdict.health.as_ref(), rollback.plan.as_ref()).await
     });
-    let is_sound = is_sound.await;
-    hosts
-        .leases
-        .among(&judged)
-        .zip(is_sound)
-        .filter_map(|(host, is_sound)| (!is_sound).then_some(host))
-        .collect()
+    let are_unwell = look.await;
+    let all = hosts.leases.among(&judged).zip(are_unwell);
+    all.filter_map(|(host, is_unwell)| is_unwell.then_some(host)).collect()
 }
 
 /// Ends the run on the hosts whose turn to reboot never came. Where another has failed its

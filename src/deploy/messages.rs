@@ -16,7 +16,11 @@ const UNGUARDED: &str = "; going on WITHOUT a lease";
 pub fn denied(context: &Context, hosts: &Hosts, denial: Decision) {
     let (leases, command_line) = (&hosts.leases, &context.command_line);
     match denial {
-        Decision::Refuse => checks::tell_refusals(&hosts.refusals(context), command_line),
+        Decision::Refuse => {
+            let is_rollback = hosts.iter().any(|(_, progress)| progress.rollback.plan.is_some());
+            let call = if is_rollback { "ROLLBACK" } else { "DEPLOY" };
+            checks::tell_refusals(call, &hosts.refusals(context), command_line);
+        }
         Decision::Frozen => ui::freeze::blocked(&leases.hosts),
         Decision::LeaseRequired => {
             let consequence = "; a lease is required, so nothing was deployed";

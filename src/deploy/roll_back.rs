@@ -6,13 +6,13 @@ use super::progress::Progress;
 use super::{Job, close, record, validate};
 use crate::context::Context;
 use crate::exit::{Exit, Stop};
-use crate::health::{self, Health};
+use crate::health::Health;
 use crate::lease::{Host, HostSet, Stage};
 use crate::model::HostResult;
 use crate::reboot::Goal;
 use crate::rollback::offer::Offer;
 use crate::rollback::{command, dry_activation};
-use crate::{checks, reboot};
+use crate::{checks, reboot, rollback};
 
 /// Rolls back each host that can be, and gives the others back.
 pub async fn run(context: &Context, job: &Job<'_>, hosts: &mut Hosts) -> End {
@@ -21,6 +21,7 @@ pub async fn run(context: &Context, job: &Job<'_>, hosts: &mut Hosts) -> End {
         it.rollback.plan.as_ref().is_some_and(|plan| command::announce(host, plan))
     });
     let others = hosts.pick(|host, _| !possible.contains(host));
+    let as_they_are = judge_those_back_already(context, hosts).await;
     hosts.update(&others, |host, _| host.stage = Stage::Over);
     hosts.leases.undo(|host| others.contains(host)).await;
 
@@ -47,7 +48,7 @@ pub async fn run(context: &Context, job: &Job<'_>, hosts: &mut Hosts) -> End {
     // A rollback that failed matters more than a host that had none to do.
     let exit = if judged != Exit::OK {
         judged
-    } else if exits.contains(&Exit::CHECK_FAILED) {
+    } else if exits.contains(&Exit::CHECK_FAILED) || as_they_are != Exit::OK {
         Exit::CHECK_FAILED
     } else {
         Exit::worst(exits)
@@ -77,7 +78,11 @@ pub async fn find_offers(context: &Context, job: &Job<'_>, hosts: &mut Hosts) {
     });
     let settled = hosts.narrow(&harmed, |host, progress| !is_in_doubt(job, host, progress));
     let find = hosts.each(None, &settled, async |host, progress| {
-        progress.rollback.offer = Offer::find(host).await;
+        // `--rollback-on-fail` has said why it stopped, and how to go on.
+        let was_tried =
+            close::may_go_back(host, progress) && progress.result() == HostResult::Failed;
+        let offer = Offer::find(host).await;
+        progress.rollback.offer = offer.filter(|offer| !was_tried || offer.is_plain());
     });
     // A signal leaves what was presumed.
     let _ = context.unless_stopped(find).await;
@@ -100,9 +105,20 @@ fn is_in_doubt(job: &Job, host: &Host, progress: &Progress) -> bool {
 }
 
 async fn judge(context: &Context, job: &Job<'_>, hosts: &mut Hosts, set: &HostSet) -> Exit {
-    let unhealthy = close::check_restored(context, job, hosts, set).await;
-    let is_unfit = hosts.leases.among(&unhealthy).any(health::is_required);
-    if is_unfit { Exit::CHECK_FAILED } else { Exit::OK }
+    let unwell = close::check_restored(context, job, hosts, set).await;
+    if unwell.is_empty() { Exit::OK } else { Exit::CHECK_FAILED }
+}
+
+/// Asking a second time must not make a host pass that the first rollback has left unwell.
+async fn judge_those_back_already(context: &Context, hosts: &mut Hosts) -> Exit {
+    let due = hosts.pick(|host, it| {
+        it.rollback.plan.iter().any(|plan| rollback::is_back_already(host, plan))
+            && !context.settings.flags.rollback.boot
+    });
+    let look = hosts.each(None, &due, async |host, progress| {
+        rollback::is_left_unwell(host, None, progress.rollback.plan.as_ref()).await
+    });
+    if look.await.contains(&true) { Exit::CHECK_FAILED } else { Exit::OK }
 }
 
 /// Stops at the first host that does not come back well, and ends the run on all of `set`.

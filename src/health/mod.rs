@@ -5,6 +5,7 @@ mod listing;
 mod messages;
 mod monitor;
 mod problem;
+mod recovery;
 mod rules;
 mod saved_units;
 #[cfg(test)]
@@ -18,6 +19,7 @@ pub use listing::UnitsAnswer;
 pub use messages::refusals;
 pub use problem::Problem;
 use problem::{Demand, Fault};
+pub use recovery::{after_rollback, broken_in};
 pub use rules::wrong_system;
 use saved_units::SavedUnits;
 
@@ -25,7 +27,7 @@ use crate::clock::Stopwatch;
 use crate::helper::{Op, Records, Reply, Request};
 use crate::journal::{Event, Note};
 use crate::lease::Host;
-use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 /// A reading is of no use once the guard has waited for something.
 const FRESH_FOR: Duration = Duration::from_secs(3);
@@ -173,7 +175,11 @@ fn saved_units(host: &Host) -> SavedUnits {
 }
 
 fn noted_units(host: &Host) -> Vec<String> {
-    let running = host.facts.as_ref().and_then(|facts| facts.links.get(RUNNING_SYSTEM));
+    noted_in(host.facts.as_ref())
+}
+
+fn noted_in(facts: Option<&Facts>) -> Vec<String> {
+    let running = facts.and_then(|facts| facts.links.get(RUNNING_SYSTEM));
     running.map(Note::unhealthy_of).unwrap_or_default()
 }
 

@@ -98,6 +98,6 @@ impl UnitNames {
     }
 }
 
-fn is_broken(unit: &Unit) -> bool {
+pub(super) fn is_broken(unit: &Unit) -> bool {
     unit.is_unsettled() || unit.has_job || unit.is_looping()
 }

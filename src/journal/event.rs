@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Changes, Snapshot};
+use super::{Change, Changes, Restored, Snapshot};
 use crate::model::LeaseId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -96,6 +96,9 @@ pub struct Start {
     /// Set for a rollback: what each path is to point to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rolls_back_to: Option<BTreeMap<String, String>>,
+    /// For a rollback, the deploy that it brings back at each profile's path.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub restores: BTreeMap<String, Restored>,
     /// Its holder's lease had run out, so a rollback goes back no further than to here.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub begins_turn: bool,
@@ -117,6 +120,9 @@ pub struct Finish {
     pub state: Option<Snapshot>,
     /// `None` unless a deploy was seen to take effect.
     pub changes: Option<Box<Changes>>,
+    /// The units that were down before it began. A rollback to there does not answer for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub broken_before: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -134,6 +140,7 @@ pub struct Undone {
     pub path: String,
     pub from: String,
     pub to: String,
+    pub restores: Option<Restored>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ mod merge;
 mod note;
 mod outside;
 mod reconcile;
+mod restored;
 mod search;
 mod snapshot;
 
@@ -29,6 +30,7 @@ pub use merge::Merger;
 pub use note::{Deployed, Note, Validation};
 pub use outside::OutsideChange;
 pub use reconcile::{Expectation, Mismatch};
+pub use restored::Restored;
 pub use search::{deploy_of, profiles_in_doubt};
 pub use snapshot::{Change, Snapshot};
 
@@ -107,11 +109,15 @@ impl Entry {
         time.is_some_and(|time| to_ms(time) / 1000 < ms / 1000)
     }
 
-    /// In UTC, to the second.
     pub fn time(&self) -> String {
-        let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(self.ms));
-        time.to_string().replace('T', " ")
+        utc(self.ms)
     }
+}
+
+/// A time in milliseconds since 1970, to the second.
+pub fn utc(ms: u64) -> String {
+    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(ms));
+    time.to_string().replace('T', " ")
 }
 
 /// An entry that lacks only its time, which whoever writes it adds.

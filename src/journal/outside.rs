@@ -1,11 +1,13 @@
 //! Systems that were put on a host outside the guard. A deploy lists them in the profile's note, so
 //! that a hot fix is still known as one when a rollback has brought it back.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-use super::Provenance;
 use super::note::{Deployed, LAST_TIME, Note};
-use crate::model::{Facts, Link, RUNNING_SYSTEM};
+use super::{Provenance, utc};
+use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::source::Revision;
 
 const KEY: &str = "outside";
@@ -27,6 +29,8 @@ pub struct OutsideChange {
     pub(super) over: String,
     #[serde(rename = "accepted")]
     is_accepted: bool,
+    /// The host upgrades itself, and nothing shows that this was not such an upgrade.
+    pub may_be_upgrade: bool,
 }
 
 impl OutsideChange {
@@ -59,8 +63,11 @@ impl OutsideChange {
                 revision: Revision::from_version(version).map(|it| it.to_string()),
                 over: last_with_revision(&note).map(|(target, _)| target).unwrap_or_default(),
                 is_accepted: false,
+                may_be_upgrade: path == SYSTEM_PROFILE
+                    && may_be_upgrade(link, facts, &found, is_running),
             };
-            found.push(listed.unwrap_or_else(seen));
+            let change = listed.unwrap_or_else(seen);
+            found.push(change);
         }
         found
     }
@@ -71,6 +78,20 @@ impl OutsideChange {
 
     pub fn revision(&self) -> Option<Revision> {
         Revision::parse(self.revision.as_ref()?)
+    }
+
+    /// Such as "generation 3".
+    pub fn place(&self) -> String {
+        let numbered = self.generation.map(|number| format!("generation {number}"));
+        numbered.unwrap_or_else(|| "a system with no generation".to_owned())
+    }
+
+    /// Whether it was built, with no other change, from a commit that the guard has deployed to `link`.
+    pub fn has_deployed_commit(&self, link: &Link) -> bool {
+        let Some(own) = self.revision().filter(|it| !it.dirty) else { return false };
+        let note = Note::of(link);
+        let mut deployed = note.entries().filter_map(|(_, deployed)| deployed.revision);
+        deployed.any(|it| it.commit.starts_with(&own.commit))
     }
 
     /// `link`, with the changes that `facts` show at `path` listed in its note.
@@ -116,6 +137,29 @@ impl OutsideChange {
             |(target, deployed): (&str, Deployed)| target == self.target && deployed.node.is_some();
         !self.is_accepted && !note.entries().any(is_deployed)
     }
+}
+
+impl fmt::Display for OutsideChange {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let made = self.time().map(|ms| format!(" of {}", utc(ms))).unwrap_or_default();
+        write!(f, "{}{made} ({})", self.place(), self.target)
+    }
+}
+
+/// An upgrade always makes a generation, and only while its service runs. `in_profile` has the outside
+/// change to the system `profile`, if there is one.
+fn may_be_upgrade(
+    profile: &Link,
+    facts: &Facts,
+    in_profile: &[OutsideChange],
+    is_running: bool,
+) -> bool {
+    if is_running {
+        // One upgrade may run while a later one waits for a boot.
+        return facts.upgrades_itself && !in_profile.is_empty();
+    }
+    let times = profile.changed_s.zip(profile.no_upgrade_since_s);
+    facts.upgrades_itself && times.is_none_or(|(changed, since)| changed <= since)
 }
 
 /// Deploys that a rollback has undone do not count, though they are newer than what it restored.

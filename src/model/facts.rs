@@ -68,6 +68,8 @@ pub struct Link {
     /// What `nixos-version --json` prints in a system profile that is not running.
     #[serde(default)]
     pub version: String,
+    /// For the system profile: since when `system.autoUpgrade` is known not to have run.
+    pub no_upgrade_since_s: Option<u64>,
 }
 
 impl Link {

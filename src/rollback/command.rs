@@ -15,7 +15,8 @@ pub fn findings(Prepared { plan, .. }: &Prepared) -> Vec<Finding> {
     let downgrades = plan.downgrades.iter().map(|(node, why)| messages::downgrade(node, why));
     let inhibitors = plan.inhibitors.iter().map(|(node, which)| messages::inhibitor(node, which));
     let unchecked = plan.unchecked.iter().map(|(node, why)| messages::unchecked(node, why));
-    downgrades.chain(inhibitors).chain(unchecked).collect()
+    let hot_fixes = plan.hot_fixes.iter().map(messages::hot_fix);
+    downgrades.chain(hot_fixes).chain(inhibitors).chain(unchecked).collect()
 }
 
 /// Whether the deploy that is undone on one of `all` has left the host of `own` as it was.

@@ -3,26 +3,30 @@
 use std::ffi::OsString;
 
 use super::catalog::Version;
+use super::hot_fixes::HotFix;
 use super::limits::Downgrade;
+use super::offer::{Loss, Offer};
 use super::perform::Failure;
 use super::plan::{Obstacle, Plan, Step};
 use crate::checks::downgrade::{self, OVERRIDE, Reason};
 use crate::checks::label::Older;
-use crate::checks::{Finding, Hint};
+use crate::checks::{Finding, Hint, drift};
 use crate::cli::CommandLine;
 use crate::fleet::Node;
 use crate::helper::SudoPlan;
-use crate::journal::Deployed;
+use crate::journal::Restored;
 use crate::lease::Host;
 use crate::source::Freshness;
 use crate::task::Account;
-use crate::ui::text::{age_of, command_line, short_path, some_units, truncate};
+use crate::ui::history::{commit_of, version_name};
+use crate::ui::text::{age_of, command_line, short_path, some_units};
 use crate::ui::{Topic, print, say, say_block, suggestion};
 
 const MOST_LISTED: usize = 20;
 const BYSTANDER: &str =
     "is left as it is: the deploy being undone did not change it. Named alone, it goes back";
 const IF_IT_CAN: &str = "if its data can stand that";
+const IF_IT_MAY_GO: &str = "if that change may go";
 
 fn about(host: &Host) -> Topic {
     Topic::of("rollback").on([host.name()])
@@ -43,6 +47,10 @@ pub fn downgrade(node: &Node, why: &Downgrade) -> Finding {
         commits: Vec::new(),
     };
     downgrade::refusal(node, &older)
+}
+
+pub fn hot_fix(HotFix { node, profile, change, .. }: &HotFix) -> Finding {
+    drift::would_undo("rollback", node, profile, change).lifted_by(drift::OVERRIDE, IF_IT_MAY_GO)
 }
 
 pub fn inhibitor(node: &Node, which: &str) -> Finding {
@@ -85,19 +93,22 @@ pub fn at_origin(host: &Host) {
 }
 
 /// Tells what keeps `--rollback-on-fail` from following `plan`. Returns true if anything does.
-pub fn refuse(host: &Host, plan: &Plan, may_downgrade: bool, command_line: &CommandLine) -> bool {
-    let (downgrade, inhibitor) = (plan.downgrades.first(), plan.inhibitors.first());
-    let (why, purpose) = match (downgrade.filter(|_| !may_downgrade), inhibitor) {
-        (Some((_, why)), _) => (why.to_string(), IF_IT_CAN),
+pub fn refuse(host: &Host, plan: &Plan, overrides: &[&str], command_line: &CommandLine) -> bool {
+    let offer = Offer::of(plan);
+    let loss = offer.losses.iter().find(|loss| !overrides.contains(&loss.flag));
+    let (why, purpose) = match (loss, plan.inhibitors.first()) {
+        (Some(loss), _) => (loss.what.clone(), condition(loss)),
         (None, Some((_, which))) => (inhibited(which), "to go back by a reboot"),
         (None, None) => return false,
     };
-    let call = [Some("rollback"), inhibitor.map(|_| "--reboot"), downgrade.map(|_| OVERRIDE)];
-    let again =
-        command_line.only(&host.distinct_nodes(), &Vec::from_iter(call.into_iter().flatten()));
+    let again = command_line.only(&host.distinct_nodes(), &offer.call(host));
     about(host)
         .warn(format!("'{}' was NOT rolled back: {why}", host.name()), suggestion(purpose, &again));
     true
+}
+
+fn condition(loss: &Loss) -> &'static str {
+    if loss.flag == drift::OVERRIDE { IF_IT_MAY_GO } else { IF_IT_CAN }
 }
 
 pub fn starting(host: &Host, plan: &Plan) {
@@ -143,9 +154,9 @@ pub fn offer(nodes: &[&Node], command: &[OsString]) {
     Topic::of("rollback").on(nodes.iter().map(|node| node.name.clone())).say(headline, [command]);
 }
 
-pub fn offer_downgrade(host: &Host, why: &Downgrade, command: &[OsString]) {
-    let headline = format!("'{}' cannot simply be rolled back: {why}", host.name());
-    about(host).warn(headline, suggestion(IF_IT_CAN, command));
+pub fn offer_loss(host: &Host, loss: &Loss, command: &[OsString]) {
+    let headline = format!("'{}' cannot simply be rolled back: {}", host.name(), loss.what);
+    about(host).warn(headline, suggestion(condition(loss), command));
 }
 
 pub fn dry_activation(host: &Host, output: &str, failure: Option<&String>) {
@@ -185,16 +196,8 @@ fn back(step: &Step) -> String {
 
 /// Such as `93cc330 "Tune postgres", deployed 2h ago`. With no commit, the closure's name stands in.
 fn describe(Version { closure, deployed, .. }: &Version) -> String {
-    let name = || closure.split_once('-').map_or(&**closure, |(_, name)| name).to_owned();
-    let what = commit(deployed).unwrap_or_else(|| name().replace("activatable-", ""));
+    let what = version_name(&Restored::of(deployed), closure);
     what + &deployed.time.map(|ms| format!(", deployed {} ago", age_of(ms))).unwrap_or_default()
-}
-
-fn commit(deployed: &Deployed) -> Option<String> {
-    let revision = deployed.revision.as_ref()?;
-    let dirty = if revision.dirty { "-dirty" } else { "" };
-    let subject = revision.subject.as_ref().map(|it| format!(" \"{}\"", truncate(it, 60)));
-    Some(format!("{:.7}{dirty}{}", revision.commit, subject.unwrap_or_default()))
 }
 
 /// What `--to` could have named.
@@ -237,12 +240,14 @@ fn explain(obstacle: &Obstacle) -> String {
     match obstacle {
         Obstacle::Unreachable(why) => why.clone(),
         Obstacle::Frozen => {
-            "it is frozen, and what it has now is not your deploy; --ignore-freeze undoes that too"
+            "it is frozen, and what it has now is not your deploy; --ignore-freeze passes that"
                 .to_owned()
         }
         Obstacle::Superseded { holder, deploy } => {
             let did = if deploy.is_restored { "rolled back" } else { "deployed" };
-            let what = commit(deploy).map(|commit| format!("{commit}, ")).unwrap_or_default();
+            let what = commit_of(&Restored::of(deploy))
+                .map(|commit| format!("{commit}, "))
+                .unwrap_or_default();
             let when = deploy.time.map(age_of).unwrap_or_default();
             format!(
                 "'{holder}' has {did} since your turn began ({what}{when} ago); \

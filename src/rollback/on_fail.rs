@@ -1,19 +1,22 @@
 //! `--rollback-on-fail`: back to what a host had before this call.
 
+use super::hot_fixes::HotFix;
 use super::limits::{self, Downgrade};
+use super::offer::Offer;
 use super::perform::perform;
 use super::plan::{Plan, PlanOptions, Selected, When};
-use super::prepare::Prepared;
+use super::prepare::{Prepared, read_journal};
+use super::turns::Turns;
 use super::{Targets, messages};
 use crate::change::Comparison;
 use crate::checks::label::{Label, SystemText};
-use crate::checks::{self, Finding, downgrade};
+use crate::checks::{self, Finding};
 use crate::context::Context;
 use crate::fleet::Node;
 use crate::helper::Records;
 use crate::journal::{Event, Snapshot};
 use crate::lease::{Host, RunEnd, Stage};
-use crate::model::{Facts, HostResult, Phase, RUNNING_SYSTEM};
+use crate::model::{Facts, HostResult, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 pub fn is_wanted(host: &Host) -> bool {
     host.nodes().any(|node| node.policy.rollback_on_fail)
@@ -65,25 +68,24 @@ pub async fn go_back_redoing(
     if host.is_lost_or_gone() {
         return None;
     }
-    let prepared = match (before, host.read_facts().await) {
+    let mut prepared = match (before, host.read_facts().await) {
         (_, Err(why)) => Prepared::unreachable(host, why.to_string()),
         (None, _) => Prepared::unreachable(host, "it did not answer before the deploy".into()),
         (Some(facts), _) => {
             Prepared::to(host, &targets_of(host, facts), PlanOptions { when, redone }).await
         }
     };
+    prepared.plan.hot_fixes = hot_fixes_since_the_run(host, &prepared.plan, when).await;
     let (plan, end) = (&prepared.plan, RunEnd::new(Phase::Failed, stage));
     messages::what_is_not_done(host, plan);
-    let may_downgrade = context.settings.allow_downgrade;
-    let is_refused = messages::refuse(host, plan, may_downgrade, &context.command_line);
+    let is_refused = refuse(context, host, plan);
     if !plan.is_possible() || is_refused {
         host.finish(end, Records::default()).await;
         return None;
     }
     let unchecked = plan.unchecked.iter().map(|(node, why)| messages::unchecked(node, why));
     checks::tell_passed(&Vec::from_iter(&Vec::from_iter(unchecked)));
-    let overrides: Vec<_> = plan.downgrades.iter().map(allowed).collect();
-    Some(perform(context, host, &prepared, host.entries(&overrides), end).await)
+    Some(perform(context, host, &prepared, host.entries(&overrides(plan)), end).await)
 }
 
 /// Whether deploy-rs must not take the host back to `before`, as that would cross a line. Says so,
@@ -93,15 +95,45 @@ pub async fn refuses_revocation(context: &Context, host: &mut Host, before: &Fac
         return false;
     }
     let options = PlanOptions { when: When::Now, redone: &[] };
-    let Prepared { plan, .. } = Prepared::to(host, &targets_of(host, before), options).await;
-    if messages::refuse(host, &plan, context.settings.allow_downgrade, &context.command_line) {
+    let Prepared { mut plan, .. } = Prepared::to(host, &targets_of(host, before), options).await;
+    plan.hot_fixes = hot_fixes_during_the_run(host, &plan);
+    if refuse(context, host, &plan) {
         return true;
     }
-    let overrides: Vec<_> = plan.downgrades.iter().map(allowed).collect();
+    let overrides = overrides(&plan);
     if !overrides.is_empty() {
         let _ = host.record(host.entries(&overrides)).await;
     }
     false
+}
+
+fn refuse(context: &Context, host: &Host, plan: &Plan) -> bool {
+    messages::refuse(host, plan, &checks::overrides(&context.settings), &context.command_line)
+}
+
+/// Someone may have mended the host by hand while it was being validated.
+async fn hot_fixes_since_the_run(host: &mut Host, plan: &Plan, when: When) -> Vec<HotFix> {
+    let Some(facts) = &host.facts else { return Vec::new() };
+    let mut found = HotFix::lost_by(&plan.steps, when, facts);
+    if !found.is_empty() {
+        let Ok((journal, _)) = read_journal(host).await else { return Vec::new() };
+        let turns = Turns::read(&journal);
+        found.retain(|fix| !fix.is_journalled(&turns));
+    }
+    found
+}
+
+/// What this call has left is not recorded yet, and is known only for the system: any other
+/// activation may move its own profile.
+fn hot_fixes_during_the_run(host: &Host, plan: &Plan) -> Vec<HotFix> {
+    let Some(facts) = &host.facts else { return Vec::new() };
+    let mut found = HotFix::lost_by(&plan.steps, When::Now, facts);
+    found.retain(|fix| {
+        let mut profiles = host.nodes().flat_map(|node| &node.profiles);
+        fix.path == SYSTEM_PROFILE
+            && profiles.all(|it| it.store_path().is_some_and(|own| own != fix.change.target))
+    });
+    found
 }
 
 /// A selected profile that `facts` lack did not exist.
@@ -132,7 +164,7 @@ async fn protect(host: &mut Host, plan: &Plan) {
     }
 }
 
-fn allowed((_, why): &(Node, Downgrade)) -> Event {
-    let detail = Some(why.to_string());
-    Event::Override { flag: downgrade::OVERRIDE.to_owned(), detail }
+fn overrides(plan: &Plan) -> Vec<Event> {
+    let losses = Offer::of(plan).losses.into_iter();
+    losses.map(|it| Event::Override { flag: it.flag.to_owned(), detail: Some(it.what) }).collect()
 }

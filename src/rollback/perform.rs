@@ -9,7 +9,8 @@ use crate::context::Context;
 use crate::exit::Exit;
 use crate::helper::{Op, Records};
 use crate::journal::{
-    Activation, Deployed, DeployedProfile, Event, Finish, Note, Snapshot, Start, Undone, deploy_of,
+    Activation, Deployed, DeployedProfile, Event, Finish, Note, Restored, Snapshot, Start, Undone,
+    deploy_of,
 };
 use crate::lease::{Host, Pass, RunEnd};
 use crate::model::{Facts, HostResult, Link, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
@@ -152,11 +153,13 @@ fn differences(plan: &Plan, facts: &Facts) -> Vec<Failure<'static>> {
 fn start(plan: &Plan, facts: Option<&Facts>) -> Event {
     let targets = plan.targets();
     let switches = targets.contains_key(RUNNING_SYSTEM);
+    let restored = |step: &Step| (step.path.clone(), Restored::of(&step.version.deployed));
     Event::DeployStarted(Start {
         activation: if switches { Activation::Switch } else { Activation::Boot },
         profiles: profiles(plan, |step| &step.from),
         state: facts.map(Snapshot::of),
         rolls_back_to: Some(targets),
+        restores: plan.steps.iter().map(restored).collect(),
         ..Start::default()
     })
 }
@@ -169,13 +172,14 @@ fn end(plan: &Plan, facts: &Facts, has_worked: bool) -> Vec<Event> {
         ),
         profiles: profiles(plan, |step| facts.target(&step.path)),
         state: Some(Snapshot::of(facts)),
-        changes: None,
+        ..Finish::default()
     });
-    let undone = plan.steps.iter().map(|Step { name, path, from, to, .. }| Undone {
+    let undone = plan.steps.iter().map(|Step { name, path, from, to, version, .. }| Undone {
         name: name.clone(),
         path: path.clone(),
         from: from.clone(),
         to: to.clone(),
+        restores: Some(Restored::of(&version.deployed)),
     });
     let rolled_back = has_worked.then(|| Event::RolledBack { profiles: undone.collect() });
     [finish].into_iter().chain(rolled_back).collect()

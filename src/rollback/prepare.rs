@@ -3,6 +3,7 @@
 use super::bystander::Calls;
 use super::catalog::{self, Version};
 use super::history::{Caller, ProfileHistory};
+use super::hot_fixes::HotFix;
 use super::plan::{Obstacle, Plan, PlanOptions, Selected, Step, When};
 use super::store::{Closures, StoredHistory};
 use super::turns::Turns;
@@ -155,25 +156,40 @@ async fn plan_from_history(
     {
         return Err(Obstacle::Frozen);
     }
+    if is_undoing_own_turn(host, request, &history) {
+        plan.hot_fixes = HotFix::lost_by(&plan.steps, request.when, &facts);
+        plan.hot_fixes.retain(|fix| !fix.is_journalled(history.turns));
+    }
     if request.to.is_none() {
         plan.calls = Calls::read(&history, &journal, request.lease.is_some());
     }
     Ok((Plan { passed_over, ..plan }, journal))
 }
 
+/// If not, the caller has deployed nothing beneath an outside change, and so means to undo just that.
+fn is_undoing_own_turn(host: &Host, request: &Request, history: &ProfileHistory) -> bool {
+    let Some(lease) = &request.lease else { return host.remembered().next().is_some() };
+    let turn = history.turns.open_grant().map(|grant| grant.turn);
+    let mut runs = turn.into_iter().flat_map(|turn| history.turns.runs_in(turn));
+    !is_unused(lease) || runs.any(|run| history.has_changed(run))
+}
+
+fn is_unused(lease: &Lease) -> bool {
+    lease.phase == Phase::Reserved && !lease.id.was_handed_over()
+}
+
 /// Whether `step` would take away something that no deploy under `lease` has brought.
 fn undoes_outside_change(step: &Step, lease: &Lease, facts: &Facts, turns: &Turns) -> bool {
-    let is_unused = lease.phase == Phase::Reserved && !lease.id.was_handed_over();
     let drift = Provenance::of(&step.path, facts).drift.unwrap_or_default();
     let mut lost =
         drift.iter().filter(|it| it.to != step.to && step.running.as_ref() != Some(&it.to));
     // An account that may not write the note leaves its own deploys as drift.
     let is_journalled = |path, to| turns.runs.last().is_some_and(|run| run.has_brought(path, to));
-    (is_unused && step.replaces.is_some()) || lost.any(|it| !is_journalled(&it.path, &it.to))
+    (is_unused(lease) && step.replaces.is_some()) || lost.any(|it| !is_journalled(&it.path, &it.to))
 }
 
 /// With the host's time. What this machine wrote there makes up for a journal that a boot has wiped.
-async fn read_journal(host: &mut Host) -> Result<(Vec<Entry>, u64), Obstacle> {
+pub(super) async fn read_journal(host: &mut Host) -> Result<(Vec<Entry>, u64), Obstacle> {
     let reply = host.ask(host.request(Op::READ_RECENT_JOURNAL)).await.map_err(unreachable)?;
     let on_host = reply.journal.entries().map_err(unreachable)?;
     if host.is_forbidden() {

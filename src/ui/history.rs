@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::print_raw;
 use super::text::short_path;
-use super::text::{printable, roughly, width_of};
-use crate::journal::{Activation, Entry, EntryGroup, Event, Finish, Start};
+use super::text::{printable, roughly, truncate, width_of};
+use crate::journal::{Activation, Entry, EntryGroup, Event, Finish, Restored, Start, utc};
 
 const WIDEST_LABEL: usize = 24;
 const MOST_PACKAGES: usize = 5;
@@ -116,7 +116,8 @@ fn changed(finish: &Finish) -> Option<String> {
 fn subject(start: &Start) -> String {
     if let Some(targets) = &start.rolls_back_to {
         let each = start.profiles.iter().filter_map(|profile| {
-            Some(format!(" {} to {}", profile.name, short_path(targets.get(&profile.path)?)))
+            let (to, restored) = (targets.get(&profile.path)?, start.restores.get(&profile.path));
+            Some(format!(" {}", going_back(&profile.name, to, restored)))
         });
         return each.collect::<Vec<_>>().join(",");
     }
@@ -132,6 +133,27 @@ fn subject(start: &Start) -> String {
         Activation::Test => " with --test",
         _ => "",
     }
+}
+
+/// Such as `system to 93cc330 "Tune postgres" of 2026-07-10 08:30:00Z`. An older entry has only `to`.
+fn going_back(profile: &str, to: &str, restored: Option<&Restored>) -> String {
+    let Some(restored) = restored else { return format!("{profile} to {}", short_path(to)) };
+    let when = restored.time().map(|ms| format!(" of {}", utc(ms))).unwrap_or_default();
+    format!("{profile} to {}{when}", version_name(restored, to))
+}
+
+/// Its commit, or else the name of its `closure`.
+pub fn version_name(version: &Restored, closure: &str) -> String {
+    commit_of(version).unwrap_or_else(|| {
+        closure.split_once('-').map_or(closure, |(_, name)| name).replace("activatable-", "")
+    })
+}
+
+/// Such as `93cc330 "Tune postgres"`.
+pub fn commit_of(Restored { revision, dirty, subject, .. }: &Restored) -> Option<String> {
+    let dirty = if *dirty { "-dirty" } else { "" };
+    let subject = subject.as_ref().map(|it| format!(" \"{}\"", truncate(it, 60)));
+    Some(format!("{:.7}{dirty}{}", revision.as_ref()?, subject.unwrap_or_default()))
 }
 
 /// What a failure left on the host, where that is known.
@@ -174,7 +196,7 @@ fn event(entry: &Entry) -> String {
         Event::DeployStarted(start) => deploy(entry, start, &[]),
         Event::DeployFinished(finish) => finished(finish),
         Event::RolledBack { profiles } => {
-            let each = profiles.iter().map(|it| format!("{} to {}", it.name, short_path(&it.to)));
+            let each = profiles.iter().map(|it| going_back(&it.name, &it.to, it.restores.as_ref()));
             format!("ROLLED BACK {}{because}", each.collect::<Vec<_>>().join(", "))
         }
         Event::Verified { passed } => format!("verified: {}", verdict(*passed)),

@@ -11,7 +11,7 @@ use crate::lease::Host;
 
 const VERSION: u32 = 1;
 
-type Printer = Box<dyn FnOnce(Exit)>;
+type Printer = Box<dyn FnOnce(Exit, Option<String>)>;
 
 // The call's one object, which waits for the exit status.
 thread_local!(static PENDING: Cell<Option<Printer>> = Cell::default());
@@ -112,19 +112,25 @@ impl<T: Serialize + 'static> Report<T> {
 
     /// Has it printed as the call ends, in place of any earlier one.
     pub fn print(self, dry_run: bool) {
-        PENDING.set(Some(Box::new(move |exit| {
-            print_raw(&(crate::json::line(&Self { dry_run, exit: exit.code(), ..self }) + "\n"));
+        PENDING.set(Some(Box::new(move |exit, error| {
+            let whole = Self { dry_run, exit: exit.code(), error, ..self };
+            print_raw(&(crate::json::line(&whole) + "\n"));
         })));
     }
 }
 
+/// Adds `error` to the call's object, which has no hosts if the call did not get to report any.
 pub(super) fn print_error(error: String) {
-    Report::<()> { error: Some(error), ..Report::default() }.print(false);
+    let print = PENDING.take().or_else(|| {
+        Report::<()>::default().print(false);
+        PENDING.take()
+    });
+    PENDING.set(print.map(|print| -> Printer { Box::new(|exit, _| print(exit, Some(error))) }));
 }
 
 /// Prints the call's object, if it has one.
 pub fn conclude(exit: Exit) {
     if let Some(print) = PENDING.take() {
-        print(exit);
+        print(exit, None);
     }
 }

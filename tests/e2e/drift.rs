@@ -137,6 +137,35 @@ fn a_host_that_upgrades_itself_passes_with_a_warning() {
 }
 
 #[test]
+fn on_such_a_host_a_change_that_no_upgrade_can_have_made_is_refused() {
+    let units = r#"
+        units."nixos-upgrade.timer" = {
+          text = "[Unit]\nDefaultDependencies=no\n[Timer]\nOnActiveSec=1d\n"; wantedBy = [ "multi-user.target" ];
+        };
+        units."nixos-upgrade.service".text =
+          "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nStandardOutput=null\nExecStart=/usr/bin/true";"#;
+    let (host, workspace) = (Host::builder().systemd().start(), Workspace::new("main"));
+    commit(&workspace, &host, "one", units);
+    deploy(&workspace).succeeds();
+    commit(&workspace, &host, "two", units);
+    host.rebuild("test", &system("fix", units));
+    assert!(is_refused(&workspace));
+
+    host.rebuild("switch", &system("fix", units));
+    let make = |when: &str| host.sh(format!("touch -h -d '{when}' {PROFILE}-2-link"));
+    make("1 minute");
+    host.sh("systemctl stop nixos-upgrade.timer");
+    assert!(!is_refused(&workspace));
+    for last_run in ["systemctl start nixos-upgrade.timer", "systemctl start nixos-upgrade"] {
+        host.sh(last_run);
+        make("1 minute");
+        assert!(is_refused(&workspace), "{last_run}");
+        make("1 hour ago");
+        assert!(!is_refused(&workspace), "{last_run}");
+    }
+}
+
+#[test]
 fn a_specialisation_a_pending_reboot_and_what_run_or_reconcile_recorded_pass() {
     let (host, workspace) = deployed();
     commit(&workspace, &host, "two", r#"specialisations.spare = { generation = "spare"; };"#);

@@ -1,11 +1,9 @@
 //! What the drift check has to say.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use super::{CHECK, OVERRIDE};
 use crate::checks::{Finding, Hint};
 use crate::fleet::{Node, Profile};
-use crate::journal::OutsideChange;
+use crate::journal::{OutsideChange, utc};
 use crate::ui::text::age_of;
 
 const VERDICT: &str = "was changed outside the guard";
@@ -17,28 +15,25 @@ pub fn refusal(
     change: &OutsideChange,
     doubt: Option<String>,
 ) -> Finding {
-    let what = match change.generation {
-        Some(number) => format!("generation {number}"),
-        None => "a system with no generation".to_owned(),
-    };
-    let date = change.time().map(|ms| {
-        let date = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(ms));
-        (date.to_string().replace('T', " "), age_of(ms))
-    });
-    let mut lines = vec![
-        format!("{VERDICT}, and this deploy would undo that"),
-        format!("  profile:   {}", profile.name),
-        format!("  host has:  {what}, {}", change.target),
-    ];
-    lines.extend(date.iter().map(|(date, age)| format!("  made:      {date}, {age} ago")));
-    lines.extend(change.revision().map(|revision| format!("  revision:  {revision}")));
-    lines.extend(doubt.map(|why| format!("  note:      yours could not be compared: {why}")));
-    let made = date.map(|(date, _)| format!(" of {date}")).unwrap_or_default();
-    let detail = format!(
-        "{} {VERDICT}, to {what}{made} ({}); put that change in your flake, or drop it with {OVERRIDE}",
-        profile.name, change.target
-    );
-    Finding { lines, ..Finding::refusal(node, CHECK, VERDICT, detail) }
+    let mut finding = would_undo("deploy", node, &profile.name, change);
+    finding
+        .lines
+        .extend(doubt.map(|why| format!("  note:      yours could not be compared: {why}")));
+    finding.detail += &format!("; put that change in your flake, or drop it with {OVERRIDE}");
+    finding
         .hint(Hint::Text("To keep the change, put it in your flake first."))
         .lifted_by(OVERRIDE, "If you have, or it may go")
+}
+
+/// The refusal of a `call`, such as "deploy", with no way on yet.
+pub fn would_undo(call: &str, node: &Node, profile: &str, change: &OutsideChange) -> Finding {
+    let mut lines = vec![
+        format!("{VERDICT}, and this {call} would undo that"),
+        format!("  profile:   {profile}"),
+        format!("  host has:  {}, {}", change.place(), change.target),
+    ];
+    lines.extend(change.time().map(|ms| format!("  made:      {}, {} ago", utc(ms), age_of(ms))));
+    lines.extend(change.revision().map(|revision| format!("  revision:  {revision}")));
+    let detail = format!("{profile} {VERDICT}, to {change}");
+    Finding { lines, ..Finding::refusal(node, CHECK, VERDICT, detail) }
 }

@@ -2,6 +2,8 @@
 
 mod messages;
 
+pub use messages::would_undo;
+
 use super::same_system::builds;
 use super::{Depth, Finding, Scope};
 use crate::fleet::{Detail, Node, Profile, ProfileDetails};
@@ -24,12 +26,12 @@ pub async fn check(scope: &Scope<'_>) -> Vec<Finding> {
     }
     let mut suspects = Vec::new();
     for (node, profile, path, facts) in scope.profiles() {
-        let upgrades_itself = facts.upgrades_itself && facts.running_for(path).is_some();
-        if !node.policy.check_drift || upgrades_itself {
+        if !node.policy.check_drift {
             continue;
         }
         for change in OutsideChange::all(path, facts) {
-            if !is_in_source(&change, node, scope.revisions).await
+            if !change.may_be_upgrade
+                && !is_in_source(&change, node, scope.revisions).await
                 && !was_deployed_from_here(&change, path)
             {
                 suspects.push(Suspect { node, profile, change });

@@ -1,6 +1,6 @@
 //! The journal entries for the rules that a call passes.
 
-use crate::checks::{self, Finding, downgrade, hazards};
+use crate::checks::{self, Finding, downgrade, drift, hazards};
 use crate::context::Context;
 use crate::deploy::Job;
 use crate::deploy::admit::earlier_activation;
@@ -32,7 +32,8 @@ pub fn overrides(context: &Context, job: &Job, host: &Host, progress: &Progress)
 pub(super) fn of_checks(context: &Context, job: &Job, findings: &[Finding]) -> Vec<Event> {
     let counts = |flag: &&str| {
         (job.is_deploy() && !flag.starts_with(hazards::FLAG))
-            || (matches!(job, Job::Rollback) && *flag == downgrade::OVERRIDE)
+            || (matches!(job, Job::Rollback)
+                && [downgrade::OVERRIDE, drift::OVERRIDE].contains(flag))
     };
     let event = |flag: &str| {
         let lifted = findings.iter().filter(|finding| finding.override_flag() == Some(flag));

@@ -116,6 +116,7 @@ async fn record_one(
         profiles: profiles(host, facts.as_ref()),
         state: facts.as_ref().map(Snapshot::of),
         changes: progress.changes.made.as_ref().map(|changes| changes.bounded().into()),
+        broken_before: health::broken_in(progress.before.units.as_ref(), before.as_ref()),
     });
     let events = Vec::from_iter(progress.journalled.start.then_some(finish));
     let Some(facts) = facts else {

@@ -121,13 +121,13 @@ fn records(context: &Context, targets: &Targets, host: &Host, progress: &Progres
     events.push(Event::DeployStarted(journal::Start {
         activation,
         command,
-        rolls_back_to: None,
         begins_turn,
         revision: revision.map(|revision| revision.commit.clone()),
         subject: revision.and_then(|it| it.subject.as_ref()).map(|it| format!("{it:.200}")),
         dirty: revision.map(|revision| revision.dirty),
         profiles: profiles(host, host.facts.as_ref()),
         state: host.facts.as_ref().map(Snapshot::of),
+        ..journal::Start::default()
     }));
     let origins = if begins_turn { origin::from_here(host) } else { Vec::new() };
     Records { notes: notes::before(host, targets), origins, ..host.entries(&events) }

@@ -17,7 +17,7 @@ use super::targets::Targets;
 use super::{Job, unchanged};
 use crate::checks::Finding;
 use crate::context::Context;
-use crate::exit::{Ending, Exit};
+use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::Unresolved;
 use crate::lease::Host;
 use crate::model::{HostResult, Lease, Outcome};
@@ -101,8 +101,8 @@ impl Report {
         if matches!(self.course, Course::Planned) && !context.settings.json {
             changes::print_plan(&self);
         }
-        // A call that was stopped has its JSON from the one place that reports errors.
-        if context.settings.json && self.ending.is_ok() {
+        // The one place that reports errors adds `error`. After a usage error there are no hosts.
+        if context.settings.json && matches!(self.ending, Ok(_) | Err(Stop::Interrupted(_))) {
             json::print(&self, context, job);
         }
         self.ending

@@ -10,6 +10,7 @@ pub use step::Step;
 use super::Targets;
 use super::bystander::Calls;
 use super::catalog::Version;
+use super::hot_fixes::HotFix;
 use super::limits::Downgrade;
 use super::store::Closures;
 use crate::fleet::{Node, Profile};
@@ -51,6 +52,8 @@ pub struct Plan {
     pub inhibitors: Vec<(Node, String)>,
     /// Why those two could not be looked for.
     pub unchecked: Vec<(Node, String)>,
+    /// They would go, and the caller may not know of them.
+    pub hot_fixes: Vec<HotFix>,
     /// What failed its validation, and so is not gone back to, with the name of its profile.
     pub passed_over: Vec<(String, Version)>,
     /// Those of the command's flags that say where to go, and how.

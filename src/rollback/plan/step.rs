@@ -19,6 +19,8 @@ pub struct Step {
     pub to: String,
     /// What `to` wraps. home-manager's activation puts that in the profile.
     pub wrapped: String,
+    /// The system that `to` is or wraps. Empty for any other closure.
+    pub system: String,
     pub version: Version,
     /// The closure in effect and the one that takes its place, now or at a boot, if they differ.
     pub replaces: Option<(String, String)>,
@@ -142,6 +144,7 @@ impl Move<'_> {
             from: self.from().to_owned(),
             to: self.to.to_owned(),
             wrapped: self.closure.wrapped.clone(),
+            system: self.closure.system.clone(),
             version: Version { closure: self.to.to_owned(), generation: None, deployed },
             replaces: self.replaces(),
             running: system.map(|system| system.system.clone()),

@@ -142,7 +142,8 @@ fn it_tells_of_a_hot_fix_that_it_replaces_a_unit_that_fails_and_a_kernel_that_st
     mine.guard("run . --ignore-freeze -- false").exits(1).never_says("to roll back");
     host.rebuild("switch", r#"generation = "later-fix"; kernel = "6.18";"#);
 
-    let output = mine.guard("rollback . --ignore-freeze").succeeds().never_says("FAILED");
+    let output =
+        mine.guard("rollback . --ignore-freeze --allow-drift").succeeds().never_says("FAILED");
 
     output.says("changed outside the guard").says("failed to start").says("its old kernel");
     assert_eq!((generations(&host), events(&host, "drift")), (["old"; 3].map(String::from), 2));
@@ -182,7 +183,7 @@ fn a_kept_lease_knows_its_origin_after_a_wiped_root_and_under_a_freeze() {
 
     mine.guard("freeze .#web").succeeds();
     mine.guard("rollback .#web").exits(75).says("not your deploy");
-    mine.guard("rollback .#web --ignore-freeze").succeeds();
+    mine.guard("rollback .#web --ignore-freeze --allow-drift").succeeds();
     assert_eq!(generations(&host), ["old"; 3]);
     assert!(is_kept_by_a_lease(&host, &old));
     mine.guard("release").succeeds();
@@ -213,9 +214,13 @@ fn one_that_passes_a_freeze_with_no_lease_is_on_the_record_and_no_drift_if_it_is
     mine.guard("freeze .").succeeds();
     host.sh("touch /tmp/hold");
 
-    let mut rollback = mine.guard("rollback . --no-lock --ignore-freeze").spawn();
+    let mut rollback = mine.guard("rollback . --no-lock --ignore-freeze --json").spawn();
     eventually(|| host.exists("/tmp/paused"));
-    rollback.signal(Signal::SIGTERM).finish().says("ROLLBACK NOT CONFIRMED");
+    let report = rollback.signal(Signal::SIGTERM).finish().says("ROLLBACK NOT CONFIRMED").json();
+    assert_eq!(
+        [&report["error"], &report["hosts"][0]["result"]],
+        ["stopped by signal 15", "unknown"]
+    );
     host.sh("touch /tmp/go");
     eventually(|| host.generation() == "old");
 

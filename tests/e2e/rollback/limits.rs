@@ -92,6 +92,7 @@ fn a_failed_validation_neither_takes_a_database_back_nor_simply_advises_that() {
         "{}",
         deploy.stderr
     );
+    assert_eq!(deploy.stderr.matches("rollback --allow-downgrade").count(), 1, "{deploy}");
     deploy.says("NOT rolled back").says(why).says("rollback --allow-downgrade");
     assert_eq!(generations(&host), ["new"; 3]);
 

@@ -3,6 +3,7 @@
 mod accounts;
 mod command;
 mod earlier;
+mod hot_fixes;
 mod limits;
 mod on_fail;
 mod others_work;

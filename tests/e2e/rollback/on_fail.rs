@@ -48,3 +48,18 @@ fn a_service_that_a_switch_left_stopped_runs_again() {
     let log = mine.guard("log").succeeds().stdout;
     assert!(log.contains("validation FAILED") && log.contains("ROLLED BACK system to"), "{log}");
 }
+
+#[test]
+fn the_log_names_what_came_back_by_commit_subject_and_time() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    set_web(&mine, &host, "good", "", "");
+    let commit = mine.commit("Tune postgres");
+    mine.guard("-s").succeeds();
+    set_web(&mine, &host, "bad", "", "");
+    mine.guard("-s --soak 0 --release-if false --rollback-on-fail").exits(3);
+
+    let log = mine.guard("log").succeeds().stdout;
+
+    let named = format!("ROLLED BACK system to {commit:.7} \"Tune postgres\" of 20");
+    assert!(log.contains(&named), "{log}");
+}

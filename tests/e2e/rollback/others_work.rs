@@ -3,7 +3,7 @@
 use super::*;
 
 /// A host that ran `old`, and runs `new` under the lease of the workspace.
-fn deployed_by(name: &str) -> (Host, Workspace) {
+pub(super) fn deployed_by(name: &str) -> (Host, Workspace) {
     let (host, workspace) = (Host::start(), Workspace::new(name));
     host.rebuild("switch", r#"generation = "old";"#);
     set_web(&workspace, &host, "new", "", "");
@@ -42,7 +42,8 @@ fn under_a_freeze_the_holder_does_not_undo_a_hot_fix() {
         mine.guard("rollback . --guard-dry-run").succeeds();
         assert_eq!(host.generation(), "fix");
 
-        mine.guard("rollback . --ignore-freeze").succeeds();
+        mine.guard("rollback . --ignore-freeze").exits(77);
+        mine.guard("rollback . --ignore-freeze --allow-drift").succeeds();
         assert_eq!(generations(&host), ["old"; 3]);
     }
 }

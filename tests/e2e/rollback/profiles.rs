@@ -97,8 +97,34 @@ fn a_service_that_stays_stopped_comes_with_the_command_that_starts_it() {
     set_web(&mine, &host, "bad", &format!(r#"{units} leaveStopped = [ "db.service" ];"#), "");
     mine.guard("-s --require-healthy --soak 0").exits(3).says("db.service stopped");
 
-    let rollback = mine.guard("rollback . --require-healthy").exits(3).says("still unhealthy");
+    let rollback = mine.guard("rollback .").exits(3).says("still unhealthy");
+    mine.guard("rollback .").exits(3).says("nothing to undo").says("still unhealthy");
+    let lenient = format!(r#"{units} leaveStopped = [ "db.service" ];"#);
+    set_web(&mine, &host, "bad", &lenient, "guard.requireHealthy = false;");
+    mine.guard("rollback .").succeeds().says("still unhealthy");
+    set_web(&mine, &host, "bad", &lenient, "");
 
     host.sh(rollback.stderr.lines().find(|line| line.contains("systemctl restart")).unwrap());
     assert_eq!(host.sh("systemctl is-active db"), "active");
+    mine.guard("rollback .").succeeds().never_says("unhealthy");
+}
+
+#[test]
+fn a_unit_that_fails_on_the_old_system_fails_the_rollback_unless_it_did_before_the_deploy() {
+    let job = r#"units."job.service" = service "Type=oneshot\nRemainAfterExit=yes\nExecStart=/usr/bin/test ! -e /var/lib/broken";"#;
+    for (was_broken, flags, exit) in [(false, "", 3), (true, "", 0), (true, "--require-healthy", 3)]
+    {
+        let (host, mine) = (Host::builder().systemd().start(), Workspace::new("mine"));
+        host.rebuild("switch", &format!(r#"generation = "old"; {job}"#));
+        host.sh("touch /var/lib/broken");
+        if was_broken {
+            host.sh("! systemctl restart job");
+        }
+        set_web(&mine, &host, "new", "", "");
+        mine.guard("-s").succeeds();
+
+        mine.guard(format!("rollback . {flags}")).exits(exit).says("job.service failed");
+
+        assert_eq!(generations(&host), ["old"; 3]);
+    }
 }
