@@ -8,7 +8,7 @@ use super::journals::{Journals, read_journals};
 use crate::context::Context;
 use crate::exit::{Ending, Exit};
 use crate::fleet::{Flake, Node};
-use crate::journal::{self, Entry, EntryGroup, Grouper, Merger, Stamp};
+use crate::journal::{self, Entry, EntryGroup, Event, Grouper, Merger, Stamp};
 use crate::lease::{Also, Host};
 use crate::ui;
 use crate::ui::history::Printer;
@@ -17,6 +17,8 @@ use crate::ui::history::Printer;
 const SPARE_LINES: usize = 100;
 /// A line of the history can stand for several entries.
 const ENTRIES_PER_LINE: usize = 8;
+/// A host's `tail` may reject a larger count, and no journal is that long.
+const LONGEST_TAIL: usize = 1 << 30;
 
 pub async fn log(
     context: &Context,
@@ -27,23 +29,29 @@ pub async fn log(
     // The last lines before `until` may be anywhere in a journal.
     let tail = lines
         .filter(|_| until.is_none())
-        .map(|lines| lines.saturating_mul(ENTRIES_PER_LINE).saturating_add(SPARE_LINES));
+        .map(|lines| lines.saturating_mul(ENTRIES_PER_LINE).saturating_add(SPARE_LINES))
+        .filter(|entries| *entries < LONGEST_TAIL);
     let since = since.map_or(0, crate::clock::to_ms);
     let until = until.map_or(u64::MAX, crate::clock::to_ms);
     let history = RefCell::new((Merger::default(), Printer::default()));
     let add = |entry: Entry| {
         let (merger, printer) = &mut *history.borrow_mut();
-        if !(since..until).contains(&entry.ms) {
+        if (since..until).contains(&entry.ms) {
+            printer.make_room_for(&entry);
+            merger.add(entry)
+        } else if entry.ms >= until && matches!(entry.event, Event::DeployFinished(_)) {
+            // Without it, a deploy that began in time would look as if it had never ended.
+            merger.add(entry)
+        } else {
+            Ok(())
+        }
+    };
+    let add_line = |line: &str| {
+        if Entry::is_plainly_before(line, since) {
             return Ok(());
         }
-        printer.make_room_for(&entry);
-        merger.add(entry)
+        Entry::parse(line).map_or(Ok(()), add)
     };
-    let add_line = |line: &str| match Entry::is_plainly_before(line, since) {
-        true => Ok(()),
-        false => Entry::parse(line).map_or(Ok(()), add),
-    };
-    let tail = tail.filter(|lines| *lines < 1 << 30);
     let journals =
         read_journals(context, tail, Also::default(), |journal| journal.each_line(add_line))
             .await?;
@@ -52,7 +60,7 @@ pub async fn log(
 
     let (mut merger, mut printer) = history.into_inner();
     let printed =
-        added.and_then(|()| print(&mut merger, &mut printer, lines, context.settings.json));
+        added.and_then(|()| print(&mut merger, &mut printer, until, lines, context.settings.json));
     if let Err(why) = printed {
         ui::say(format!("error: the journals cannot be merged in a temporary file: {why}"));
         return Ok(Exit::UNAVAILABLE);
@@ -64,33 +72,43 @@ pub async fn log(
 fn print(
     merger: &mut Merger,
     printer: &mut Printer,
+    until: u64,
     last: Option<usize>,
     json: bool,
 ) -> io::Result<()> {
     let mut count: usize = 0;
     if last.is_some() {
-        each_group(merger, json, |_| count += 1)?;
+        each_group(merger, until, json, |_| count += 1)?;
     }
     let mut to_skip = count.saturating_sub(last.unwrap_or(0));
-    each_group(merger, json, |group| match to_skip {
+    each_group(merger, until, json, |group| match to_skip {
         0 if json => printer.json(&group.first),
         0 => printer.group(&group),
         _ => to_skip -= 1,
     })
 }
 
-/// With `singly`, each entry is a group of its own.
+/// Visits the groups that begin before `until`. With `singly`, each entry is a group of its own.
 fn each_group(
     merger: &mut Merger,
+    until: u64,
     singly: bool,
     mut visit: impl FnMut(EntryGroup),
 ) -> io::Result<()> {
     let mut grouper = Grouper::default();
-    merger.each(|entry| match singly {
-        true => visit(EntryGroup { first: entry, follow_ups: Vec::new() }),
-        false => grouper.push(entry).into_iter().for_each(&mut visit),
+    let mut visit_if_in_time = |group: EntryGroup| {
+        if group.first.ms < until {
+            visit(group);
+        }
+    };
+    merger.each(|entry| {
+        if singly {
+            visit_if_in_time(EntryGroup { first: entry, follow_ups: Vec::new() });
+        } else if let Some(group) = grouper.push(entry) {
+            visit_if_in_time(group);
+        }
     })?;
-    grouper.finish().for_each(visit);
+    grouper.finish().for_each(visit_if_in_time);
     Ok(())
 }
 

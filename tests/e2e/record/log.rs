@@ -91,6 +91,29 @@ fn since_and_n_keep_the_newest() {
 }
 
 #[test]
+fn a_deploy_that_began_before_until_is_told_with_its_end() {
+    let host = Host::start();
+    let entry = |time, call, event| {
+        format!(
+            r#"{{"time":"2020-01-01T{time}:00Z","node":"web","holder":"ann","call":"{call}","event":"{event}"}}"#
+        ) + "\n"
+    };
+    let journal = [
+        entry("09:59", "a", "deploy-started"),
+        entry("10:01", "a", "deploy-finished"),
+        entry("10:02", "b", "deploy-started"),
+        entry("10:03", "b", "deploy-finished"),
+    ];
+    host.write(JOURNAL, journal.concat());
+    let log = |args| host.guard(format!("log --local --until 2020-01-01T10:00 {args}")).succeeds();
+
+    for args in ["", "-n 1"] {
+        assert_eq!(log(args).stdout, "2020-01-01 09:59:00Z  web  ann deployed in 2m\n");
+    }
+    assert_eq!(events(&log("--json").json_lines()), ["deploy-started"]);
+}
+
+#[test]
 fn another_projects_node_of_the_same_name_stays_out_but_hostname_does_not() {
     let (ours, spare, theirs) = (Host::start(), Host::start(), Host::start());
     let blue = Workspace::deploying("blue", &ours);
