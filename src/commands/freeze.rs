@@ -48,7 +48,7 @@ async fn change(
         context.unless_stopped(leases.each(Some(doing), |host| host.answer.is_ok(), ask)).await?;
     }
     ui::troubles::all(&unresolved, &leases.hosts, failure);
-    ui::outcomes::of_leases(&leases, &unresolved, Host::outcome, settings);
+    ui::outcomes::of_leases(&leases, &unresolved, settings);
     let exit = if settings.dry_run { Exit::OK } else { leases.exit(&unresolved, &[]) };
     Ok((leases, exit))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::anyhow;
 
-use super::remembered;
+use super::remembered::{self, Remembered};
 use crate::cli::CommandLine;
 use crate::context::Context;
 use crate::exit::{Ending, Exit, Stop};
@@ -14,14 +14,14 @@ use crate::ui;
 pub async fn release(context: &Context, to: Option<&str>) -> Ending {
     let command_line = &context.command_line;
     let (settings, force) = (&context.settings, &context.settings.terms.force);
-    let (mut leases, unresolved, are_records_whole) =
-        remembered::survey(context, Intent::Release).await?;
-    if leases.hosts.is_empty() && context.selection.is_empty() && are_records_whole {
+    let mut remembered = remembered::survey(context, Intent::Release).await?;
+    if remembered.is_nothing(context) {
         let holder = context.holder(None).name;
         ui::say(format!("'{holder}' has no lease from this machine; nothing to release"));
-        ui::outcomes::of_leases(&leases, &[], |_| Outcome::NotHeld, settings);
+        ui::outcomes::of_leases(&remembered.leases, &[], settings);
         return Ok(if to.is_some() && !settings.dry_run { Exit::HELD } else { Exit::OK });
     }
+    let Remembered { leases, unresolved, .. } = &mut remembered;
     let is_reached = |host: &Host| host.answer.is_ok();
     if let Some(to) = to
         && leases.hosts.iter().any(|host| is_reached(host) && host.is_own(&host.recipient(to)))
@@ -37,22 +37,23 @@ pub async fn release(context: &Context, to: Option<&str>) -> Ending {
         ui::leases::released(&hosts);
         ui::waiting::warn_of_absent_recipient(&leases.hosts, command_line);
         let all = leases.pick(|_| true);
-        context.unless_stopped(crate::deploy::tell_what_is_left(&mut leases, &all)).await?;
+        context.unless_stopped(crate::deploy::tell_what_is_left(leases, &all)).await?;
     }
-    ui::troubles::all(&unresolved, &leases.hosts, "");
-    ui::outcomes::of_leases(&leases, &unresolved, Host::outcome, settings);
+    ui::troubles::all(unresolved, &leases.hosts, "");
+    ui::outcomes::of_leases(leases, unresolved, settings);
     if settings.dry_run {
         to.inspect(|to| ui::say(format!("each lease that is released would go to '{to}'")));
         return Ok(Exit::OK);
     }
     if context.selection.is_empty() {
-        give_up_on_silent_hosts(&leases, force, command_line);
+        give_up_on_silent_hosts(leases, force, command_line);
     }
     let mut denials = vec![Outcome::NotYours, Outcome::Held];
-    // With `--to`, a host that was not ours to give fails the command too.
-    denials.extend(to.iter().flat_map(|_| [Outcome::NotHeld, Outcome::Skipped]));
-    let exit = leases.exit(&unresolved, &denials);
-    Ok(Exit::worst([exit, if are_records_whole { Exit::OK } else { Exit::UNAVAILABLE }]))
+    if to.is_some() {
+        // A host that was not ours to give fails the command too.
+        denials.extend([Outcome::NotHeld, Outcome::Skipped]);
+    }
+    Ok(remembered.exit(&denials))
 }
 
 /// Forgets the silent hosts if forced, and otherwise says how to. One that is gone for good would

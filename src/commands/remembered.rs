@@ -3,18 +3,34 @@
 use anyhow::anyhow;
 
 use crate::context::Context;
-use crate::exit::Stop;
+use crate::exit::{Exit, Stop};
 use crate::fleet::{Fleet, Node, Unresolved};
 use crate::helper::Intent;
 use crate::lease::{Leases, Survey, records};
-use crate::model::Force;
+use crate::model::{Force, Outcome};
 use crate::ui;
 
-/// Returns the hosts, the targets that were not found, and whether all records could be read.
-pub async fn survey(
-    context: &Context,
-    intent: Intent,
-) -> Result<(Leases, Vec<Unresolved>, bool), Stop> {
+pub struct Remembered {
+    pub leases: Leases,
+    pub unresolved: Vec<Unresolved>,
+    /// Each record that cannot be read may stand for a lease.
+    has_unreadable_records: bool,
+}
+
+impl Remembered {
+    /// Whether nothing was selected, and this machine knows of no lease of the holder's.
+    pub fn is_nothing(&self, context: &Context) -> bool {
+        self.leases.hosts.is_empty() && context.selection.is_empty() && !self.has_unreadable_records
+    }
+
+    /// `denials` are the outcomes that count as another's lease.
+    pub fn exit(&self, denials: &[Outcome]) -> Exit {
+        let unread = if self.has_unreadable_records { Exit::UNAVAILABLE } else { Exit::OK };
+        Exit::worst([self.leases.exit(&self.unresolved, denials), unread])
+    }
+}
+
+pub async fn survey(context: &Context, intent: Intent) -> Result<Remembered, Stop> {
     let Fleet { nodes, unresolved } = fleet(context).await?;
     let errors = if context.selection.is_empty() {
         records::errors(&context.holder(None))
@@ -32,7 +48,7 @@ pub async fn survey(
     };
     let mut leases = context.survey(nodes, survey).await?;
     context.tell_losses(&mut leases, false).await?;
-    Ok((leases, unresolved, errors.is_empty()))
+    Ok(Remembered { leases, unresolved, has_unreadable_records: !errors.is_empty() })
 }
 
 /// With no selection, every node that this holder took a lease for.

@@ -69,17 +69,12 @@ impl OutcomeFields {
 }
 
 /// The end of `renew`, `release`, `freeze` and `thaw`.
-pub fn of_leases(
-    leases: &Leases,
-    unresolved: &[Unresolved],
-    outcome: impl Fn(&Host) -> Outcome,
-    settings: &Settings,
-) {
+pub fn of_leases(leases: &Leases, unresolved: &[Unresolved], settings: &Settings) {
     if settings.json {
         let hosts = leases.hosts.iter().chain(&leases.skipped);
-        print_json(hosts.map(|host| (host, outcome(host))), unresolved, settings.dry_run);
+        print_json(hosts.map(|host| (host, host.outcome())), unresolved, settings.dry_run);
     } else if settings.dry_run {
-        leases.hosts.iter().for_each(|host| print(would(host, outcome(host))));
+        leases.hosts.iter().for_each(|host| print(would(host, host.outcome())));
     }
 }
 

@@ -29,6 +29,7 @@ fn with_no_selection_release_and_renew_act_on_what_this_holder_took_without_nix(
     assert_eq!(spare.logins(), 0);
     insta::assert_snapshot!(without_nix("release").succeeds().messages(), @"deploy-guard: 'root@laptop:blue' has no lease from this machine; nothing to release");
     insta::assert_snapshot!(without_nix("renew").exits(75).messages(), @"deploy-guard: 'root@laptop:blue' has no lease from this machine to renew");
+    without_nix("renew --guard-dry-run").succeeds().says("has no lease from this machine");
 }
 
 #[test]
