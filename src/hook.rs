@@ -6,6 +6,7 @@ use crate::child::Supervised;
 use crate::context::Context;
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
+use crate::group::group_by;
 use crate::source::Workspace;
 use crate::ui;
 
@@ -28,12 +29,5 @@ pub async fn run(context: &Context, script: &str, node: &Node) -> Result<bool, S
 
 /// Groups `nodes`, in which a node stands once for each login that its profiles use.
 pub fn by_node<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<Vec<&'a Node>> {
-    let mut groups: Vec<Vec<&Node>> = Vec::new();
-    for node in nodes {
-        match groups.iter_mut().find(|group| group[0].is_same(node)) {
-            Some(group) => group.push(node),
-            None => groups.push(vec![node]),
-        }
-    }
-    groups
+    group_by(nodes, |one, other| one.is_same(other))
 }

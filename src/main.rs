@@ -12,6 +12,7 @@ mod debug_log;
 mod deploy;
 mod exit;
 mod fleet;
+mod group;
 mod health;
 mod helper;
 mod hook;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::banner::{LATER_RELEASE, holder_of};
 use super::text::{age_of, counted, roughly, ttl};
 use super::{Topic, say, suggest, warn, warn_block};
+use crate::group::group_values;
 use crate::journal::{Event, Provenance, Snapshot};
 use crate::lease::{Host, LeaseLoss};
 use crate::model::{Keep, Lease, Outcome, Owner};
@@ -27,13 +28,7 @@ fn group(
     news: impl Fn(&Host) -> Option<String>,
     tell: impl Fn(&[String], String),
 ) {
-    let mut groups: Vec<(String, Vec<String>)> = Vec::new();
-    for (host, news) in hosts.iter().filter_map(|host| Some((host, news(host)?))) {
-        match groups.iter_mut().find(|(same, _)| *same == news) {
-            Some((_, names)) => names.push(host.name()),
-            None => groups.push((news, vec![host.name()])),
-        }
-    }
+    let groups = group_values(hosts.iter().filter_map(|host| Some((news(host)?, host.name()))));
     for (news, names) in groups {
         match names.len() {
             ..=MOST_SINGLY => {

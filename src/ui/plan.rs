@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use super::text::{counted, printable, truncate, width_of, wrap};
 use super::{print, say_block};
+use crate::group::group_values;
 use crate::model::changes::{Changes, Commits, UnitChanges};
 
 const LABEL_WIDTH: usize = "  packages  ".len();
@@ -56,16 +57,10 @@ pub fn to_stderr(hosts: &[(String, HostPlan)]) {
 
 impl Page {
     fn lines(self, hosts: &[(String, HostPlan)]) -> Vec<String> {
-        let mut groups: Vec<(Vec<String>, &HostPlan)> = Vec::new();
-        for (name, plan) in hosts {
-            match groups.iter_mut().find(|(_, same)| *same == plan) {
-                Some((names, _)) => names.push(printable(name)),
-                None => groups.push((vec![printable(name)], plan)),
-            }
-        }
-        let widths = groups.iter().map(|(names, _)| width_of(&names.join(", ")));
+        let groups = group_values(hosts.iter().map(|(name, plan)| (plan, printable(name))));
+        let widths = groups.iter().map(|(_, names)| width_of(&names.join(", ")));
         let column = widths.filter(|width| *width <= WIDEST_NAME_COLUMN).max().unwrap_or(0);
-        groups.iter().flat_map(|(names, plan)| self.block(names, column, plan)).collect()
+        groups.iter().flat_map(|(plan, names)| self.block(names, column, plan)).collect()
     }
 
     fn block(self, names: &[String], column: usize, plan: &HostPlan) -> Vec<String> {

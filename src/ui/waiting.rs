@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::text::roughly;
 use super::{leases, say_block, suggestion, warn_block};
 use crate::cli::CommandLine;
+use crate::group::group_values;
 use crate::lease::{Host, Waiting};
 use crate::model::{Holder, Lease};
 use crate::source::Content;
@@ -50,14 +51,8 @@ fn name_among(holder: &Holder, others: &[&Holder]) -> String {
 /// Tells the holder who is waiting for those of `hosts` that are theirs.
 pub fn tell_holder<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
     let is_own = |host: &&Host| host.lease.as_ref().is_some_and(|lease| lease.is_mine());
-    let mut queues: Vec<(Vec<Holder>, Vec<&Host>)> = Vec::new();
-    for host in hosts.into_iter().filter(is_own) {
-        let holders: Vec<_> = host.waiting().into_iter().map(|waiting| waiting.holder).collect();
-        match queues.iter_mut().find(|(same, _)| *same == holders) {
-            Some((_, hosts)) => hosts.push(host),
-            None => queues.push((holders, vec![host])),
-        }
-    }
+    let waiters = |host: &Host| Vec::from_iter(host.waiting().into_iter().map(|it| it.holder));
+    let queues = group_values(hosts.into_iter().filter(is_own).map(|host| (waiters(host), host)));
     for (holders, hosts) in queues.iter().filter(|(holders, _)| !holders.is_empty()) {
         let who = if holders.len() == 1 { "another holder is" } else { "others are" };
         say_block(format!("{who} queued for {}:", names_of(hosts)), lines(hosts[0]));

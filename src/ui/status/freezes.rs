@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::group::group_by;
 use crate::lease::Host;
 use crate::model::Freeze;
 use crate::ui::freeze::describe;
@@ -13,14 +14,12 @@ pub struct Freezes<'a>(Vec<(&'a Freeze, Vec<&'a Host>)>);
 
 impl<'a> Freezes<'a> {
     pub fn of(hosts: &'a [Host]) -> Self {
-        let mut groups: Vec<(&Freeze, Vec<&Host>)> = Vec::new();
-        for (host, freeze) in hosts.iter().filter_map(|host| Some((host, host.freeze()?))) {
-            match groups.iter_mut().find(|(known, _)| are_alike(known, freeze)) {
-                Some((_, members)) => members.push(host),
-                None => groups.push((freeze, vec![host])),
-            }
-        }
-        Self(groups)
+        let frozen = hosts.iter().filter_map(|host| Some((host.freeze()?, host)));
+        let groups = group_by(frozen, |(one, _), (other, _)| are_alike(one, other));
+        let with_hosts = |group: &Vec<(&'a Freeze, &'a Host)>| {
+            (group[0].0, group.iter().map(|(_, host)| *host).collect())
+        };
+        Self(groups.iter().map(with_hosts).collect())
     }
 
     /// The freeze that `host` alone has.
