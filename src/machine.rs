@@ -54,10 +54,7 @@ fn identity() -> Option<Vec<String>> {
     // Clones of one image can share a machine id, but each has its own configured name.
     let configured_name = content_of("/etc/hostname").filter(|name| !name.starts_with("localhost"));
     let parts: Vec<String> = machine_id().into_iter().chain(configured_name).collect();
-    match parts.is_empty() {
-        true => Some(vec![boot_id()?]),
-        false => Some(parts),
-    }
+    if parts.is_empty() { Some(vec![boot_id()?]) } else { Some(parts) }
 }
 
 #[cfg(not(target_os = "macos"))]

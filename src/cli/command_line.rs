@@ -121,10 +121,8 @@ fn selecting_words(selection: &Selection, is_subcommand: bool) -> Vec<String> {
     let is_plain = |target: &String| {
         looks_like_flake(target.as_ref()) && !looks_like_holder(target) && !target.starts_with('-')
     };
-    let mut words = match targets.iter().all(is_plain) && (is_subcommand || targets.len() == 1) {
-        true => targets,
-        false => flag_with("--targets", &targets),
-    };
+    let needs_no_flag = targets.iter().all(is_plain) && (is_subcommand || targets.len() == 1);
+    let mut words = if needs_no_flag { targets } else { flag_with("--targets", &targets) };
     words.extend(hosts.iter().flat_map(|host| flag_with("--host", std::slice::from_ref(host))));
     words.extend(local.then(|| "--local".to_owned()));
     words.extend(excluded.iter().flat_map(|it| flag_with("--exclude", std::slice::from_ref(it))));
@@ -150,8 +148,9 @@ fn selecting_words(selection: &Selection, is_subcommand: bool) -> Vec<String> {
 /// Nothing if there are no values. A value that looks like a flag is attached with `=`.
 fn flag_with(flag: &str, values: &[String]) -> Vec<String> {
     let is_ambiguous = |value: &String| value.starts_with('-') && flag != "--ssh-opts";
-    match values.is_empty() || values.iter().any(is_ambiguous) {
-        true => values.iter().map(|value| format!("{flag}={value}")).collect(),
-        false => [&[flag.to_owned()], values].concat(),
+    if values.is_empty() || values.iter().any(is_ambiguous) {
+        values.iter().map(|value| format!("{flag}={value}")).collect()
+    } else {
+        [&[flag.to_owned()], values].concat()
     }
 }

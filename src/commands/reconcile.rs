@@ -24,7 +24,8 @@ pub async fn reconcile(context: &Context, accept: bool) -> Ending {
         read_journals(context, None, Also { facts: true, units: false }, follow).await?;
     follow_local(journals.results.iter_mut().flatten().collect());
     let settings = &context.settings;
-    if accept && !settings.dry_run {
+    let accept = accept && !settings.dry_run;
+    if accept {
         context.unless_stopped(journals.leases.use_passwords(Survey::default())).await?;
     }
     let mut report = Report::default();
@@ -49,10 +50,10 @@ pub async fn reconcile(context: &Context, accept: bool) -> Ending {
         let mut accepted = false;
         // A hot fix that a rollback has restored agrees with the journal, and is drift all the same.
         let has_drifted = host.facts.iter().any(|facts| !Provenance::accept_all(facts).is_empty());
-        if findings.is_empty() && !(has_drifted && accept && !settings.dry_run) {
+        if findings.is_empty() && !(has_drifted && accept) {
             let names = if has_deploys { &mut agreeing } else { &mut blank };
             names.push(host.name());
-        } else if accept && !settings.dry_run {
+        } else if accept {
             accepted = append_correction(host, actual, &findings).await;
             exits.push(if accepted { Exit::OK } else { Exit::UNAVAILABLE });
         } else {
@@ -61,9 +62,10 @@ pub async fn reconcile(context: &Context, accept: bool) -> Ending {
         report.add_host(host, None, Fields { findings, accepted: Some(accepted) });
     }
 
-    match settings.json {
-        true => report.print(settings.dry_run),
-        false => ui::journal::print_sound(&agreeing, &blank),
+    if settings.json {
+        report.print(settings.dry_run);
+    } else {
+        ui::journal::print_sound(&agreeing, &blank);
     }
     if exits.contains(&Exit::CHECK_FAILED) {
         let command = command_line.same_hosts(&["reconcile", "--accept"]);

@@ -81,9 +81,10 @@ pub async fn forget(context: &Context) -> Ending {
         let forget = |node: &crate::fleet::Node| {
             records::forget(&context.holder(node.flake.as_ref()), &node.destination)
         };
-        let result = match context.selection.is_empty() && context.selection.excluded.is_empty() {
-            true => records::forget_all(&context.holder(None)),
-            false => nodes.iter().try_for_each(forget),
+        let result = if context.selection.is_empty() && context.selection.excluded.is_empty() {
+            records::forget_all(&context.holder(None))
+        } else {
+            nodes.iter().try_for_each(forget)
         };
         if context.call.check_stored(result).is_none() {
             (nodes, exit) = (Vec::new(), Exit::UNAVAILABLE);

@@ -53,9 +53,10 @@ pub async fn survey(context: &Context, intent: Intent) -> Result<Remembered, Sto
 
 /// With no selection, every node that this holder took a lease for.
 pub async fn fleet(context: &Context) -> Result<Fleet, Stop> {
-    let mut fleet = match context.selection.is_empty() {
-        true => Fleet { nodes: leased_nodes(context)?, ..Fleet::default() },
-        false => with_remembered(context, context.fleet().await?),
+    let mut fleet = if context.selection.is_empty() {
+        Fleet { nodes: leased_nodes(context)?, ..Fleet::default() }
+    } else {
+        with_remembered(context, context.fleet().await?)
     };
     fleet.nodes.retain(|node| !context.selection.excluded.contains(&node.name));
     for node in &mut fleet.nodes {

@@ -18,9 +18,10 @@ pub async fn status(context: &Context) -> Ending {
     let inventories = Inventory::of_each(&leases.hosts, context.call.tell);
     let mut inventories = context.unless_stopped(inventories).await?;
     inventories.iter_mut().zip(unhealthy).for_each(|(it, units)| it.unhealthy = units);
-    match context.settings.json {
-        true => ui::status::json(&leases.hosts, &inventories, &unresolved),
-        false => ui::status::table(&leases.hosts, &inventories),
+    if context.settings.json {
+        ui::status::json(&leases.hosts, &inventories, &unresolved);
+    } else {
+        ui::status::table(&leases.hosts, &inventories);
     }
     ui::troubles::all(&unresolved, &[], "");
     ui::troubles::fixes(&leases.hosts);

@@ -265,7 +265,9 @@ impl Leases {
                 result = Some(Box::pin(work(host)).await);
                 done.set(done.get() + 1);
                 doing.inspect(|doing| tell(Notice::Progress { doing, done: done.get(), of }));
-                all_done.send_if_modified(|all| !std::mem::replace(all, done.get() == of) && *all);
+                if done.get() == of {
+                    all_done.send_replace(true);
+                }
             }
             // A slow host must not cost the others their heartbeats.
             if is_running {

@@ -33,6 +33,7 @@ const LONGEST_POLL: Duration = Duration::from_secs(30);
 const POLL_WHEN_UNREACHABLE: Duration = Duration::from_secs(1);
 /// How long a waiter may miss its polls before it counts as dead.
 const TICKET_GRACE: Duration = Duration::from_secs(4);
+const MOST_LEASES_IN_TICKET: usize = 200;
 
 /// Where this call stands among the waiters.
 #[derive(Clone)]
@@ -159,7 +160,7 @@ impl QueuePosition {
                 workspace: host.holder.workspace.clone(),
                 reason: host.call.terms.reason.clone(),
                 since_ms: host.waiting_since_ms,
-                behind: behind.borrow().iter().take(200).cloned().collect(),
+                behind: behind.borrow().iter().take(MOST_LEASES_IN_TICKET).cloned().collect(),
             };
             self.awaited.borrow_mut().extend(host.found.iter().map(|lease| lease.id.clone()));
             let op = Op::Enqueue {

@@ -37,11 +37,10 @@ pub fn blocked(all: &Leases, command_line: &CommandLine) {
         _ => "--force-lock".to_owned(),
     };
     let (it, it_is) = if leases.len() > 1 { ("them", "they are") } else { ("it", "it is") };
-    body.extend(match has_waited {
-        true => {
-            suggestion("Wait on; your place is kept for two minutes", &command_line.again_waiting())
-        }
-        false => suggestion("Wait for your turn", &command_line.again_with("--lock-wait")),
+    body.extend(if has_waited {
+        suggestion("Wait on; your place is kept for two minutes", &command_line.again_waiting())
+    } else {
+        suggestion("Wait for your turn", &command_line.again_with("--lock-wait"))
     });
     if hosts.iter().filter_map(|host| host.reply()).any(|reply| reply.cannot_lock.is_some()) {
         body.push(format!(

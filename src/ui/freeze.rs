@@ -85,10 +85,12 @@ pub fn mention_freeze(host: &Host, consequence: &str) {
 /// For a host that a call is going ahead on.
 pub fn mention_ignored(host: &Host) {
     let is_nested = host.lease.as_ref().is_some_and(|lease| lease.owner == Owner::Parent);
-    let consequence = match is_nested {
-        true => "the run that started this one is left to finish",
-        false if !host.ignores_freeze() => "this call already had its lease, and goes on",
-        false => "--ignore-freeze passes that, and is recorded",
+    let consequence = if is_nested {
+        "the run that started this one is left to finish"
+    } else if host.ignores_freeze() {
+        "--ignore-freeze passes that, and is recorded"
+    } else {
+        "this call already had its lease, and goes on"
     };
     mention_freeze(host, consequence);
 }

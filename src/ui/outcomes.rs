@@ -99,9 +99,10 @@ pub fn forgotten(nodes: &[Node], settings: &Settings) {
     }
     let mut report = Report::default();
     for node in nodes {
-        match settings.dry_run {
-            true => say(format!("'{}' would be forgotten", node.name)),
-            false => super::leases::forgotten(&node.name),
+        if settings.dry_run {
+            say(format!("'{}' would be forgotten", node.name));
+        } else {
+            super::leases::forgotten(&node.name);
         }
         report.add(node, None, Fields { forgotten: true });
     }

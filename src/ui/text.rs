@@ -27,9 +27,10 @@ fn escape(text: &str, spell: fn(char) -> String) -> String {
     let mut safe = String::with_capacity(text.len());
     for grapheme in text.graphemes(true) {
         for (index, character) in grapheme.char_indices() {
-            match is_unprintable(character) && !shapes_emoji(grapheme, index) {
-                true => safe += &spell(character),
-                false => safe.push(character),
+            if is_unprintable(character) && !shapes_emoji(grapheme, index) {
+                safe += &spell(character);
+            } else {
+                safe.push(character);
             }
         }
     }

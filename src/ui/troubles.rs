@@ -13,9 +13,10 @@ const POINTER: &str = "docs/hosts.md#accounts-that-are-not-root";
 pub fn all(unresolved: &[Unresolved], hosts: &[Host], consequence: &str) {
     for target in unresolved {
         let (reference, why) = (&target.flake.reference, &target.why);
-        warn(match target.did_evaluate() {
-            true => format!("flake '{reference}': {why}{consequence}"),
-            false => format!("flake '{reference}' did not evaluate ({why}){consequence}"),
+        warn(if target.did_evaluate() {
+            format!("flake '{reference}': {why}{consequence}")
+        } else {
+            format!("flake '{reference}' did not evaluate ({why}){consequence}")
         });
         if is_subcommand(reference) {
             warn(format!("`{reference}` counts as a subcommand only as the first argument"));

@@ -62,12 +62,11 @@ pub fn tell_holder<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
 pub fn source_changed(before: &Content, now: &Content) {
     let source = now.flake.as_ref().map(|flake| format!(" of '{}'", flake.reference));
     let detail = before.revision.as_ref().zip(now.revision.as_ref()).map(|(before, now)| {
-        match before.commit == now.commit && before.dirty && now.dirty {
-            true => format!(
-                "it has other uncommitted changes than it had, on top of {:.12}",
-                now.commit
-            ),
-            false => format!("it was {before}, and is {now}"),
+        let is_same_revision = before.commit == now.commit && before.dirty && now.dirty;
+        if is_same_revision {
+            format!("it has other uncommitted changes than it had, on top of {:.12}", now.commit)
+        } else {
+            format!("it was {before}, and is {now}")
         }
     });
     let source = source.unwrap_or_default();

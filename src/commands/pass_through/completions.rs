@@ -18,19 +18,18 @@ pub fn bash(command: &Command) -> String {
 
 pub fn zsh(command: &Command) -> String {
     let name = command.get_name();
-    let action = |choices: Vec<String>| match choices.is_empty() {
-        true => "_default".to_owned(),
-        false => format!("({})", choices.join(" ")),
+    let action = |choices: Vec<String>| {
+        if choices.is_empty() { "_default".to_owned() } else { format!("({})", choices.join(" ")) }
     };
     let arguments = |command: &Command| {
         let flags = flags(command).map(|(long, flag)| {
             let help = flag.get_help().unwrap_or_default();
-            quoted(&match takes_value(flag) {
-                true if needs_value(flag) => {
-                    format!("*--{long}=[{help}]: :{}", action(choices(flag)))
-                }
-                true => format!("--{long}=-[{help}]:: : "),
-                false => format!("--{long}[{help}]"),
+            quoted(&if needs_value(flag) {
+                format!("*--{long}=[{help}]: :{}", action(choices(flag)))
+            } else if takes_value(flag) {
+                format!("--{long}=-[{help}]:: : ")
+            } else {
+                format!("--{long}[{help}]")
             })
         });
         let rest = action(command.get_positionals().flat_map(choices).collect());
