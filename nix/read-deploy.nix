@@ -2,7 +2,8 @@
 #
 # `nodes` maps each selected node to a list of its selected profiles. Null means all, in either
 # place. `detail` says what to read of each profile: its "settings", which never force `path`, its
-# "name", "derivation" or "path". Nothing of an `excluded` node is forced, so it may be broken.
+# "name", "derivation" or "path". With "whole", the result is `deploy` less what is not selected.
+# Nothing of an `excluded` node is forced, so it may be broken.
 { nodes, detail, excluded ? [ ] }:
 deploy:
 let
@@ -15,6 +16,8 @@ let
       intersectAttrs (listToAttrs (map (name: { inherit name; value = null; }) names)) set;
 
   included = removeAttrs deploy.nodes excluded;
+  selected = pick (if nodes == null then null else attrNames nodes) included;
+  selectedProfiles = name: pick (nodes.${name} or null);
 
   settingsOf = intersectAttrs {
     groups = null;
@@ -42,11 +45,16 @@ let
     in
     settingsOf node // {
       profileNames = attrNames profiles;
-      profiles = mapAttrs (_: readProfile) (pick (nodes.${name} or null) profiles);
+      profiles = mapAttrs (_: readProfile) (selectedProfiles name profiles);
     };
+
+  narrowNode = name: node: node // { profiles = selectedProfiles name node.profiles; };
 in
-settingsOf deploy // {
-  isPure = !(builtins ? currentTime);
-  nodeNames = attrNames deploy.nodes;
-  nodes = mapAttrs readNode (pick (if nodes == null then null else attrNames nodes) included);
-}
+if detail == "whole" then
+  deploy // { nodes = mapAttrs narrowNode selected; }
+else
+  settingsOf deploy // {
+    isPure = !(builtins ? currentTime);
+    nodeNames = attrNames deploy.nodes;
+    nodes = mapAttrs readNode selected;
+  }

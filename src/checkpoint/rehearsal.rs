@@ -7,6 +7,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Checkpoints, REHEARSING};
 use crate::clock;
 
@@ -14,21 +16,28 @@ use crate::clock;
 pub const ARGUMENTS: [&str; 2] = ["--skip-checks", "/dev/null/deploy-guard"];
 const LONGEST: Duration = Duration::from_secs(10);
 
-/// Returns true if `deploy_rs` came to its evaluation, and would have found the guard's `ssh`.
-pub async fn stops_at(checkpoints: &Checkpoints, mut deploy_rs: Command) -> bool {
+/// What was seen of a deploy-rs that stops.
+#[derive(Serialize, Deserialize)]
+pub struct Rehearsal {
+    /// The Nix function that it applies to `deploy`. `None` if it gives Nix arguments of its own.
+    pub function: Option<String>,
+}
+
+/// `None` unless `deploy_rs` came to its evaluation, and would have found the guard's `ssh`.
+pub async fn stops_at(checkpoints: &Checkpoints, mut deploy_rs: Command) -> Option<Rehearsal> {
     // A script may deploy whatever its arguments are, so it is run only under the leases.
     let marker = checkpoints.folder().join(REHEARSING);
     if is_script(deploy_rs.get_program().as_ref()) || File::create(&marker).is_err() {
-        return false;
+        return None;
     }
     checkpoints.put_on_path(&mut deploy_rs);
     deploy_rs.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     let mut deploy_rs = tokio::process::Command::from(deploy_rs);
     clock::timeout(LONGEST, deploy_rs.kill_on_drop(true).status()).await;
-    let has_stopped = fs::read(&marker).is_ok_and(|seen| !seen.is_empty());
+    let seen = fs::read(&marker).ok().and_then(|seen| serde_json::from_slice(&seen).ok());
     let has_ended = fs::remove_file(&marker).is_ok();
-    tracing::debug!(has_stopped, "rehearsed deploy-rs");
-    has_stopped && has_ended
+    tracing::debug!(has_stopped = seen.is_some(), "rehearsed deploy-rs");
+    seen.filter(|_| has_ended)
 }
 
 /// A script is text, and a compiled program has a NUL in its header.

@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::activation::Remote;
 use super::call::{ActivateCall, ActivateStep, ConfirmCall, EvalCall};
 use super::login::Logins;
+use super::rehearsal::Rehearsal;
 use super::{
     CLAIMS, Checkpoint, GUARD_REQUIRED, HostTerms, Instruction, PROGRAMS, REHEARSING, SOCKET,
     claims, tell,
@@ -44,7 +45,7 @@ pub fn run(args: &[OsString]) -> Option<Exit> {
     let evaluation = EvalCall::recognise(shim.program, &texts);
     let marker = shim.socket.as_ref().map(|socket| socket.with_file_name(REHEARSING));
     let result = if let Some(marker) = marker.filter(|marker| marker.exists()) {
-        rehearse(&marker, evaluation.is_some())
+        rehearse(&marker, evaluation, &texts)
     } else if let Some(call) = evaluation {
         shim.evaluate(&call, args.to_vec())
     } else if let Some(call) = ActivateCall::recognise(shim.program, &texts) {
@@ -61,12 +62,12 @@ pub fn run(args: &[OsString]) -> Option<Exit> {
 }
 
 /// Every call seems to succeed, up to the evaluation.
-fn rehearse(marker: &Path, is_evaluation: bool) -> io::Result<Exit> {
-    if !is_evaluation {
-        return Ok(Exit::OK);
-    }
+fn rehearse(marker: &Path, evaluation: Option<EvalCall>, args: &[&str]) -> io::Result<Exit> {
+    let Some(call) = evaluation else { return Ok(Exit::OK) };
     if which::which("ssh").is_ok_and(|ssh| ssh.parent() == marker.parent()) {
-        std::fs::write(marker, "stopped")?;
+        let is_plain = call.flake.is_some() && args.len() == call.expression + 1;
+        let function = is_plain.then(|| call.changed(args[call.expression], None));
+        std::fs::write(marker, json::line(&Rehearsal { function }))?;
     }
     Ok(STOPPED)
 }
@@ -190,6 +191,7 @@ impl<'a> Shim<'a> {
             return claims.map(words).map_or(Instruction::Go, Instruction::GoClaiming);
         }
         tell("the guard is gone, so the deploy stops here");
+        std::thread::sleep(TIME_TO_FORWARD);
         Instruction::Stop
     }
 

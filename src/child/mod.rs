@@ -1,6 +1,7 @@
 //! Child processes: deploy-rs or the user's command, and tools such as nix and git.
 
 mod error_text;
+mod hidden;
 mod locate;
 mod logged;
 mod signal_probe;
@@ -12,6 +13,7 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result, bail};
 
+pub use hidden::Hidden;
 pub use locate::{DeployRs, find_command};
 pub use logged::{capture, capture_blocking};
 pub use signals::Signals;

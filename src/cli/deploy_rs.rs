@@ -84,7 +84,7 @@ pub struct DeployRsFlags {
     result_path: Option<String>,
     /// deploy-rs: build on the host
     #[arg(long)]
-    remote_build: bool,
+    pub remote_build: bool,
     /// deploy-rs: copy everything instead of using the host's caches
     #[arg(long)]
     fast_connection: Option<bool>,

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::deploy_rs::{built_definition, is_known, is_word, read};
+use super::deploy_rs::{DeployRsFlags, built_definition, is_known, is_word, read};
 use super::verbs::Verb;
 
 /// What the words after a flag are.
@@ -76,8 +76,12 @@ pub fn as_dry_activation(args: &[OsString]) -> Vec<OsString> {
 
 pub fn without_checks(args: &[OsString]) -> Vec<OsString> {
     // deploy-rs rejects a flag that is given twice.
-    let has_flag = read(Verb::Deploy, args).flags.is_ok_and(|flags| flags.skip_checks);
+    let has_flag = flags_in(args).is_some_and(|flags| flags.skip_checks);
     (!has_flag).then(|| "--skip-checks".into()).into_iter().chain(args.iter().cloned()).collect()
+}
+
+pub fn flags_in(args: &[OsString]) -> Option<DeployRsFlags> {
+    read(Verb::Deploy, args).flags.ok()
 }
 
 fn after_flag(definition: &clap::Command, flag: &str) -> Next {

@@ -14,7 +14,7 @@ pub enum Halt {
     DryRevocation,
     /// A host of a rolling deploy did not pass.
     NotValidated(Exit),
-    /// deploy-rs failed to build or copy for a plan.
+    /// Nix has failed in the head start, or deploy-rs has for a plan.
     NotBuilt(Exit),
     Stopped(Stop),
 }
@@ -65,6 +65,10 @@ impl End {
     /// The child was not started.
     pub fn before_start(halt: Halt, hosts: &mut Hosts) -> Self {
         passes::withdraw(hosts);
+        if let Halt::NotBuilt(exit) = halt {
+            // As if the child had failed at that itself.
+            return Self::of(Ok(exit));
+        }
         Self { was_noop: !hosts.is_any_touched(), ..Self::halted(halt) }
     }
 

@@ -1,7 +1,9 @@
 //! What a call is to do under its leases.
 
+use std::cell::Cell;
 use std::process::Command;
 
+use super::HeadStart;
 use super::progress::Progress;
 use crate::cli::Settings;
 use crate::exit::Stop;
@@ -29,6 +31,8 @@ pub struct DeployRsJob<'a> {
     pub is_watched: bool,
     pub is_rolling: bool,
     pub reboots: bool,
+    /// Until the call takes it over.
+    pub head_start: Cell<Option<Box<HeadStart>>>,
 }
 
 /// What deploy-rs is started for, with the targets that replace the user's.
@@ -37,8 +41,8 @@ pub enum Launch {
     Targets(Vec<String>),
     /// Only to build and copy.
     DryActivation(Vec<String>),
-    /// One batch of a rolling deploy, run with `--skip-checks`.
-    Part(Vec<String>),
+    /// With `--skip-checks`, since the flake has been checked.
+    Checked(Vec<String>),
 }
 
 impl Job<'_> {
@@ -50,6 +54,10 @@ impl Job<'_> {
                 Some(command(launch))
             }
         }
+    }
+
+    pub(super) fn take_head_start(&self) -> Option<HeadStart> {
+        if let Self::Deploy(job) = self { job.head_start.take().map(|it| *it) } else { None }
     }
 
     /// Whether others may find the call under way: in a run, or in the queue.
@@ -113,6 +121,7 @@ impl Job<'_> {
             is_watched,
             is_rolling: false,
             reboots: false,
+            head_start: Cell::default(),
         })
     }
 }

@@ -9,6 +9,7 @@ mod changes;
 mod child;
 mod close;
 mod end;
+mod head_start;
 mod hosts;
 mod job;
 mod messages;
@@ -26,6 +27,7 @@ mod trials;
 mod unchanged;
 mod validate;
 
+pub use head_start::{HeadStart, Recipe};
 pub use job::{DeployRsJob, Job, Launch};
 pub use record::tell_what_is_left;
 pub use report::dry_activation;
@@ -105,7 +107,8 @@ impl<'a> Plan<'a> {
         // A rollback that is blocked has to know of the loss again at its next try.
         let forgets = !context.settings.dry_run && !matches!(job, Job::Rollback);
         context.tell_losses(&mut hosts.leases, forgets).await?;
-        unchanged::set_aside(job, &mut hosts).await?;
+        targets.narrow_head_start(&hosts).await?;
+        unchanged::set_aside(&mut hosts, &mut targets).await?;
         Ok(Self { context, job, hosts, targets, admission: Admission::new(context, job) })
     }
 
@@ -188,6 +191,10 @@ impl Deploy<'_> {
                 return End::before_start(halt, &mut self.hosts);
             }
         }
+        let catch_up = self.admission.catch_up(&mut self.hosts, &mut self.targets);
+        if let Err(halt) = Box::pin(catch_up).await {
+            return End::before_start(halt, &mut self.hosts);
+        }
         let mut end = self.supervise(self.targets.launch(), checkpoints).await;
         if let Some(outcome) = end.unseen_outcome(self.job, self.calls.have_begun()) {
             self.hosts.assume_everywhere(outcome);
@@ -227,7 +234,7 @@ impl Deploy<'_> {
                 return End::halted(halt);
             }
             self.hosts.begin_step(&batch, Step::Activation, None);
-            end = self.supervise(Launch::Part(targets), None).await;
+            end = self.supervise(Launch::Checked(targets), None).await;
         }
         end
     }

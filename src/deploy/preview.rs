@@ -6,7 +6,7 @@ use super::end::Halt;
 use super::hosts::Hosts;
 use super::progress::Progress;
 use super::targets::Targets;
-use super::{Launch, changes, messages};
+use super::{Launch, changes, head_start, messages};
 use crate::checkpoint::{Checkpoint, Checkpoints, Instruction};
 use crate::checks::{Finding, tell_passed};
 use crate::context::Context;
@@ -45,6 +45,9 @@ async fn build_and_copy(
     checkpoints: Option<Checkpoints>,
 ) -> Result<Exit, Halt> {
     let job = targets.job;
+    if targets.catch_up(hosts, head_start::Work::Evaluation).await?.is_some() {
+        return Ok(head_start::FAILED);
+    }
     let launch = Launch::DryActivation(targets.selection().targets);
     let mut child = Child::start(context, job, hosts, launch, checkpoints).await?;
     let signals = &context.call.signals;

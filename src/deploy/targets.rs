@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use super::admit::{Decision, Moment};
+use super::end::Halt;
+use super::head_start::{HeadStart, Setback, Work};
 use super::hosts::Hosts;
 use super::{Job, Launch, unchanged};
 use crate::checkpoint::{ActivateCall, Instruction};
@@ -29,6 +31,8 @@ pub struct Targets<'a> {
     shared: SharedEvaluations,
     evaluations: Evaluations,
     revisions: Option<Revisions>,
+    /// While there is one, the call goes by the files as they were when it began.
+    pub head_start: Option<HeadStart>,
 }
 
 /// Why a call has no nodes to go on with.
@@ -47,7 +51,8 @@ pub enum NoTargets {
 impl<'a> Targets<'a> {
     pub fn new(context: &'a Context, job: &'a Job<'a>) -> Self {
         let (planned, explicit, shared, evaluations) = Default::default();
-        Self { context, job, planned, explicit, shared, evaluations, revisions: None }
+        let head_start = job.take_head_start();
+        Self { context, job, planned, explicit, shared, evaluations, revisions: None, head_start }
     }
 
     /// Makes `fleet` the nodes of the call, and surveys the hosts that are new.
@@ -75,9 +80,52 @@ impl<'a> Targets<'a> {
         context.unless_stopped(hosts.leases.select(context.with_holders(nodes), survey)).await
     }
 
-    /// After a wait, deploy-rs will read the workspace as it is now.
+    /// Keeps the head start to the nodes that will be deployed, as far as the survey has told.
+    pub async fn narrow_head_start(&mut self, hosts: &Hosts) -> Result<(), Stop> {
+        let off: Vec<_> = hosts.leases.hosts.iter().filter(|host| host.is_skipped()).collect();
+        // What the guard could not read is for deploy-rs to find, or to complain of.
+        self.head_start.take_if(|_| !hosts.unresolved.is_empty());
+        if let Some(head_start) = self.head_start.take_if(|_| !off.is_empty()) {
+            let mut nodes = self.planned.clone();
+            nodes.retain(|node| !is_on(off.iter().copied(), node));
+            self.head_start = self.context.unless_stopped(head_start.narrowed_to(&nodes)).await?;
+        }
+        Ok(())
+    }
+
+    /// Shows the head start, and waits until it has done `last`. Returns the work that failed, if any.
+    pub async fn catch_up(&mut self, hosts: &mut Hosts, last: Work) -> Result<Option<Work>, Halt> {
+        if self.head_start.is_some() {
+            // While Nix is still at it.
+            self.revisions(hosts).await;
+        }
+        let Some(head_start) = &mut self.head_start else { return Ok(None) };
+        ui::clear_status();
+        let finished = tokio::select! {
+            biased;
+            () = hosts.leases.until_lost() => return Err(Halt::Lost),
+            finished = self.context.unless_stopped(head_start.finish(last, true)) => finished?,
+        };
+        Ok(finished.err().and_then(|setback| self.give_up_head_start(setback)))
+    }
+
+    /// Replaces the guard's own reading by what the head start has evaluated.
+    pub async fn select_ahead(&mut self, hosts: &mut Hosts) -> Result<(), Stop> {
+        let nodes = self.head_start.iter().flat_map(HeadStart::evaluated_nodes).collect();
+        let mut fleet = Fleet { nodes, unresolved: Vec::new() };
+        self.context.settle_policies(&mut fleet)?;
+        self.select(hosts, fleet, &Moment::Evaluated).await
+    }
+
+    /// Says why. Returns the work that has failed, unless deploy-rs can still do it.
+    pub fn give_up_head_start(&mut self, setback: Setback) -> Option<Work> {
+        self.head_start.take()?.tell(setback);
+        if let Setback::Failed(work) = setback { Some(work) } else { None }
+    }
+
+    /// After a wait, a deploy-rs with no head start will read the workspace as it is now.
     pub async fn read_again(&mut self, hosts: &mut Hosts) -> Result<(), Stop> {
-        if !self.job.is_deploy() {
+        if !self.job.is_deploy() || self.head_start.is_some() {
             return Ok(());
         }
         self.forget_workspace(hosts);
@@ -119,7 +167,9 @@ impl<'a> Targets<'a> {
     }
 
     pub fn launch(&self) -> Launch {
-        if self.explicit.is_empty() {
+        if self.head_start.as_ref().is_some_and(HeadStart::has_checked) {
+            Launch::Checked(self.selection().targets)
+        } else if self.explicit.is_empty() {
             Launch::AsTyped
         } else {
             Launch::Targets(texts(&self.explicit))
@@ -132,6 +182,12 @@ impl<'a> Targets<'a> {
     }
 
     pub fn before_evaluation(&mut self, flake: &Option<String>, node: Option<&str>) -> Instruction {
+        let (index, asked) = (self.evaluations.count(), (flake.as_deref(), node));
+        let results = self.head_start.as_ref().and_then(HeadStart::results);
+        if let Some(json) = results.and_then(|it| it.answer(&self.selection(), index, asked)) {
+            return Instruction::Answer(json);
+        }
+        self.head_start = None;
         match self.shared.before(flake, node) {
             Sharing::None => Instruction::Go,
             Sharing::Wrap(function) => Instruction::Wrap(function),
@@ -211,7 +267,7 @@ impl<'a> Targets<'a> {
 
     /// Reads the revisions as deploy-rs starts to evaluate, so that they match what gets deployed.
     pub async fn read_revisions_beside_nix(&mut self, hosts: &mut Hosts) {
-        if self.job.is_watched() && self.evaluations.is_empty() {
+        if self.job.is_watched() && self.evaluations.is_empty() && self.head_start.is_none() {
             self.forget_workspace(hosts);
             self.revisions(hosts).await;
         }
@@ -223,7 +279,9 @@ impl<'a> Targets<'a> {
             Some(revisions) => revisions,
             none => {
                 let nodes: Vec<Node> = hosts.leases.nodes().cloned().collect();
-                none.insert(hosts.leases.during(Revisions::read(&Vec::from_iter(&nodes))).await)
+                let pinned = self.head_start.as_ref().map(|it| &it.revisions);
+                let nodes = Vec::from_iter(&nodes);
+                none.insert(hosts.leases.during(Revisions::read(&nodes, pinned)).await)
             }
         }
     }
@@ -241,8 +299,8 @@ impl<'a> Targets<'a> {
     /// The selection as deploy-rs is given it.
     pub fn selection(&self) -> Selection {
         let mut selection = self.context.selection.clone();
-        if let Launch::Targets(targets) = self.launch() {
-            selection.targets = targets;
+        if !self.explicit.is_empty() {
+            selection.targets = texts(&self.explicit);
         }
         selection
     }
@@ -346,6 +404,6 @@ fn group_by_host(targets: &mut [ExplicitTarget], hosts: &[Host]) {
     });
 }
 
-fn is_on(hosts: &[Host], node: &Node) -> bool {
-    hosts.iter().flat_map(Host::nodes).any(|other| other.is_same(node))
+fn is_on<'a>(hosts: impl IntoIterator<Item = &'a Host>, node: &Node) -> bool {
+    hosts.into_iter().flat_map(Host::nodes).any(|other| other.is_same(node))
 }

@@ -1,7 +1,7 @@
 //! `--skip-unchanged`: leaving out the hosts that already have what they would be given.
 
-use super::Job;
 use super::hosts::Hosts;
+use super::targets::Targets;
 use crate::exit::Stop;
 use crate::fleet::{Detail, Node, ProfileDetails};
 use crate::health;
@@ -10,8 +10,8 @@ use crate::lease::{Host, HostSet};
 use crate::model::{Facts, SYSTEM_PROFILE};
 
 /// Takes those hosts out of the call, before any lease is asked for.
-pub async fn set_aside(job: &Job<'_>, hosts: &mut Hosts) -> Result<(), Stop> {
-    if !job.is_deploy() {
+pub async fn set_aside(hosts: &mut Hosts, targets: &mut Targets<'_>) -> Result<(), Stop> {
+    if !targets.job.is_deploy() {
         return Ok(());
     }
     let wanted = hosts
@@ -26,11 +26,15 @@ pub async fn set_aside(job: &Job<'_>, hosts: &mut Hosts) -> Result<(), Stop> {
         .filter_map(|(host, is_well)| is_well.then_some(host))
         .collect();
 
-    let nodes: Vec<Node> = hosts.leases.among(&well).flat_map(Host::nodes).cloned().collect();
+    let mut nodes: Vec<Node> = hosts.leases.among(&well).flat_map(Host::nodes).cloned().collect();
+    if let Some(head_start) = &mut targets.head_start {
+        hosts.leases.wait_for(head_start.add_closures(&mut nodes)).await?;
+    }
     let profiles: Vec<_> = nodes.iter().flat_map(Node::with_profiles).collect();
     let new = hosts.leases.wait_for(ProfileDetails::read(&profiles, Detail::Path)).await?;
     let unchanged = hosts.narrow(&well, |host, _| {
-        host.nodes().flat_map(Node::with_profiles).all(|(node, profile)| {
+        let own = nodes.iter().filter(|node| host.is_at(&node.destination));
+        own.flat_map(Node::with_profiles).all(|(node, profile)| {
             let target = host
                 .facts
                 .as_ref()

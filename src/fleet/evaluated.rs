@@ -38,6 +38,11 @@ impl Evaluations {
         Ok(())
     }
 
+    /// How many targets deploy-rs has evaluated.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }
@@ -48,11 +53,15 @@ impl Evaluations {
     }
 
     pub fn nodes(&self, selection: &Selection) -> Vec<Node> {
-        let nodes_of = |(flake, deploy): &(Rc<Flake>, Value)| {
-            Deploy::deserialize(deploy).map(|deploy| deploy.nodes(flake, selection))
-        };
-        self.by_flake.iter().flat_map(nodes_of).flatten().collect()
+        nodes_in(&self.by_flake, selection)
     }
+}
+
+pub(super) fn nodes_in(by_flake: &[(Rc<Flake>, Value)], selection: &Selection) -> Vec<Node> {
+    let nodes_of = |(flake, deploy): &(Rc<Flake>, Value)| {
+        Deploy::deserialize(deploy).map(|deploy| deploy.nodes(flake, selection))
+    };
+    by_flake.iter().flat_map(nodes_of).flatten().collect()
 }
 
 /// A file is evaluated whole, whatever the target.

@@ -1,6 +1,7 @@
 //! A flake, or the file that `--file` names, and evaluating its `deploy`.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -113,7 +114,7 @@ impl Flake {
     ) -> Result<T> {
         let (mut deploy, mut nodes) = (Value::Null, Map::new());
         for request in request::batches(targets, excluded, detail) {
-            let reader = format!("({READ_DEPLOY}) (builtins.fromJSON {})", nix_string(&request));
+            let reader = reader(&request);
             let evaluation = self.evaluate_batch(&reader);
             // Evaluating a profile also writes its derivations, which a kept result would not.
             deploy = if detail == SETTINGS && !self.is_file {
@@ -128,33 +129,47 @@ impl Flake {
     }
 
     async fn evaluate_batch(&self, reader: &str) -> Result<Value> {
-        let json = match self.is_file {
-            true => self.evaluate_file(reader).await?,
-            false => match self.evaluate_flake(reader).await {
+        let as_file = async || output_of(&mut self.file_evaluation(reader)?).await;
+        let json = if self.is_file {
+            as_file().await?
+        } else {
+            match output_of(&mut self.evaluation(reader, &["--no-write-lock-file"])).await {
                 // deploy-rs then imports the folder instead.
-                Err(_) if lacks_flakes().await => self.evaluate_file(reader).await?,
+                Err(_) if lacks_flakes().await => as_file().await?,
                 result => result?,
-            },
+            }
         };
         serde_json::from_str(&json).map(Value::Object).context(UNEXPECTED)
     }
 
-    async fn evaluate_flake(&self, reader: &str) -> Result<String> {
+    /// The command that applies the Nix `function` to `deploy`, and prints JSON.
+    pub(super) fn evaluation(&self, function: &str, flags: &[&str]) -> Command {
         let mut nix = Command::new("nix");
-        nix.args(["eval", "--json", "--no-write-lock-file", "--apply", reader]);
-        output_of(nix.arg(format!("{}#deploy", self.reference)).args(&self.nix_args)).await
+        nix.args(["eval", "--json"]).args(flags).args(["--apply", function]);
+        nix.arg(format!("{}#deploy", self.reference)).args(&self.nix_args);
+        nix
     }
 
-    async fn evaluate_file(&self, reader: &str) -> Result<String> {
-        let path = nix_string(&std::path::absolute(&self.reference)?.to_string_lossy());
-        let expression = format!(
-            "let file = import (/. + {path}); in
-            {reader} (if builtins.isFunction file then file {{ }} else file).deploy"
-        );
+    pub(super) fn file_evaluation(&self, function: &str) -> io::Result<Command> {
+        let expression = format!("({function}) {}.deploy", self.import()?);
         let mut nix = Command::new("nix-instantiate");
         nix.args(["--eval", "--strict", "--json", "--read-write-mode", "--expr", &expression]);
-        output_of(nix.args(&self.nix_args)).await
+        nix.args(&self.nix_args);
+        Ok(nix)
     }
+
+    /// A Nix expression for the attributes of the file.
+    pub(super) fn import(&self) -> io::Result<String> {
+        let path = nix_string(&std::path::absolute(&self.reference)?.to_string_lossy());
+        Ok(format!(
+            "(let file = import (/. + {path}); in if builtins.isFunction file then file {{ }} else file)"
+        ))
+    }
+}
+
+/// The Nix function that reads of `deploy` what `request` asks for.
+pub(super) fn reader(request: &str) -> String {
+    format!("({READ_DEPLOY}) (builtins.fromJSON {})", nix_string(request))
 }
 
 /// The store path that `path` is in, if it is in the Nix store. `path` has no symlinks.

@@ -42,17 +42,13 @@ struct Level {
     groups: Value,
     profile_path: Option<String>,
     guard: Option<Value>,
-    /// Only deploy-rs's own evaluation has these two.
+    /// Only deploy-rs's own evaluation has these three.
+    remote_build: Option<bool>,
     path: Option<String>,
     drv_path: Option<String>,
 }
 
 impl Level {
-    fn closure(&self) -> Option<Closure> {
-        let path = self.path.clone()?;
-        Some(Closure { derivation: self.drv_path.clone().unwrap_or(path.clone()), path })
-    }
-
     fn is_in(&self, group: &str) -> bool {
         let listed = self.groups.as_array().into_iter().flatten();
         self.groups == group || listed.into_iter().any(|name| name == group)
@@ -93,6 +89,14 @@ impl<'a> Merged<'a> {
             host: self.flags.hostname.as_deref().unwrap_or(hostname).to_owned(),
             options: self.flags.ssh_options().unwrap_or_else(declared),
         })
+    }
+
+    fn closure(&self) -> Option<Closure> {
+        let [profile, ..] = self.levels;
+        let path = profile.path.clone()?;
+        let derivation = profile.drv_path.clone().unwrap_or(path.clone());
+        let is_built_remotely = self.first(|level| level.remote_build) == Some(true);
+        Some(Closure { path, derivation, is_built_remotely })
     }
 
     fn asks_password(&self) -> bool {
@@ -139,7 +143,7 @@ impl Deploy {
                     sudo: merged.sudo_setting().to_owned(),
                     asks_password: merged.asks_password(),
                     order: declared.profiles_order.iter().position(|name| name == profile),
-                    closure: level.closure(),
+                    closure: merged.closure(),
                 };
                 match logins.iter_mut().find(|node| node.destination == destination) {
                     Some(node) => {

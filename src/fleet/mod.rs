@@ -1,5 +1,6 @@
 //! From a selection to the nodes that deploy-rs will touch, and how it will reach them.
 
+mod ahead;
 mod cache;
 mod destination;
 mod details;
@@ -18,6 +19,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+pub use ahead::{WholeEvaluation, WholeResults};
 pub use destination::{Destination, Login};
 pub use details::ProfileDetails;
 pub use evaluated::{ADD_DERIVATIONS, Evaluations};
@@ -72,6 +74,8 @@ pub struct Closure {
     pub path: String,
     /// The same as `path` where the profile is no derivation.
     pub derivation: String,
+    /// `remoteBuild`.
+    pub is_built_remotely: bool,
 }
 
 impl Profile {

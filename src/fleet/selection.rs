@@ -131,7 +131,7 @@ impl Selection {
         (Flake { reference: reference.to_owned(), is_file, nix_args }, fragment)
     }
 
-    fn fragments_by_flake(&self) -> Vec<(Rc<Flake>, Vec<String>)> {
+    pub(super) fn fragments_by_flake(&self) -> Vec<(Rc<Flake>, Vec<String>)> {
         let mut flakes: Vec<(Rc<Flake>, Vec<String>)> = Vec::new();
         for target in self.flake_targets() {
             let (flake, fragment) = self.split(&target);

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::ExplicitTarget;
 use super::flake::nix_string;
+use super::target::Target;
 
 const SHARE_EVALUATION: &str = include_str!("../../nix/share-evaluation.nix");
 
@@ -88,16 +89,11 @@ impl SharedEvaluations {
             }));
         }
         let node = node.filter(|node| names.iter().any(|name| name == node))?;
-        Some(result.map(|all| Sharing::Answer(with_only(all, node))).unwrap_or_else(|| {
-            let request = in_nix(json!({ "asked": node, "names": names }));
-            Sharing::Wrap(format!("({SHARE_EVALUATION}) {request}"))
-        }))
+        if let Some(all) = result {
+            let part = Target { node: Some(node.to_owned()), profile: None }.part_of(all)?;
+            return Some(Sharing::Answer(part.to_string()));
+        }
+        let request = in_nix(json!({ "asked": node, "names": names }));
+        Some(Sharing::Wrap(format!("({SHARE_EVALUATION}) {request}")))
     }
-}
-
-fn with_only(deploy: &Value, node: &str) -> String {
-    let settings = deploy.as_object().into_iter().flatten().filter(|(key, _)| *key != "nodes");
-    let mut part: Value = settings.map(|(key, value)| (key.clone(), value.clone())).collect();
-    part["nodes"] = json!({ node: deploy["nodes"][node] });
-    part.to_string()
 }

@@ -1,6 +1,7 @@
 //! deploy-rs's target syntax: `FLAKE#NODE.PROFILE`.
 
 use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
 
 /// deploy-rs reads a target as Nix and drops what is left over, so `web,db` deploys `web`.
 const IGNORED_FROM: &str = r"#,;=!%$&|~\)]}";
@@ -32,6 +33,19 @@ impl Target {
             "deploy-rs needs a dot after a quoted node: {fragment}."
         );
         Ok(Self { node, profile })
+    }
+
+    /// An evaluated `deploy` with only what this selects. `None` if that is not there.
+    pub(super) fn part_of(&self, deploy: &Value) -> Option<Value> {
+        let Some(name) = &self.node else { return Some(deploy.clone()) };
+        let mut node = deploy["nodes"].get(name)?.clone();
+        if let Some(name) = &self.profile {
+            node["profiles"] = json!({ name: node["profiles"].get(name)? });
+        }
+        let settings = deploy.as_object()?.iter().filter(|(key, _)| *key != "nodes");
+        let mut part: Value = settings.map(|(key, value)| (key.clone(), value.clone())).collect();
+        part["nodes"] = json!({ name: node });
+        Some(part)
     }
 
     /// The fragment that selects this node.

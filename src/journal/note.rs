@@ -98,7 +98,9 @@ impl Deployed {
 
     pub(super) fn write(&self, entry: &mut Value) {
         // With no revision, the one already known for this store path still holds.
-        if let Some(Revision { commit, dirty, subject, tree, dirty_tree, trunk }) = &self.revision {
+        if let Some(Revision { commit, dirty, subject, tree, dirty_tree, trunk, .. }) =
+            &self.revision
+        {
             // A clone that cannot tell does not erase what another knew of the same commit.
             if trunk.is_some() || entry["revision"] != *commit {
                 set(entry, "trunk", json!(trunk));

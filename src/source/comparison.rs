@@ -71,6 +71,36 @@ impl Precision {
     }
 }
 
+/// The changes that were on disk on top of a commit, at each precision.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Edits {
+    lines: String,
+    files: String,
+}
+
+impl Edits {
+    pub(super) async fn read(workspace: &Workspace, commit: &str) -> Option<Self> {
+        let git = Git::of(workspace).await.ok()??;
+        let diff = |options| diff_on_disk(&git, workspace, commit, options);
+        let (lines, files) = tokio::try_join!(diff(PATCH), diff(RAW)).ok()?;
+        Some(Self { lines, files })
+    }
+}
+
+async fn diff_on_disk(
+    git: &Git,
+    workspace: &Workspace,
+    commit: &str,
+    options: &[&str],
+) -> Result<String> {
+    match git {
+        Git::Directory(_) => jj::diff_files(workspace, git, commit, options).await,
+        Git::Checkout(_) => {
+            git.run(&[KEEP_BLANK_LINES, &["diff-index"], options, &[commit, "--"]].concat()).await
+        }
+    }
+}
+
 impl Comparison {
     /// `base` is the merge base of `ours` and `theirs`.
     pub async fn read(git: &Git, base: &str, ours: &str, theirs: &str) -> Result<Self> {
@@ -137,14 +167,16 @@ impl Comparison {
         commit: &str,
     ) -> Result<Delta> {
         let Some(options) = self.precision.diff_options() else { return Ok(Delta::default()) };
-        let diff = match git {
-            Git::Directory(_) => jj::diff_files(workspace, git, commit, options).await?,
-            Git::Checkout(_) => {
-                let args = [KEEP_BLANK_LINES, &["diff-index"], options, &[commit, "--"]];
-                git.run(&args.concat()).await?
-            }
-        };
-        Ok(Delta::parse(&diff))
+        Ok(Delta::parse(&diff_on_disk(git, workspace, commit, options).await?))
+    }
+
+    /// As [`Self::uncommitted`], for changes that were read earlier.
+    pub fn pinned(&self, edits: &Edits) -> Delta {
+        match self.precision {
+            Precision::Lines => Delta::parse(&edits.lines),
+            Precision::Files => Delta::parse(&edits.files),
+            Precision::Commits => Delta::default(),
+        }
     }
 
     /// Their commits that would be lost by going over to our side, newest first. Leaves out those

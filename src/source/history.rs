@@ -64,7 +64,7 @@ impl History {
         Ok(git.map(|git| Self { workspace, git, trunk_setting, trunk: OnceCell::new() }))
     }
 
-    /// If `source` is dirty, its uncommitted changes are read from the workspace.
+    /// If `source` is dirty and not pinned, its uncommitted changes are read from the workspace.
     pub async fn loss(&self, source: &Revision, host: &Revision) -> Result<CommitLoss> {
         let loss = self.loss_of_commits(source, host).await?;
         let is_settled = matches!(loss, CommitLoss::Nothing | CommitLoss::Merged { .. });
@@ -101,9 +101,10 @@ impl History {
         let Some(base) = base else { return Ok(CommitLoss::Nothing) };
 
         let comparison = Comparison::read(git, &base, &ours, &theirs).await?;
-        let uncommitted = match source.dirty {
-            true => comparison.uncommitted(git, &self.workspace, &ours).await?,
-            false => Delta::default(),
+        let uncommitted = match &source.edits {
+            Some(edits) => comparison.pinned(edits),
+            None if source.dirty => comparison.uncommitted(git, &self.workspace, &ours).await?,
+            None => Delta::default(),
         };
         let commits = comparison.lost(&uncommitted);
         if commits.is_empty() {
@@ -136,6 +137,7 @@ impl History {
             subject,
             tree,
             dirty_tree: None,
+            edits: None,
             ..revision.clone()
         }))
     }

@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::comparison::PATCH;
+use super::comparison::{Edits, PATCH};
 use super::git::Git;
 use super::{History, TrunkCommit, Workspace, jj};
 use crate::child::output_of;
@@ -25,6 +27,8 @@ pub struct Revision {
     pub tree: Option<String>,
     /// If it is dirty, the id of the files as they were. They may have been committed since.
     pub dirty_tree: Option<String>,
+    /// If it is dirty and pinned, its uncommitted changes. Otherwise those are on disk.
+    pub edits: Option<Arc<Edits>>,
     /// The newest commit of the trunk that it holds, if that was looked for and is known.
     pub trunk: Option<TrunkCommit>,
 }
@@ -51,13 +55,29 @@ struct Reading {
 }
 
 impl Revisions {
-    pub async fn read(nodes: &[&Node]) -> Self {
+    /// Reads now all that an edit or a commit would change, for a later [`Revisions::read`].
+    pub async fn pin(flakes: impl Iterator<Item = &Rc<Flake>>) -> Self {
+        let read = async |flake: &Rc<Flake>| {
+            let mut result = Revision::of(Some(flake)).await.map_err(|why| format!("{why:#}"));
+            if let Ok(Some(revision)) = &mut result
+                && revision.dirty
+            {
+                let edits = Edits::read(&Workspace::of(Some(flake)), &revision.commit).await;
+                revision.edits = edits.map(Arc::new);
+            }
+            Reading { flake: Some(flake.clone()), trunk_setting: None, result }
+        };
+        Self(join_all(flakes.map(read)).await)
+    }
+
+    pub async fn read(nodes: &[&Node], pinned: Option<&Self>) -> Self {
         let mut readings: Vec<Reading> = Vec::new();
         for node @ Node { flake, policy, .. } in nodes {
             if readings.iter().any(|reading| reading.is_for(node)) {
                 continue;
             }
-            let mut result = match readings.iter().find(|reading| reading.flake == *flake) {
+            let mut known = readings.iter().chain(pinned.into_iter().flat_map(|it| &it.0));
+            let mut result = match known.find(|reading| reading.flake == *flake) {
                 Some(reading) => reading.result.clone(),
                 None => Revision::of(flake.as_deref()).await.map_err(|why| format!("{why:#}")),
             };
@@ -101,6 +121,7 @@ impl Revision {
             subject: None,
             tree: None,
             dirty_tree: None,
+            edits: None,
             trunk: None,
         };
         is_commit_id(commit, 6).then_some(revision)

@@ -15,6 +15,7 @@ use source_watch::SourceWatch;
 use tracing::debug;
 
 use super::end::Halt;
+use super::head_start::{self, Work};
 use super::hosts::Hosts;
 use super::targets::Targets;
 use super::{Job, messages, reboots, record, trials, unchanged};
@@ -35,7 +36,7 @@ const MOST_RACES: u32 = 5;
 pub enum Moment {
     /// The child has not started.
     Planned,
-    /// deploy-rs has evaluated all its targets, and built nothing.
+    /// All targets are evaluated, by deploy-rs or ahead of it, and nothing is on a host yet.
     Evaluated,
     /// These hosts are about to be changed.
     Turn(HostSet),
@@ -107,8 +108,8 @@ impl<'a> Admission<'a> {
                 Decision::Wait => {
                     give_way(hosts).await;
                     reported = hosts.leases.pick(is_held);
-                    let may_change =
-                        matches!(moment, Moment::Planned) && !matches!(job, Job::Reserve);
+                    let is_pinned = targets.head_start.is_some() || matches!(job, Job::Reserve);
+                    let may_change = matches!(moment, Moment::Planned) && !is_pinned;
                     if may_change && sources.is_none() {
                         sources = Some(SourceWatch::begin(&mut hosts.leases).await);
                     }
@@ -135,6 +136,27 @@ impl<'a> Admission<'a> {
         }
         password::supply(context, job, hosts, moment).await?;
         Ok(self.note_way_back(hosts, moment).await?)
+    }
+
+    /// Waits under the leases for what is left of the head start. Its evaluation is admitted as soon
+    /// as it is there, so a refusal waits for no build, and deploy-rs is not even started.
+    pub async fn catch_up(
+        &mut self,
+        hosts: &mut Hosts,
+        targets: &mut Targets<'_>,
+    ) -> Result<(), Halt> {
+        if targets.catch_up(hosts, Work::Evaluation).await?.is_some() {
+            self.refuse_unverifiable(hosts).await?;
+            return Err(Halt::NotBuilt(head_start::FAILED));
+        }
+        if targets.head_start.is_some() {
+            targets.select_ahead(hosts).await?;
+            self.admit(hosts, targets, &Moment::Evaluated).await?;
+        }
+        match targets.catch_up(hosts, Work::Build).await? {
+            Some(_) => Err(Halt::NotBuilt(head_start::FAILED)),
+            None => Ok(()),
+        }
     }
 
     /// After deploy-rs's evaluation has failed, refuses the nodes that need a verification.
@@ -196,25 +218,43 @@ impl<'a> Admission<'a> {
         Ok(situation.decide())
     }
 
+    /// Queues, and goes on with the head start meanwhile. A turn that comes before that is done is
+    /// taken all the same, so the order holds.
     async fn wait(
         &mut self,
         hosts: &mut Hosts,
         targets: &mut Targets<'_>,
         moment: &Moment,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Halt> {
         let deadline = *self.deadline.get_or_insert(Instant::now() + self.context.settings.wait);
         let show = |blockers: &[&Blocker]| ui::banner::waiting(blockers, deadline);
-        let waited = self.context.unless_stopped(hosts.leases.wait(deadline, show)).await;
+        let nodes = hosts.leases.nodes().cloned().collect();
+        let work = async {
+            match targets.head_start.as_mut().filter(|_| matches!(moment, Moment::Planned)) {
+                Some(head_start) => head_start.work_in_queue(nodes).await,
+                None => std::future::pending().await,
+            }
+        };
+        let first = async {
+            tokio::select! {
+                biased;
+                setback = work => Some(setback),
+                () = hosts.leases.wait(deadline, show) => None,
+            }
+        };
+        let setback = self.context.unless_stopped(first).await;
         ui::clear_status();
-        waited?;
+        if setback?.and_then(|setback| targets.give_up_head_start(setback)).is_some() {
+            return Err(Halt::NotBuilt(head_start::FAILED));
+        }
         if hosts.leases.is_any_blocked() {
             return Ok(());
         }
-        let Moment::Planned = moment else { return self.look_again(hosts).await };
+        let Moment::Planned = moment else { return Ok(self.look_again(hosts).await?) };
         unchanged::bring_back(hosts);
         targets.read_again(hosts).await?;
         self.look_again(hosts).await?;
-        unchanged::set_aside(self.job, hosts).await
+        Ok(unchanged::set_aside(hosts, targets).await?)
     }
 
     /// Surveys the hosts again, but for those that gave no answer, which would cost its timeout

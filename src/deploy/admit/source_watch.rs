@@ -1,5 +1,5 @@
-//! Tells when the source has changed during a wait, since what gets deployed is the source as it is
-//! afterwards.
+//! Tells when the source has changed during a wait. A `run` command gets it as it is afterwards, and so
+//! does a deploy-rs that has no head start.
 
 use std::rc::Rc;
 

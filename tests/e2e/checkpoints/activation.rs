@@ -9,7 +9,7 @@ fn a_deploy_that_is_robbed_during_its_copy_activates_nothing() {
     let host = Host::start();
     let workspace = Workspace::deploying("blue", &host);
 
-    let deploy = before(workspace.guard("-s .#web"), &workspace, "nix", "*copy*", &theft_of(&host));
+    let deploy = before(workspace.guard("-s .#web"), &workspace, "nix", "copy*", &theft_of(&host));
 
     deploy.exits(75).says("LEASE LOST").says("nothing was activated");
     assert_eq!((&*host.generation(), &*holder(&host)), ("nothing", "thief"));
@@ -109,7 +109,7 @@ fn a_force_whose_guard_is_killed_before_the_theft_deploys_nothing() {
     Person::named("ann").on([&host], "acquire").succeeds();
     let hold = "echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done";
     let deploy = workspace.guard("-s --force-lock");
-    let mut deploy = before(deploy, &workspace, "nix", "*copy*", hold).spawn();
+    let mut deploy = before(deploy, &workspace, "nix", "copy*", hold).spawn();
 
     deploy.wait_for("paused").signal(Signal::SIGKILL);
     workspace.shell("sh", "touch ~/go").succeeds();
@@ -123,7 +123,7 @@ fn deploy_rs_finishes_if_the_guard_is_killed() {
     let (web, db) = (Host::start(), Host::start());
     let workspace = workspace_with("blue", &[("web", &web), ("db", &db)]);
     let hold = "touch ~/copying; until [[ -e ~/go ]]; do sleep 0.05; done";
-    let mut deploy = before(workspace.guard("-s"), &workspace, "nix", "*copy*", hold).spawn();
+    let mut deploy = before(workspace.guard("-s"), &workspace, "nix", "copy*", hold).spawn();
 
     eventually(|| workspace.machine().home().join("copying").exists());
     deploy.signal(Signal::SIGKILL);

@@ -2,7 +2,7 @@
 
 use std::env::consts::ARCH;
 
-use super::before;
+use super::{AHEAD, before};
 use crate::bed::{DEPLOY_RS, Host, Workspace};
 use crate::everyday::helpers::{Person, holder, with_stand_in};
 
@@ -18,13 +18,13 @@ fn traced(name: &str, host: &Host) -> String {
 }
 
 #[test]
-fn a_deploy_evaluates_each_system_once_and_a_blocked_one_never() {
+fn a_deploy_evaluates_each_system_once() {
     let (web, db, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
     web.rebuild("switch", r#"name = "web"; generation = "old"; label = "26.05.20260601.abcdef0";"#);
     workspace.set_deploy(traced("web", &web) + &traced("db", &db));
     // One line for each run of Nix, with the systems that it evaluated.
-    let spy = r#"/usr/local/bin/nix "$@" 2>~/stderr; status=$?
-        sed -n 's/^trace: forced //p' ~/stderr | sort | xargs -r >>~/evaluations; exit $status"#;
+    let spy = r#"/usr/local/bin/nix "$@" 2>~/stderr.$$; status=$?
+        sed -n 's/^trace: forced //p' ~/stderr.$$ | sort | xargs -r >>~/evaluations; exit $status"#;
     let spy = workspace.machine().fake_program("nix", spy);
     let evaluations = |args: &str, status| {
         workspace.guard(args).path_first(&spy).exits(status);
@@ -33,8 +33,12 @@ fn a_deploy_evaluates_each_system_once_and_a_blocked_one_never() {
 
     assert_eq!(evaluations("verify", 0), "db web\ndb web\n", "before and after the commands");
     assert_eq!(evaluations("-s", 0), "db web\n");
-    assert_eq!(evaluations("-s --lock-holder ann", 75), "");
-    assert_eq!(evaluations("-s --lock-holder ann --lock-wait=1", 75), "");
+    workspace
+        .set_deploy(traced("web", &web) + &traced("db", &db).replace(r#""new""#, r#""newer""#));
+    for flags in ["--skip-unchanged", "--rolling", "--exclude web"] {
+        let once = if flags == "--exclude web" { "db\n" } else { "db web\n" };
+        assert_eq!(evaluations(&format!("-s --force-unverified {flags}"), 0), once, "{flags}");
+    }
 }
 
 #[test]
@@ -44,10 +48,13 @@ fn an_edit_after_the_guard_has_looked_is_refused_cleanly() {
     workspace.set_deploy(format!("nodes.web = {node};"));
     workspace.guard("verify").succeeds();
 
-    let edit = "sed -i s/verified/edited/ flake.nix";
-    let refused = before(workspace.guard(".#web"), &workspace, "nix", "*flake\\ check*", edit);
+    let edit = "until [[ -e ~/looked ]]; do sleep 0.05; done; sed -i s/verified/edited/ flake.nix";
+    let refused = before(workspace.guard(".#web"), &workspace, "nix", AHEAD, edit);
+    let mut refused = refused.spawn();
+    refused.wait_for("lease taken");
+    workspace.shell("sh", "touch ~/looked").succeeds();
 
-    refused.exits(77).says("is not verified").never_says("[ERROR]").never_says("error:");
+    refused.finish().exits(77).says("is not verified").never_says("[deploy]").never_says("error:");
     assert_eq!((&*host.generation(), &*holder(&host)), ("nothing", "nobody"));
 }
 
@@ -60,7 +67,13 @@ fn a_download_that_fails_once_costs_no_lease_and_no_setting() {
         workspace.shell("sh", "rm -rf ~/failed").succeeds();
         let fail_once =
             "! mkdir ~/failed 2>/dev/null || { echo 'error: unable to download' >&2; exit 1; }";
-        before(workspace.guard("-s .#web"), &workspace, "nix", "*eval*--apply*", fail_once)
+        before(
+            workspace.guard("-s .#web"),
+            &workspace,
+            "nix",
+            "*eval*--no-write-lock-file*",
+            fail_once,
+        )
     };
 
     ann.on([&host], "acquire").succeeds();

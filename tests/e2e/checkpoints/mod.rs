@@ -2,12 +2,16 @@
 
 mod activation;
 mod evaluation;
+mod head_start;
 mod results;
 mod turns;
 mod wrapper;
 mod wrong_machine;
 
 use crate::bed::{Call, GUARD, Host, Workspace};
+
+/// Matches the arguments of the evaluation that runs ahead of deploy-rs, and of no other.
+const AHEAD: &str = "*--no-eval-cache*";
 
 /// Runs `script` just before each call of `program` whose arguments match the glob `pattern`.
 pub fn before(

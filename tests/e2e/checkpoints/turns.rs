@@ -24,7 +24,7 @@ fn running_newer() -> Host {
 /// Holds the deploy in its copy, until `~/go` exists.
 fn paused_in_copy(call: Call, workspace: &Workspace) -> Call {
     let hold = "echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done";
-    before(call, workspace, "nix", "*copy*", hold)
+    before(call, workspace, "nix", "copy*", hold)
 }
 
 /// deploy-rs's own binary, but for `flag`, which it spells in capitals and `program` still understands.

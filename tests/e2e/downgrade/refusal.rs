@@ -106,7 +106,7 @@ fn a_waiter_whose_host_is_upgraded_while_it_waits_is_refused() {
 fn a_host_that_is_upgraded_during_the_build_is_checked_again() {
     let host = host_at(OLD);
     let stale = workspace_at(&host, OLD);
-    let slow_nix = r#"if [[ $* == *copy* ]]; then
+    let slow_nix = r#"if [[ $1 == copy ]]; then
             echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done
         fi
         exec /usr/local/bin/nix "$@""#;

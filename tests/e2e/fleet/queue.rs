@@ -1,7 +1,7 @@
 //! `--lock-wait`: first come, first served.
 
-use crate::bed::{Host, Signal, Workspace, eventually, redact};
-use crate::everyday::helpers::{Person, column, holder, suggested, waiting};
+use crate::bed::{DEPLOY_RS, Host, Signal, Workspace, eventually, redact};
+use crate::everyday::helpers::{Person, column, holder, suggested, waiting, with_stand_in};
 
 fn held_by_ann() -> (Host, [Person; 4]) {
     let (host, people) = (Host::start(), ["ann", "ben", "cal", "dee"].map(Person::named));
@@ -228,12 +228,14 @@ fn a_force_jumps_the_queue_on_the_record_unless_it_names_someone() {
 }
 
 #[test]
-fn a_flake_that_changes_during_the_wait_is_read_again() {
+fn behind_a_wrapper_a_flake_that_changes_during_the_wait_is_read_again() {
     let (web, [ann, ben, ..]) = held_by_ann();
     let db = Host::start();
     ben.on([&db], "acquire").succeeds();
     let workspace = Workspace::deploying("blue", &web);
-    let mut waiter = workspace.guard("-s --lock-wait").spawn();
+    let wrapper = format!(r#"exec {DEPLOY_RS} "$@""#);
+    let call = with_stand_in(workspace.guard("-s --lock-wait"), workspace.machine(), &wrapper);
+    let mut waiter = call.spawn();
     waiter.wait_for("waiting for 'web'");
 
     workspace.set_deploy(format!(

@@ -52,17 +52,15 @@ fn a_place_is_good_for_one_turn_and_only_where_it_was_earned() {
 }
 
 #[test]
-fn the_holder_hears_who_waits_and_hands_over_to_a_workspace_whose_source_has_changed() {
+fn the_holder_hears_who_waits_and_hands_over_to_a_namesake() {
     let host = Host::start();
     let (mine, namesake) =
         (Workspace::deploying("infra", &host), Workspace::deploying("infra", &host));
     mine.guard("acquire .").succeeds().never_says("queued");
     let first = Person::named("first");
     let mut passed_over = first.queues_for(&[&host]);
-    namesake.write("notes", "a draft");
     let mut waiter = namesake.guard("-s --lock-wait --lock-reason 'the new cache'").spawn();
     eventually(|| waiting(&host).len() == 2);
-    namesake.write("notes", "half an edit");
 
     let printed = format!("root@laptop:infra (in {})", namesake.path().display());
     mine.guard("-s").succeeds().says("queued for 'web'").says(&printed).says(": the new cache");
@@ -75,7 +73,7 @@ fn the_holder_hears_who_waits_and_hands_over_to_a_workspace_whose_source_has_cha
     first.on([&host], "release --to thief").exits(75);
     mine.guard("release --to").arg(&printed).succeeds().says("handed over").never_says("warning");
 
-    waiter.finish().exits(0).says("changed during the wait").says("uncommitted");
+    waiter.finish().exits(0);
     assert!(passed_over.is_running());
     mine.guard("renew .").exits(75).never_says("stolen");
     let log = mine.guard("log --json").succeeds().json_lines();

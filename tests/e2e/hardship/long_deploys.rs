@@ -86,7 +86,7 @@ fn a_deploy_that_is_robbed_is_interrupted_before_it_activates() {
     let workspace = Workspace::deploying("blue", &host);
     let slow_copy = workspace.machine().fake_program(
         "nix",
-        r#"[[ " $* " == *" copy "* ]] || PATH=${PATH#*:} exec nix "$@"
+        r#"[[ $1 == copy ]] || PATH=${PATH#*:} exec nix "$@"
         trap 'touch "$HOME/interrupted"; exit 1' INT
         touch "$HOME/copying"
         while :; do sleep 0.05; done"#,
@@ -113,7 +113,7 @@ fn a_deploy_that_slept_during_its_copy_while_another_came_and_went_activates_not
     let (sleeper, rival) = (Workspace::deploying("old", &host), Workspace::deploying("new", &host));
     let slow_copy = sleeper.machine().fake_program(
         "nix",
-        r#"if [[ " $* " == *" copy "* ]]; then
+        r#"if [[ $1 == copy ]]; then
             touch ~/copying
             until [[ -e ~/go ]]; do sleep 0.05; done
         fi

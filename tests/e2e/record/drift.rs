@@ -69,7 +69,7 @@ fn a_hot_fix_is_drift_and_a_specialisation_or_a_pending_reboot_is_none() {
     assert_eq!(state(), json!([false, true, "Deploy three"]));
 
     let hot_fix = format!("ssh {} ln -sfn {fix} /run/current-system", host.login("root"));
-    let nix = format!(r#"[[ " $* " != *" copy "* ]] || {hot_fix}; PATH={PATH} exec nix "$@""#);
+    let nix = format!(r#"[[ $1 != copy ]] || {hot_fix}; PATH={PATH} exec nix "$@""#);
     let during_the_copy = workspace.machine().fake_program("nix", &nix);
     workspace.guard("-s").path_first(&during_the_copy).exits(77).says("outside the guard");
     host.sh(format!("{SYSTEM_PROFILE}/bin/switch-to-configuration test"));

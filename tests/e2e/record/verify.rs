@@ -213,7 +213,7 @@ fn what_deploys_nothing_and_run_need_no_verification() {
 }
 
 #[test]
-fn a_waiter_whose_profile_changes_while_it_waits_is_refused() {
+fn a_waiter_whose_verification_fails_while_it_waits_is_refused() {
     let host = Host::start();
     let (workspace, other) = (verified_by_script(&host), Workspace::deploying("other", &host));
     workspace.guard("verify").succeeds();
@@ -221,10 +221,11 @@ fn a_waiter_whose_profile_changes_while_it_waits_is_refused() {
     let mut waiter = workspace.guard("-s --lock-wait").spawn();
     waiter.wait_for("waiting");
 
-    set_generation(&workspace, &host, "two");
+    set_check(&workspace, "false");
+    workspace.guard("verify").exits(3);
     other.guard("release").succeeds();
 
-    waiter.finish().exits(77).says("has changed since");
+    waiter.finish().exits(77).says("latest verification failed");
     assert!(!host.exists("/run/deploy-guard/lease"));
 }
 

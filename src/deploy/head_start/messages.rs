@@ -1,0 +1,20 @@
+//! What a head start says when it comes to nothing.
+
+use super::Work;
+use crate::ui;
+
+/// After Nix's own error.
+pub fn failed(work: Work) {
+    let what = match work {
+        Work::Evaluation => "the evaluation",
+        Work::Check => "the flake's check",
+        Work::Build => "the build",
+    };
+    ui::Topic::of("other").say(format!("{what} failed; nothing was deployed"), []);
+}
+
+pub fn left_to_deploy_rs() {
+    ui::warn(
+        "Nix cannot do without the terminal, so the files are deployed as they are after the wait",
+    );
+}

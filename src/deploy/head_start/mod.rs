@@ -1,0 +1,186 @@
+//! deploy-rs's work on this machine, begun out of sight at the moment of the call.
+//!
+//! Its evaluation runs while the guard finds and takes the hosts. If the call has to queue, the
+//! flake's check and the builds follow. deploy-rs itself starts only once the call is admitted, and
+//! is given that evaluation at its checkpoint. So it deploys the files as they were at the call.
+
+mod messages;
+mod step;
+
+use std::path::PathBuf;
+
+use futures_util::FutureExt;
+use step::Step;
+pub use step::{Setback, Work};
+
+use crate::exit::Exit;
+use crate::fleet::{Node, Selection, WholeEvaluation, WholeResults};
+use crate::source::Revisions;
+use crate::ui;
+
+/// deploy-rs's own status when Nix fails.
+pub const FAILED: Exit = Exit::Status(1);
+
+/// What deploy-rs is going to do.
+#[derive(Clone)]
+pub struct Recipe {
+    /// The Nix function that it applies to `deploy`.
+    pub function: String,
+    pub skips_checks: bool,
+    /// `--remote-build`.
+    pub builds_remotely: bool,
+    /// Private to this call.
+    pub folder: PathBuf,
+}
+
+pub struct HeadStart {
+    recipe: Recipe,
+    selection: Selection,
+    /// Read as the evaluations began.
+    pub(super) revisions: Revisions,
+    evaluations: Vec<(WholeEvaluation, Step)>,
+    results: Option<WholeResults>,
+    /// The nodes to build, once the call has queued.
+    queued: Option<Vec<Node>>,
+    checks: Vec<Step>,
+    build: Option<Step>,
+}
+
+impl HeadStart {
+    /// `None` where deploy-rs has to evaluate for itself.
+    pub async fn begin(recipe: Recipe, selection: Selection) -> Option<Self> {
+        let start = |evaluation: WholeEvaluation| {
+            let step = Step::start(Work::Evaluation, evaluation.command(), &recipe.folder).ok()?;
+            Some((evaluation, step))
+        };
+        let evaluations = WholeEvaluation::of_each_flake(&selection, &recipe.function)?;
+        let evaluations: Vec<_> = evaluations.into_iter().map(start).collect::<Option<_>>()?;
+        let revisions = Revisions::pin(evaluations.iter().map(|(it, _)| &it.flake)).await;
+        let (results, queued, checks, build) = Default::default();
+        Some(Self { recipe, selection, revisions, evaluations, results, queued, checks, build })
+    }
+
+    /// Begins again for just `nodes`, unless the evaluation is done: the others may be slow or broken.
+    pub(super) async fn narrowed_to(mut self, nodes: &[Node]) -> Option<Self> {
+        if let Some(Ok(_)) = self.evaluate(false).now_or_never() {
+            return Some(self);
+        }
+        let Self { recipe, mut selection, evaluations, .. } = self;
+        drop(evaluations);
+        let targets = selection.explicit_targets(nodes, &[]);
+        selection.targets = targets.into_iter().map(|target| target.text).collect();
+        if selection.targets.is_empty() { None } else { Self::begin(recipe, selection).await }
+    }
+
+    /// Gives `nodes` their closures, if the evaluation succeeds.
+    pub(super) async fn add_closures(&mut self, nodes: &mut [Node]) {
+        if nodes.is_empty() || self.evaluate(false).await.is_err() {
+            return;
+        }
+        let evaluated = self.evaluated_nodes();
+        for node in nodes {
+            let is_it = |it: &&Node| it.is_same(node) && it.destination == node.destination;
+            if let Some(evaluated) = evaluated.iter().find(is_it) {
+                node.profiles.clone_from(&evaluated.profiles);
+            }
+        }
+    }
+
+    /// Does all that needs no host, for a call that waits for `nodes`. Returns only on a setback.
+    pub(super) async fn work_in_queue(&mut self, nodes: Vec<Node>) -> Setback {
+        // The check reads the files too, so it cannot wait for the evaluation.
+        if self.queued.replace(nodes).is_none() && !self.recipe.skips_checks {
+            for (WholeEvaluation { flake, .. }, _) in &self.evaluations {
+                match Step::start(Work::Check, flake.check(), &self.recipe.folder) {
+                    Ok(step) => self.checks.push(step),
+                    Err(setback) => return setback,
+                }
+            }
+        }
+        match self.finish(Work::Build, false).await {
+            Ok(()) => std::future::pending().await,
+            Err(setback) => setback,
+        }
+    }
+
+    /// Sees the work through, up to the end of `last`. Safe to cancel, and to call again.
+    pub(super) async fn finish(&mut self, last: Work, is_shown: bool) -> Result<(), Setback> {
+        for (evaluation, step) in &mut self.evaluations {
+            if step.finish(is_shown).await.is_err() && step.needs_lock() && !evaluation.may_lock {
+                evaluation.may_lock = true;
+                *step = Step::start(Work::Evaluation, evaluation.command(), &self.recipe.folder)?;
+            }
+        }
+        self.evaluate(is_shown).await?;
+        if last == Work::Evaluation {
+            return Ok(());
+        }
+        for check in &mut self.checks {
+            check.finish(is_shown).await?;
+        }
+        // Once the call is admitted, deploy-rs may as well build.
+        if self.build.is_none() && !is_shown {
+            self.build = self.start_build()?;
+        }
+        if let Some(build) = &mut self.build {
+            build.finish(is_shown).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn tell(&mut self, setback: Setback) {
+        ui::clear_status();
+        match setback {
+            Setback::LeftToDeployRs if self.queued.is_some() => messages::left_to_deploy_rs(),
+            Setback::LeftToDeployRs => {}
+            Setback::Failed(work) => {
+                let evaluations = self.evaluations.iter_mut().map(|(_, step)| step);
+                for step in evaluations.chain(&mut self.checks).chain(&mut self.build) {
+                    step.show_if_failed(work);
+                }
+                messages::failed(work);
+            }
+        }
+    }
+
+    /// Whether deploy-rs is to skip the flake's check, which would see later edits.
+    pub(super) fn has_checked(&self) -> bool {
+        !self.checks.is_empty()
+    }
+
+    pub(super) fn results(&self) -> Option<&WholeResults> {
+        self.results.as_ref()
+    }
+
+    async fn evaluate(&mut self, is_shown: bool) -> Result<(), Setback> {
+        if self.results.is_none() {
+            let mut results = WholeResults::default();
+            for (evaluation, step) in &mut self.evaluations {
+                let json = step.finish(is_shown).await?;
+                results.add(&evaluation.flake, json).map_err(|_| Setback::LeftToDeployRs)?;
+            }
+            self.results = Some(results);
+        }
+        Ok(())
+    }
+
+    pub(super) fn evaluated_nodes(&self) -> Vec<Node> {
+        self.results.iter().flat_map(|results| results.nodes(&self.selection)).collect()
+    }
+
+    /// Leaves out what deploy-rs builds on the host.
+    fn start_build(&self) -> Result<Option<Step>, Setback> {
+        let mut nodes = self.evaluated_nodes();
+        nodes.retain(|node| self.queued.iter().flatten().any(|wanted| wanted.is_same(node)));
+        let closures = nodes.iter().flat_map(|node| &node.profiles).flat_map(|it| &it.closure);
+        let local = closures.filter(|it| !it.is_built_remotely && !self.recipe.builds_remotely);
+        let derivations: Vec<_> =
+            local.map(|it| &*it.derivation).filter(|path| path.ends_with(".drv")).collect();
+        let Some((evaluation, _)) = self.evaluations.first().filter(|_| !derivations.is_empty())
+        else {
+            return Ok(None);
+        };
+        let command = evaluation.flake.build(&derivations, &self.recipe.folder.join("built"));
+        Step::start(Work::Build, Ok(command), &self.recipe.folder).map(Some)
+    }
+}
