@@ -46,8 +46,11 @@ run_activate_rs() {
 # Whether `closure` is in the system profile already, while another system runs.
 is_waiting_for_boot() {
   [[ $profile == */profiles/system && $profile -ef $closure && -x $running_system/$switch ]] &&
-    [[ ! $running_system/$switch -ef $closure/$switch ]]
+    ! is_same_system "$running_system" "$closure"
 }
+
+# Either may be deploy-rs's wrapper of a system.
+is_same_system() { [[ $1/$switch -ef $2/$switch ]]; }
 
 # deploy-rs undoes this by activating the profile, which is the system that has just failed. So if it
 # has tried to go back, which `run_nix_env` signals, the system that ran is started again. Exits.

@@ -1,6 +1,6 @@
 //! What the `ssh` shim makes of an activation, its wait, its confirmation and its revocation.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::parent_id;
 use std::path::Path;
@@ -45,7 +45,7 @@ impl Remote<'_> {
             }
             _ => {
                 let opening = detached::open(&self.logins, Route::AsGiven).await?;
-                self.change(opening, on_terms(call, command, &terms), &terms).await
+                self.change(opening, call, on_terms(call, command, &terms), &terms).await
             }
         }
     }
@@ -64,7 +64,7 @@ impl Remote<'_> {
         let (timeout, is_detached) =
             (timeout.unwrap_or_default(), matches!(opening, Opening::Ready(_)));
         running.needs(Confirmation { route, timeout, is_awaited, is_detached })?;
-        let exit = self.change(opening, command, terms).await?;
+        let exit = self.change(opening, call, command, terms).await?;
         running.end(exit)?;
         if exit == Exit::OK && !is_awaited {
             // Releases before 1.0.0 take an end ahead of the confirmation for an error.
@@ -88,6 +88,7 @@ impl Remote<'_> {
     async fn change(
         &self,
         opening: Opening,
+        call: &ActivateCall,
         command: String,
         terms: &HostTerms,
     ) -> io::Result<Exit> {
@@ -99,8 +100,12 @@ impl Remote<'_> {
         };
         let limit = call::confirm_timeout(&command).map(|timeout| timeout + TIME_TO_ROLL_BACK);
         let limit = limit.unwrap_or_default().max(TIME_TO_COME_BACK);
-        let task = Task { runs: terms.runs.clone(), ..self.task(command) };
-        Ok(self.run(opening, &task, |silence| silence < limit).await?.exit)
+        let mut task = Task { runs: terms.runs.clone(), ..self.task(&command) };
+        if let Some(way_back) = terms.profile_of(call).and_then(|it| it.way_back.as_ref()) {
+            let has_password = task.password.is_some();
+            task.commands = vec![way_back.around((call, &command), &terms.runs, has_password)];
+        }
+        Ok(self.run(opening, &task, &command, |silence| silence < limit).await?.exit)
     }
 
     async fn wait(&self, watched: &Watched, command: String) -> io::Result<Exit> {
@@ -111,9 +116,9 @@ impl Remote<'_> {
         }
         let is_detached = watched.confirmation().is_some_and(|it| it.is_detached);
         let opening = if is_detached { opening } else { Opening::CannotDetach };
-        let task = Task { changes_host: false, ..self.task(command) };
+        let task = Task { changes_host: false, ..self.task(&command) };
         let Followed { exit, was_cut } =
-            self.run(opening, &task, |_| watched.exit().is_none()).await?;
+            self.run(opening, &task, &command, |_| watched.exit().is_none()).await?;
         if exit != Exit::OK {
             let grace = if was_cut { TIME_TO_EXPLAIN_AFTER_CUT } else { TIME_TO_EXPLAIN };
             let deadline = Instant::now() + grace;
@@ -187,8 +192,8 @@ impl Remote<'_> {
         }
     }
 
-    fn task(&self, command: String) -> Task {
-        let sudo = call::sudo_setting(&command);
+    fn task(&self, command: &str) -> Task {
+        let sudo = call::sudo_and_user(command).map(|(sudo, _)| sudo);
         let password = self.logins.password.clone().filter(|_| sudo.is_some());
         let root = sudo.filter(|sudo| !sudo.is_empty());
         let root = root.map(|sudo| Account { user: "root".to_owned(), sudo: sudo.to_owned() });
@@ -197,23 +202,24 @@ impl Remote<'_> {
             as_root: as_root.unwrap_or_default(),
             password,
             keeps_streams_apart: true,
-            ..Task::new(vec![command])
+            ..Task::new(vec![command.to_owned()])
         }
     }
 
-    /// Where the login cannot be detached, the command runs as it would without the guard.
+    /// Where the login cannot be detached, `command` runs as it would without the guard.
     async fn run(
         &self,
         opening: Opening,
         task: &Task,
+        command: &str,
         may_retry: impl Fn(Duration) -> bool,
     ) -> io::Result<Followed> {
         let may_retry = |silence| may_retry(silence) && !self.is_orphaned();
         if let Some(followed) = detached::follow(&self.logins, opening, task, may_retry).await? {
             return Ok(followed);
         }
-        let (command, password) = (OsString::from(&task.commands[0]), task.password.as_deref());
-        let mut ssh = self.logins.start_plainly(Route::AsGiven, &command, password, true).await?;
+        let (command, password) = (OsStr::new(command), task.password.as_deref());
+        let mut ssh = self.logins.start_plainly(Route::AsGiven, command, password, true).await?;
         Ok(Followed { exit: ssh.wait().await?, was_cut: false })
     }
 
@@ -247,7 +253,7 @@ fn on_terms(call: &ActivateCall, command: String, terms: &HostTerms) -> String {
 
 /// deploy-rs rolls back by one generation, and deletes the last, even if the activation made none.
 /// A system that is in its profile but does not run yet keeps its magic rollback, or it could lock
-/// everyone out for good. The guard then puts its profile back.
+/// everyone out for good. Its [`super::WayBack`] then leads to the system that ran.
 fn without_needless_rollbacks(call: &ActivateCall, command: String, terms: &HostTerms) -> String {
     let Some(profile) = terms.profile_of(call).filter(|profile| profile.now == call.closure) else {
         return command;

@@ -167,13 +167,19 @@ pub(super) fn without_flag(command: &str, flag: &str) -> String {
     parts.map_or(command.to_owned(), |(before, after)| [before, after].concat())
 }
 
-/// The `sudo` setting that `command` starts with, which is followed by the user. `None` where
-/// nothing stands in front of `activate-rs`.
-pub(super) fn sudo_setting(command: &str) -> Option<&str> {
-    let (prefix, _closure) = command.rsplit_once("/activate-rs ")?.0.rsplit_once(' ')?;
+/// All that stands in front of the closure's `activate-rs` in `command`.
+pub(super) fn prefix(command: &str) -> &str {
+    let (before, _) = command.rsplit_once("/activate-rs ").unwrap_or_default();
+    before.rfind(' ').map_or("", |space| &before[..=space])
+}
+
+/// The `sudo` setting that `command` starts with, and the user after it. `None` where nothing
+/// stands in front of `activate-rs`.
+pub(super) fn sudo_and_user(command: &str) -> Option<(&str, &str)> {
+    let prefix = prefix(command).strip_suffix(' ')?;
     let prefix = prefix.strip_suffix(" -S -p \"\"").unwrap_or(prefix);
     let prefix = prefix.strip_suffix(NO_STDIN.trim_end()).map_or(prefix, str::trim_end);
-    Some(prefix.rsplit_once(' ').map_or("", |(setting, _user)| setting))
+    Some(prefix.rsplit_once(' ').unwrap_or(("", prefix)))
 }
 
 #[cfg(test)]
@@ -184,9 +190,9 @@ mod tests {
     fn a_command_gives_away_its_profile_and_its_sudo_setting() {
         for (prefix, setting) in [
             ("", None),
-            ("sudo -u alice -S -p \"\" ", Some("sudo -u")),
-            (&format!("sudo -k -S -u root {NO_STDIN}"), Some("sudo -k -S -u")),
-            ("LC_ALL=C doas -u root ", Some("LC_ALL=C doas -u")),
+            ("sudo -u alice -S -p \"\" ", Some(("sudo -u", "alice"))),
+            (&format!("sudo -k -S -u root {NO_STDIN}"), Some(("sudo -k -S -u", "root"))),
+            ("LC_ALL=C doas -u root ", Some(("LC_ALL=C doas -u", "root"))),
         ] {
             for (options, profile) in [
                 ("--profile-path '/my --auto-rollback'", "/my --auto-rollback"),
@@ -196,7 +202,7 @@ mod tests {
                 let command = format!("{plain} --auto-rollback");
                 let call = ActivateCall::recognise("ssh", &["a@web", &command]).unwrap();
                 assert_eq!(
-                    (call.profile.as_deref(), sudo_setting(&command)),
+                    (call.profile.as_deref(), sudo_and_user(&command)),
                     (Some(profile), setting)
                 );
                 assert_eq!(

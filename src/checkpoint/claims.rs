@@ -22,7 +22,7 @@ pub(super) fn add(args: &mut [OsString], call: &ActivateCall, claims: &[String])
 }
 
 /// The host's login shell reads it, so a claim that is no plain word is left out.
-fn argument(claims: &[String]) -> String {
+pub(super) fn argument(claims: &[String]) -> String {
     let is_plain =
         |claim: &&str| claim.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
     let claims: Vec<_> = claims.iter().map(String::as_str).filter(is_plain).collect();

@@ -14,6 +14,7 @@ mod server;
 pub mod shim;
 mod terms;
 mod watched;
+mod way_back;
 
 use std::fmt;
 use std::io::{self, Write};
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use call::{ActivateCall, ActivateStep};
 pub use server::Checkpoints;
 pub use terms::{HostTerms, ProfileState};
+pub use way_back::WayBack;
 
 const PROGRAMS: [&str; 3] = ["nix", "nix-instantiate", "ssh"];
 /// Beside the links that bear those names.

@@ -143,7 +143,8 @@ impl<'a> Shim<'a> {
     fn has_nothing_to_revoke(&self, call: &ActivateCall) -> bool {
         let terms = self.folder().map(|folder| HostTerms::read(folder, &call.destination));
         let profile = terms.as_ref().and_then(|terms| terms.profile_of(call));
-        call.step == ActivateStep::Revoke && profile.is_some_and(|it| it.before == call.closure)
+        call.step == ActivateStep::Revoke
+            && profile.is_some_and(|it| it.has_nothing_to_revoke(&call.closure))
     }
 
     /// deploy-rs gets the result only after the guard has seen it.

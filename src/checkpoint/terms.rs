@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{ActivateCall, TERMS};
+use super::{ActivateCall, TERMS, WayBack};
 use crate::fleet::Destination;
 use crate::json;
 
@@ -29,6 +29,14 @@ pub struct ProfileState {
     pub now: String,
     /// False for a system that waits for a boot.
     pub is_active: bool,
+    pub way_back: Option<WayBack>,
+}
+
+impl ProfileState {
+    /// Whether it was before this call as an activation of `closure` leaves it.
+    pub fn has_nothing_to_revoke(&self, closure: &str) -> bool {
+        self.before == closure && !self.way_back.as_ref().is_some_and(WayBack::restores_system)
+    }
 }
 
 impl HostTerms {

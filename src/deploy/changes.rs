@@ -9,7 +9,7 @@ use super::targets::Targets;
 use crate::change::profiles::{Replacement, closures_of, replacements};
 use crate::change::{self, CommitCache, Comparison, Inspected};
 use crate::checks::{self, Finding, hazards};
-use crate::fleet::{Detail, Node, ProfileDetails};
+use crate::fleet::{Detail, Node, Profile, ProfileDetails};
 use crate::journal::Activation;
 use crate::lease::{Host, HostSet};
 use crate::model::changes::{Changes, Commits, UnitChanges};
@@ -171,10 +171,13 @@ pub async fn note_made(host: &mut Host, progress: &mut Progress, now: &Facts) {
 
 fn planned(host: &Host, progress: &Progress) -> Vec<Replacement> {
     let Some(facts) = &host.facts else { return Vec::new() };
-    replacements(host, facts, |profile, _| {
-        let evaluated = || progress.changes.closures.get(&profile.location).cloned();
-        profile.store_path().map(String::from).or_else(evaluated)
-    })
+    replacements(host, facts, |profile, _| closure_of(profile, progress).map(String::from))
+}
+
+/// What is deployed to `profile`, if deploy-rs or the guard has evaluated that.
+pub fn closure_of<'a>(profile: &'a Profile, progress: &'a Progress) -> Option<&'a str> {
+    let evaluated = || progress.changes.closures.get(&profile.location).map(String::as_str);
+    profile.store_path().or_else(evaluated)
 }
 
 fn hazards_of(

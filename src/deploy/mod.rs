@@ -366,7 +366,7 @@ impl Deploy<'_> {
             self.release_guard(checkpoints);
             self.hosts.begin_step(&turn, step, Some(&call.closure));
         }
-        moves::note(&mut self.hosts, call).await;
+        moves::note(&mut self.hosts, call);
         Ok(passes::instruction_for(self.context, &self.hosts, call))
     }
 

@@ -9,10 +9,12 @@ use std::time::Duration;
 
 pub use account::Account;
 pub use last_lines::{CommandResult, LastLines};
-pub use remote::{Ending, Task};
+pub use remote::{Ending, Task, in_bash};
 use serde::de::DeserializeOwned;
+use tracing::debug;
 pub use transcript::{Stream, Transcript};
 
+use crate::clock::now_ms;
 use crate::fleet::Destination;
 use crate::helper::{OneOff, SudoPlan, reading_password};
 use crate::lease::{Hold, Host};
@@ -101,12 +103,13 @@ pub async fn run(
 ) -> Result<Ending, Unreachable> {
     let mut transcript = Transcript::new(output);
     loop {
-        match run_once(host, login, task, &mut transcript).await {
-            Err(_) if transcript.silence() < TIME_TO_COME_BACK => {
-                host.pause(RETRY_INTERVAL).await;
-            }
-            ending => return ending,
+        let ending = run_once(host, login, task, &mut transcript).await;
+        let time_left = TIME_TO_COME_BACK.saturating_sub(transcript.silence());
+        if ending.is_ok() || time_left.is_zero() {
+            return ending;
         }
+        debug!(until_ms = u128::from(now_ms()) + time_left.as_millis(), "logging in again");
+        host.pause(RETRY_INTERVAL).await;
     }
 }
 

@@ -79,3 +79,12 @@ impl Task {
         OneOff::new(&FILES, &["follow_task", &self.id, &self.commands.len().to_string()], None)
     }
 }
+
+/// A command that has bash run `script`, whatever the login shell is. It keeps its stdin.
+pub fn in_bash(script: &str) -> String {
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !b"'\\!".contains(&byte);
+    let escape =
+        |byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("\\0{byte:03o}") };
+    let text: String = script.bytes().map(escape).collect();
+    format!(r#"bash --norc -c 'eval "$(printf %b "$1")"' bash '{text}'"#)
+}

@@ -20,12 +20,14 @@ pub struct ProfileEnd {
     /// Another system runs than before, though none that this call has put in the profile.
     #[serde(skip)]
     runs_other: bool,
+    #[serde(skip)]
+    is_as_before: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum On {
-    /// What it had before this call, which may also be what was deployed.
+    /// What it had before this call, unless an activation of the same has succeeded and stands.
     Previous,
     Deployed,
     Other,
@@ -37,10 +39,15 @@ pub fn of_node(host: &Host, progress: &Progress, node: &Node) -> Vec<ProfileEnd>
     logins.flat_map(|node| &node.profiles).map(|profile| end_of(host, progress, profile)).collect()
 }
 
+/// Whether [`tell`] says what the profiles of these hosts are on.
+pub fn are_told<'a>(all: impl Iterator<Item = &'a Progress>) -> bool {
+    let mut attempts = all.flat_map(|progress| &progress.attempts);
+    attempts.any(|it| it.closure.is_some() && it.outcome == Some(Outcome::Failed))
+}
+
 /// After a failed activation, tells of each profile that deploy-rs had come to.
 pub fn tell(hosts: &Hosts) {
-    let mut attempts = hosts.iter().flat_map(|(_, progress)| &progress.attempts);
-    if !attempts.any(|it| it.closure.is_some() && it.outcome == Some(Outcome::Failed)) {
+    if !are_told(hosts.iter().map(|(_, progress)| progress)) {
         return;
     }
     for (host, progress) in hosts.iter().filter(|(host, _)| !host.is_lost()) {
@@ -69,8 +76,14 @@ fn end_of(host: &Host, progress: &Progress, profile: &Profile) -> ProfileEnd {
         profile.store_path() == Some(target) || activated.any(|closure| closure == target)
     };
     let (link, running) = (link_in(now), running_in(now));
+    let is_as_before =
+        link.as_ref().zip(link_in(before)).is_some_and(|(link, old)| link.target == old.target);
+    let stands = |target: &str| {
+        progress.result() == HostResult::Deployed && is_deployed(target)
+            || progress.has_activated(target) && progress.rollback.result.is_none()
+    };
     let on = match (&link, link_in(before)) {
-        (Some(link), Some(old)) if link.target == old.target => On::Previous,
+        (Some(link), _) if is_as_before && !stands(&link.target) => On::Previous,
         (Some(link), _) if is_deployed(&link.target) => On::Deployed,
         (Some(link), Some(old)) if profile.closure.is_some() || link.has_fallen_below(&old) => {
             On::Other
@@ -83,6 +96,7 @@ fn end_of(host: &Host, progress: &Progress, profile: &Profile) -> ProfileEnd {
         on,
         target: link.map(|link| link.target).filter(|target| !target.is_empty()),
         runs_other: (!is_profiles || on == On::Previous) && running != running_in(before),
+        is_as_before,
         running,
     }
 }
@@ -91,7 +105,7 @@ impl ProfileEnd {
     fn in_words(&self, deployed: &str) -> String {
         let target = short_path(self.target.as_deref().unwrap_or("nothing"));
         let news = match self.on {
-            On::Previous if self.target.as_deref() == Some(deployed) => {
+            _ if self.is_as_before && self.target.as_deref() == Some(deployed) => {
                 "stays on what it already had".to_owned()
             }
             On::Previous => "is on what it had before".to_owned(),

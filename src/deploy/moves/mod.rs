@@ -3,7 +3,7 @@
 //! deploy-rs undoes an activation by going one generation back, whether or not it had made one.
 
 pub mod ends;
-mod set_back;
+mod held_back;
 mod strays;
 mod undo;
 
@@ -12,7 +12,9 @@ pub use undo::undo_failed_activations;
 
 use super::hosts::Hosts;
 use super::progress::Progress;
-use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoints, HostTerms, ProfileState};
+use crate::checkpoint::{
+    ActivateCall, ActivateStep, Checkpoints, HostTerms, ProfileState, WayBack,
+};
 use crate::context::Context;
 use crate::lease::{Host, HostSet};
 use crate::model::Facts;
@@ -32,12 +34,10 @@ pub struct Moves {
 struct Move {
     /// The profile's location.
     profile: String,
-    /// `None` where the guard could not see it.
-    from: Option<String>,
     to: String,
     has_auto_rollback: bool,
-    /// One generation back is not where the host was before.
-    may_stray: bool,
+    /// The host was already as this leaves it.
+    has_nothing_to_revoke: bool,
     is_revoked: bool,
 }
 
@@ -48,7 +48,8 @@ impl Moves {
     }
 }
 
-/// Tells the shims under which leases to activate, and which activations will move nothing.
+/// Tells the shims under which leases to activate, which activations will move nothing, and where
+/// a failure has to end.
 pub fn leave_terms(context: &Context, hosts: &Hosts, checkpoints: &Checkpoints) {
     let all = hosts.iter().flat_map(|(host, progress)| {
         let terms = terms_of(host, progress);
@@ -58,27 +59,23 @@ pub fn leave_terms(context: &Context, hosts: &Hosts, checkpoints: &Checkpoints) 
 }
 
 /// Just before `call` goes on, and after its terms were left.
-pub async fn note(hosts: &mut Hosts, call: &ActivateCall) {
+pub fn note(hosts: &mut Hosts, call: &ActivateCall) {
     let is_activation = call.step == ActivateStep::Activate;
     let Some(profile) = call.profile.as_ref().filter(|_| is_activation) else { return };
-    let its_host = host_of(hosts, call);
-    let note = hosts.each(None, &its_host, async |host, progress| {
+    hosts.update(&host_of(hosts, call), |host, progress| {
         let state = terms_of(host, progress).profiles.remove(profile);
         let is_first = progress.moves.closures_in(profile).next().is_none();
-        let moves_first = is_first && state.as_ref().is_some_and(|it| it.now != call.closure);
-        let is_set_back =
-            moves_first && !set_back::make_newest(host, &call.destination, profile).await;
-        let may_stray = is_set_back || state.as_ref().is_some_and(|it| !it.is_active);
+        let has_nothing_to_revoke = state.is_some_and(|it| {
+            if is_first { it.has_nothing_to_revoke(&call.closure) } else { it.now == call.closure }
+        });
         progress.moves.activations.push(Move {
             profile: profile.clone(),
-            from: state.map(|state| state.now),
             to: call.closure.clone(),
             has_auto_rollback: call.has_auto_rollback,
-            may_stray,
+            has_nothing_to_revoke,
             is_revoked: false,
         });
     });
-    note.await;
 }
 
 /// Whether the revocation `call` is to be left out: its activation moved nothing, or going back
@@ -91,7 +88,7 @@ pub async fn is_spared(context: &Context, hosts: &mut Hosts, call: &ActivateCall
         };
         let Some(activation) = moves.activations.iter_mut().find(is_it) else { return false };
         activation.is_revoked = true;
-        if activation.from.as_ref() == Some(&activation.to) {
+        if activation.has_nothing_to_revoke {
             return true;
         }
         if let (None, Some(before)) = (moves.must_stay, &before.facts) {
@@ -120,6 +117,7 @@ fn terms_of(host: &Host, progress: &Progress) -> HostTerms {
             before: link.target.clone(),
             now: latest.unwrap_or(&link.target).to_owned(),
             is_active: is_running || latest.is_some(),
+            way_back: WayBack::to(facts, path),
         })
     };
     let facts = progress.before.facts.as_ref().or(host.facts.as_ref());

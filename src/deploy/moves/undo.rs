@@ -4,7 +4,7 @@ use super::is_settled;
 use crate::context::Context;
 use crate::deploy::end::End;
 use crate::deploy::hosts::Hosts;
-use crate::deploy::progress::{Attempt, Outcome, Progress};
+use crate::deploy::progress::Progress;
 use crate::deploy::{Job, close};
 use crate::lease::Stage;
 use crate::model::{HostResult, Link, SYSTEM_PROFILE};
@@ -41,16 +41,12 @@ pub async fn undo_failed_activations(
 /// The path of the system profile, if its activation has failed on a generation that deploy-rs
 /// did not make. deploy-rs moves the profile back then, but cannot activate it.
 fn never_reactivated(progress: &Progress) -> Vec<String> {
-    let has_failed = |closure: &str| {
-        let is_it = |it: &&Attempt| it.closure.as_deref() == Some(closure);
-        progress.attempts.iter().filter(is_it).any(|it| it.outcome == Some(Outcome::Failed))
-    };
     let Some(before) = &progress.before.facts else { return Vec::new() };
     let is_foreign = |link: &Link| !link.target.is_empty() && link.target == link.system;
     let paths = before.paths.iter().filter(|(location, path)| {
         *path == SYSTEM_PROFILE
             && before.links.get(*path).is_some_and(is_foreign)
-            && progress.moves.closures_in(location).any(has_failed)
+            && progress.moves.closures_in(location).any(|it| progress.has_failed_with(it))
     });
     paths.map(|(_, path)| path.clone()).collect()
 }

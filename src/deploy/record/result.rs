@@ -102,7 +102,10 @@ async fn record_one(
     let is_undone = job.is_deploy() && facts.is_some() && undone::notice(host, progress);
     let result = progress.result();
     let exit = if is_undone && end.is_success() { Exit::CHECK_FAILED } else { end.exit() };
-    if facts.is_some() && result == HostResult::Failed && !host.is_lost() {
+    // Behind a wrapper, the activation that has failed may be any host's.
+    let may_have_failed = result == HostResult::Failed
+        || (result == HostResult::Unknown && job.is_deploy() && end.is_childs_failure());
+    if facts.is_some() && may_have_failed && !host.is_lost() {
         await_rollback(context, host).await;
         facts.clone_from(&host.facts);
     }

@@ -1,6 +1,7 @@
 //! What a deploy has changed on each host, or would.
 
 use super::{HostReport, Report};
+use crate::deploy::moves::ends;
 use crate::deploy::{Job, preview};
 use crate::model::HostResult;
 use crate::ui;
@@ -15,12 +16,17 @@ pub fn print_plan(report: &Report) {
 
 pub fn tell(report: &Report, job: &Job) {
     let hosts: Vec<_> = report.hosts.iter().map(|it| &it.host).collect();
+    let are_ends_told = ends::are_told(report.hosts.iter().map(|it| &it.progress));
     ui::leases::alike(&hosts, |host| {
-        line(report.hosts.iter().find(|it| it.host.id == host.id)?, job)
+        line(report.hosts.iter().find(|it| it.host.id == host.id)?, job, are_ends_told)
     });
 }
 
-fn line(HostReport { host, progress, .. }: &HostReport, job: &Job) -> Option<String> {
+fn line(
+    HostReport { host, progress, .. }: &HostReport,
+    job: &Job,
+    are_ends_told: bool,
+) -> Option<String> {
     let is_taken_back = progress.result() == HostResult::RolledBack;
     let changes = progress.changes.made.as_ref().filter(|_| !is_taken_back)?;
     let awaits_boot =
@@ -30,6 +36,7 @@ fn line(HostReport { host, progress, .. }: &HostReport, job: &Job) -> Option<Str
         Some(summary) if is_held_back => format!("has yet to try: {summary}"),
         Some(summary) if awaits_boot => format!("changes at its next boot: {summary}"),
         Some(summary) => format!("changed: {summary}"),
+        None if are_ends_told && !progress.has_changed(host) => return None,
         None => "already had this: no change".to_owned(),
     };
     if let Some(name) = changes.specialisation.as_ref().filter(|_| !awaits_boot) {

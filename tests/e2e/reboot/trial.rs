@@ -130,6 +130,12 @@ fn a_trial_that_never_passes_keeps_the_old_default_and_hides_no_later_deploy() {
         "systemctl show --value -p ConditionResult -p ActiveState deploy-guard-trial | sort";
     eventually(|| vm.sh(timer) == "inactive\nyes");
 
+    // deploy-rs undoes a failed switch by one to the system on trial.
+    scene.set("broken", r#"activation = "exit 1";"#, &login_as(account::SUDO_FREE));
+    workspace.guard("-s").exits(1).never_says("is not where it was");
+    assert_eq!(scene.generations(), ["sick", "sick", "old"]);
+    assert_eq!(scene.status()["boot"], "on-trial");
+
     // With the guard killed, the host goes back alone, and not to the system that never passed.
     scene.set("offline", &format!(r#"fault = "no-network"; {module}"#), "");
     let mut deploy = scene.reboot("--reboot-timeout 6").spawn();

@@ -87,10 +87,7 @@ fn its_output_is_live_and_it_takes_no_more_logins_than_deploy_rs_and_the_guards_
 fn it_finishes_when_the_guard_is_killed_or_never_reached_the_host() {
     let (host, mine) = (Host::start(), Workspace::new("mine"));
     set_web(&mine, &host, &cutting(""), "");
-    let hold = "echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done";
-    let mut deploy = before(mine.guard("-s"), &mine, "nix", COPY, hold).spawn();
-    deploy.wait_for("paused").signal(Signal::SIGKILL);
-    mine.shell("sh", "touch ~/go").succeeds();
+    let mut deploy = kill_guard_while_copying(&mine, "-s");
     deploy.wait_for("Deployment confirmed");
     assert_finished(&host);
 

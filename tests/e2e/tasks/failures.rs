@@ -1,14 +1,9 @@
 //! A failure takes back only what the call has changed.
 
 use super::*;
-use crate::bed::{Signal, account};
-use crate::checkpoints::before;
+use crate::bed::account;
 
 const FAILS_ONCE: &str = "if [ -e /tmp/fail ]; then rm /tmp/fail; exit 1; fi";
-
-fn numbers(host: &Host) -> String {
-    host.sh("cd /nix/var/nix/profiles; echo system-*-link").replace(|c: char| !c.is_numeric(), "")
-}
 
 #[test]
 fn a_host_is_revoked_only_if_this_call_has_changed_it() {
@@ -18,7 +13,8 @@ fn a_host_is_revoked_only_if_this_call_has_changed_it() {
 
     set_db_and_failing_web(&mine, &db, &system("two", ""), &web);
     let output = deploy.clone().exits(1).says("'db' system stays on what it already had");
-    assert_eq!(ends(&output.json()), json!([["deployed", "previous"], ["failed", "previous"]]));
+    assert_eq!(output.stderr.matches("already had").count(), 1, "{output}");
+    assert_eq!(ends(&output.json()), json!([["deployed", "deployed"], ["failed", "previous"]]));
     assert_eq!((generations(&db), numbers(&db)), (["two"; 2].map(String::from), "12".into()));
 
     set_db_and_failing_web(&mine, &db, &system("three", ""), &web);
@@ -35,12 +31,8 @@ fn an_unchanged_host_is_spared_also_once_the_guard_is_killed() {
     let (db, web) = (host_with(Host::start(), &["one", "two"]), host_with(Host::start(), &["old"]));
     let mine = Workspace::new("mine");
     set_db_and_failing_web(&mine, &db, &system("two", ""), &web);
-    let hold = "echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done";
-    let deploy = mine.guard("-s --targets .#db .#web");
-    let mut deploy = before(deploy, &mine, "nix", COPY, hold).spawn();
 
-    deploy.wait_for("paused").signal(Signal::SIGKILL);
-    mine.shell("sh", "touch ~/go").succeeds();
+    let mut deploy = kill_guard_while_copying(&mine, "-s --targets .#db .#web");
 
     deploy.wait_for("rolled back");
     assert_eq!(generations(&db), ["two"; 2]);
@@ -68,7 +60,7 @@ fn the_running_system_stays_when_it_is_deployed_again_and_fails_once() {
         mine.guard("-s").succeeds();
         host.sh("touch /tmp/fail");
 
-        mine.guard("-s").exits(1).says("stays on what it already had");
+        mine.guard("-s").exits(1).says("stays on what it already had").never_says("no change");
 
         assert_eq!(generations(&host), ["two"; 2]);
         assert_eq!(numbers(&host), "12");

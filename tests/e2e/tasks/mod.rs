@@ -8,7 +8,8 @@ mod strays;
 
 use serde_json::{Value, json};
 
-use crate::bed::{Host, Workspace};
+use crate::bed::{Host, Running, Signal, Workspace};
+use crate::checkpoints::before;
 
 const SYSTEM: &str = "/nix/var/nix/profiles/system";
 /// Matches the arguments of `nix copy`.
@@ -43,6 +44,20 @@ fn ends(report: &Value) -> Value {
 /// What runs, and what the profile has.
 fn generations(host: &Host) -> [String; 2] {
     [host.generation(), host.generation_of(SYSTEM)]
+}
+
+/// The digits of the system profile's generations.
+fn numbers(host: &Host) -> String {
+    host.sh("cd /nix/var/nix/profiles; echo system-*-link").replace(|c: char| !c.is_numeric(), "")
+}
+
+/// Starts a deploy that deploy-rs has to finish alone.
+fn kill_guard_while_copying(mine: &Workspace, args: &str) -> Running {
+    let hold = "echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done";
+    let mut deploy = before(mine.guard(args), mine, "nix", COPY, hold).spawn();
+    deploy.wait_for("paused").signal(Signal::SIGKILL);
+    mine.shell("sh", "touch ~/go").succeeds();
+    deploy
 }
 
 /// Root's next task stalls on the host, before it starts, until `/tmp/wake` exists.

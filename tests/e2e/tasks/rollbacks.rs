@@ -90,14 +90,38 @@ fn it_is_followed_through_every_drop_also_where_logind_kills_what_a_login_leaves
 }
 
 #[test]
-fn it_has_the_environment_of_a_login() {
-    let host = Host::builder().sshd("AcceptEnv TICKET LC_ALL").start();
-    ssh_config(host.address(), "SendEnv TICKET LC_ALL");
-    let mine = deployed_over(&host, "echo $TICKET $LC_ALL >/tmp/seen", "");
+fn each_drop_has_its_own_time_to_log_in_again() {
+    let host = Host::start();
+    let drops = format!("{DROP}; until [ -e /tmp/go ]; do sleep 0.05; done; sleep 2; {DROP}");
+    let mine = deployed_over(&host, &drops, "");
 
-    mine.guard("rollback .").env("TICKET", "42").env("LC_ALL", "C.UTF-8").succeeds();
+    let mut rollback = mine.guard("rollback .").env("DEPLOY_GUARD_LOG", "debug").spawn();
+    rollback.wait_for("logging in again");
+    host.sh("touch /tmp/go");
 
-    assert_eq!(host.read("/tmp/seen"), "42 C.UTF-8\n");
+    let log = rollback.finish().exits(0).stderr;
+    let number = |text: &str| text.split_whitespace().next().unwrap().parse().unwrap();
+    let deadlines: Vec<u64> = log.split("until_ms=").skip(1).map(number).collect();
+    assert!(deadlines[deadlines.len() - 1] > deadlines[0] + 1000, "{log}");
+}
+
+#[test]
+fn it_has_the_environment_of_a_login_as_an_activation_does() {
+    let host = Host::builder().sshd("AcceptEnv TICKET TEAM LC_ALL").start();
+    ssh_config(host.address(), "SendEnv TICKET LC_ALL\nSetEnv TEAM=ops");
+    let note = "echo $TICKET $TEAM $LC_ALL >>/tmp/seen";
+    let mine = deployed_over(&host, note, "");
+    let guard = |args| mine.guard(args).env("TICKET", "42").env("LC_ALL", "C.UTF-8");
+
+    guard("rollback .").succeeds();
+    set_web(&mine, &host, &system("newer", note), "");
+    guard("-s").succeeds();
+    // Over a system that waits for a boot, the activation is part of a longer script.
+    set_web(&mine, &host, &system("waiting", note), "");
+    guard("-s --boot").succeeds();
+    guard("-s").succeeds();
+
+    assert_eq!(host.read("/tmp/seen"), "42 ops C.UTF-8\n".repeat(3));
 }
 
 #[test]
