@@ -3,6 +3,7 @@
 pub mod boot_folder;
 mod commits;
 mod comparison;
+mod dry_activation;
 pub mod fstab;
 mod listing;
 mod packages;
@@ -15,6 +16,7 @@ use std::rc::Rc;
 
 pub use commits::CommitCache;
 pub use comparison::Comparison;
+pub use dry_activation::DryActivation;
 pub use listing::{Contents, DataState};
 pub use summary::{compare_all, sum_up};
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::profiles::Replacement;
-use super::{Comparison, Contents};
+use super::{Comparison, Contents, DryActivation};
 use crate::helper::{shell_word, shell_words};
 use crate::lease::Host;
 use crate::model::changes::UnitChanges;
-use crate::task::{self, Account, Ending, Task};
+use crate::task::{self, Account};
 
 /// The targets that are active on any running system.
 const ALWAYS_ACTIVE: [&str; 11] = [
@@ -30,10 +30,6 @@ pub async fn foresee(
     system: &Replacement,
     change: &Comparison,
 ) -> Result<UnitChanges, String> {
-    if host.is_activating() {
-        // It would take the switch's lock, and could make that activation fail.
-        return Err("an activation is under way".to_owned());
-    }
     Ok(read(&dry_activate(host, system).await?, change))
 }
 
@@ -47,23 +43,14 @@ async fn dry_activate(host: &mut Host, system: &Replacement) -> Result<String, S
     let required = ["--temp-path", "/tmp", "--confirm-timeout", "30"];
     let words = [&[&*program, "activate", new, "--profile-path", path], &required[..]].concat();
     let command = format!("{prefix}{} --dry-activate", shell_words(&words));
-    let password = task::password_for(host, login, &command);
-    let task = Task { password, changes_host: false, ..Task::new(vec![command]) };
-
-    let mut output = Vec::new();
-    let ending = task::run(host, login, &task, |_, _, text| output.extend(text)).await;
-    let output = anstream::adapter::strip_str(&String::from_utf8_lossy(&output)).to_string();
-    match ending.map_err(|why| why.to_string())? {
-        // `activate-rs` exits 0 even if the dry activation has failed.
-        Ending::Ended { .. } if output.contains("would activate the configuration") => Ok(output),
-        Ending::Ended { .. } => {
-            let own: Vec<_> = output.lines().filter(|line| !line.contains("[activate]")).collect();
-            let last_lines = own[own.len().saturating_sub(3)..].join("; ");
-            Err(format!("its dry activation failed: {last_lines}"))
-        }
-        Ending::NoFolder { error } => Err(error),
-        Ending::Vanished | Ending::NotLeased => Err("its dry activation did not end".to_owned()),
+    let DryActivation { status, output } = DryActivation::run(host, login, command).await?;
+    // `activate-rs` exits 0 even if the dry activation has failed.
+    if status == 0 && output.contains("would activate the configuration") {
+        return Ok(output);
     }
+    let own: Vec<_> = output.lines().filter(|line| !line.contains("[activate]")).collect();
+    let last_lines = own[own.len().saturating_sub(3)..].join("; ");
+    Err(format!("its dry activation failed: {last_lines}"))
 }
 
 /// NixOS restarts most changed services by a stop and a start, and lists no unit that is new.

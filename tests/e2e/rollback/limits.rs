@@ -1,6 +1,7 @@
 //! What a rollback may cross, and how it gets past a switch inhibitor.
 
 use super::*;
+use crate::bed::eventually;
 
 fn with_server(package: &str, program: &str) -> String {
     format!(r#"units."db.service" = service "ExecStart=${{daemon "{package}" "{program}"}}";"#)
@@ -142,6 +143,11 @@ fn a_dry_activation_names_the_units_and_changes_nothing() {
     mine.guard("rollback . --dry-activate").succeeds().says("would stop the following units: db");
     host.sh("touch /tmp/refuse");
     mine.guard("rollback . --dry-activate").exits(3).says("dry activation FAILED");
+    host.sh(
+        "rm /tmp/refuse; setsid -f bash -c 'exec -a deploy-guard-task sleep 100' >/dev/null 2>&1",
+    );
+    eventually(|| !host.sh("grep -l '^deploy-guard-task' /proc/[0-9]*/cmdline || true").is_empty());
+    mine.guard("rollback . --dry-activate").exits(3).says("FAILED: an activation is under way");
 
     assert_eq!(generations(&host), ["new"; 3]);
     assert!(!host.exists("/run/deploy-guard/lease"));
