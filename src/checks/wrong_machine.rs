@@ -12,31 +12,22 @@ const CHECK: &str = "wrong-machine";
 const ANONYMOUS: [&str; 3] = ["nixos", "nixos-installer", "unnamed"];
 
 pub async fn check(scope: &mut Scope<'_>) -> Vec<Finding> {
-    let (mut findings, mut shared, mut strangers) = (Vec::new(), Vec::new(), Vec::new());
     if scope.depth == Depth::Quick {
-        return findings;
+        return Vec::new();
     }
-    let (answered, selection, names) = (scope.answered(), scope.selection, &mut scope.names);
-    for (nodes, facts) in answered {
-        let is_system = |(_, profile): &(&Node, &Profile)| {
-            facts.paths.get(&profile.location).is_some_and(|path| path == SYSTEM_PROFILE)
-        };
-        let systems: Vec<_> =
-            nodes.iter().flat_map(Node::with_profiles).filter(is_system).collect();
-        let Some(&first) = systems.first() else { continue };
-        shared.extend(
-            systems.iter().filter(|(node, _)| !node.is_same(first.0)).map(|&other| (first, other)),
-        );
-        let running = facts.links.get(RUNNING_SYSTEM).and_then(SystemName::of);
-        let running = running.filter(|running| !ANONYMOUS.contains(&running.name));
-        // Without deploy-rs's evaluation, a node that bears the machine's name is not worth one.
-        let is_suspect = |it: &SystemName| first.1.closure.is_some() || it.name != first.0.name;
-        let deployed_as = deployed_as(facts);
-        if deployed_as.as_ref() != Some(&first.0.name) {
-            strangers.extend(running.filter(is_suspect).map(|it| (first, it, deployed_as)));
-        }
-    }
+    let mut findings = two_systems_for_one_machine(scope).await;
+    findings.extend(running_another_nodes_system(scope).await);
+    findings
+}
 
+async fn two_systems_for_one_machine(scope: &Scope<'_>) -> Vec<Finding> {
+    let (mut findings, mut shared) = (Vec::new(), Vec::new());
+    for (nodes, facts) in scope.answered() {
+        let mut systems = systems_of(nodes, facts);
+        let Some(first) = systems.next() else { continue };
+        let others = systems.filter(|(node, _)| !node.is_same(first.0));
+        shared.extend(others.map(|other| (first, other)));
+    }
     let profiles: Vec<_> = shared.iter().flat_map(|&(one, other)| [one, other]).collect();
     let derivations = ProfileDetails::read(&profiles, Detail::Derivation).await;
     for (one, other) in shared {
@@ -48,6 +39,26 @@ pub async fn check(scope: &mut Scope<'_>) -> Vec<Finding> {
         }
     }
 
+    findings
+}
+
+async fn running_another_nodes_system(scope: &mut Scope<'_>) -> Vec<Finding> {
+    let (mut findings, mut strangers) = (Vec::new(), Vec::new());
+    for (nodes, facts) in scope.answered() {
+        let Some((node, profile)) = systems_of(nodes, facts).next() else { continue };
+        let running = facts.links.get(RUNNING_SYSTEM).and_then(SystemName::of);
+        let running = running.filter(|running| !ANONYMOUS.contains(&running.name));
+        // Without deploy-rs's evaluation, a node that bears the machine's name is not worth one.
+        let is_suspect = |it: &SystemName| profile.closure.is_some() || it.name != node.name;
+        let deployed_as = deployed_as(facts);
+        if let Some(running) = running.filter(is_suspect)
+            && deployed_as.as_ref() != Some(&node.name)
+        {
+            strangers.push(((node, profile), running, deployed_as));
+        }
+    }
+
+    let (selection, names) = (scope.selection, &mut scope.names);
     let profiles: Vec<_> = strangers.iter().map(|(system, ..)| *system).collect();
     names.extend(&profiles).await;
     for ((node, profile), running, deployed_as) in strangers {
@@ -74,6 +85,16 @@ pub async fn check(scope: &mut Scope<'_>) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// The profiles of `nodes` that the host keeps as its system profile.
+fn systems_of<'a>(
+    nodes: &'a [Node],
+    facts: &'a Facts,
+) -> impl Iterator<Item = (&'a Node, &'a Profile)> {
+    nodes.iter().flat_map(Node::with_profiles).filter(|(_, profile)| {
+        facts.paths.get(&profile.location).is_some_and(|path| path == SYSTEM_PROFILE)
+    })
 }
 
 fn refusal(node: &Node, why: String) -> Finding {
