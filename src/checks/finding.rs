@@ -2,6 +2,7 @@
 
 use crate::cli::CommandLine;
 use crate::fleet::Node;
+use crate::group::group_by;
 use crate::ui::text::counted;
 use crate::ui::warnings::{Remark, one_line};
 use crate::ui::{Topic, say_block, suggestion};
@@ -120,19 +121,12 @@ pub fn tell_refusals(call: &str, refusals: &[&Finding], command_line: &CommandLi
 
 /// Tells the warnings and the lifted refusals of a call that goes ahead.
 pub fn tell_passed(findings: &[&Finding]) {
-    let mut warnings: Vec<(&Finding, Vec<String>)> = Vec::new();
-    for finding in findings.iter().filter(|finding| finding.severity == Severity::Warn) {
-        let name = finding.node.name.clone();
-        match warnings.iter_mut().find(|(first, _)| first.detail == finding.detail) {
-            Some((_, names)) => names.push(name),
-            None => warnings.push((finding, vec![name])),
-        }
-    }
-    for (Finding { node, check, detail, .. }, names) in warnings {
-        let others = names.len() - 1;
+    let warnings = findings.iter().filter(|finding| finding.severity == Severity::Warn);
+    for alike in group_by(warnings, |one, other| one.detail == other.detail) {
+        let (Finding { node, check, detail, .. }, others) = (alike[0], alike.len() - 1);
         let likewise = (others > 0).then(|| format!(" (like {})", counted(others, "other node")));
         let headline = format!("'{}'{} {detail}", node.name, likewise.unwrap_or_default());
-        Topic::of(check).on(names).warn(headline, []);
+        Topic::of(check).on(alike.iter().map(|it| it.node.name.clone())).warn(headline, []);
     }
     for finding @ Finding { node, check, detail, .. } in findings {
         if let Some(flag) = finding.override_flag() {

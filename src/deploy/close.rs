@@ -50,7 +50,10 @@ pub async fn go_back(context: &Context, job: &Job<'_>, hosts: &mut Hosts, set: &
     let set = &hosts.narrow(set, |_, progress| progress.reboot.is_wanted);
     let mut exit = Exit::OK;
     for one in hosts.narrow(set, needs_reboot_back).one_by_one() {
-        exit = Exit::worst([exit, reboot_back(context, job, hosts, &one).await]);
+        match reboot_back(context, hosts, &one).await {
+            Exit::OK => drop(check_restored(context, job, hosts, &one).await),
+            failure => exit = Exit::worst([exit, failure]),
+        }
     }
     stop_heartbeats(hosts, set).await;
     exit
@@ -142,16 +145,14 @@ fn needs_reboot_back(host: &Host, progress: &Progress) -> bool {
     progress.result() == HostResult::RolledBack && progress.has_rebooted() && runs_other
 }
 
-async fn reboot_back(context: &Context, job: &Job<'_>, hosts: &mut Hosts, one: &HostSet) -> Exit {
+/// Reboots the one host in `one` into what a rollback has restored. If that fails, so has the rollback.
+pub async fn reboot_back(context: &Context, hosts: &mut Hosts, one: &HostSet) -> Exit {
     match validate::reboot(context, hosts, one, Goal::Restored).await {
         Err(stop) => stop.exit(),
         Ok(Err(failure)) => {
             hosts.update(one, |_, progress| progress.rollback.result = Some(HostResult::Failed));
             failure.exit()
         }
-        Ok(Ok(())) => {
-            check_restored(context, job, hosts, one).await;
-            Exit::OK
-        }
+        Ok(Ok(())) => Exit::OK,
     }
 }

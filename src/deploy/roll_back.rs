@@ -9,7 +9,7 @@ use crate::exit::{Exit, Stop};
 use crate::health::Health;
 use crate::lease::{Host, HostSet, Stage};
 use crate::model::HostResult;
-use crate::reboot::Goal;
+
 use crate::rollback::offer::Offer;
 use crate::rollback::{command, dry_activation};
 use crate::{checks, reboot, rollback};
@@ -135,13 +135,9 @@ async fn reboot_in_turn(
             reboot::tell_left_out(&Vec::from_iter(hosts.leases.among(&one)));
             continue;
         }
-        exit = match validate::reboot(context, hosts, &one, Goal::Restored).await {
-            Err(stop) => stop.exit(),
-            Ok(Err(failure)) => {
-                hosts.update(&one, |_, it| it.rollback.result = Some(HostResult::Failed));
-                failure.exit()
-            }
-            Ok(Ok(())) => judge(context, job, hosts, &one).await,
+        exit = match close::reboot_back(context, hosts, &one).await {
+            Exit::OK => judge(context, job, hosts, &one).await,
+            failure => failure,
         };
     }
     close::stop_heartbeats(hosts, set).await;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Changes, Restored, Snapshot};
 use crate::model::LeaseId;
+use crate::source::Revision;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -153,6 +154,15 @@ pub enum Activation {
     #[default]
     #[serde(other)]
     Unknown,
+}
+
+impl Start {
+    /// `None` for a command, whose revision is that of its workspace and need not be what it deployed.
+    pub fn deployed_revision(&self) -> Option<Revision> {
+        let commit = self.revision.as_deref().filter(|_| self.command.is_none())?;
+        let (dirty, subject) = (self.dirty == Some(true), self.subject.clone());
+        Some(Revision { dirty, subject, ..Revision::parse(commit)? })
+    }
 }
 
 /// Such as "a --boot deploy from 9c01b2e4d5f6".

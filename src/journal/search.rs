@@ -2,7 +2,6 @@
 
 use super::note::Deployed;
 use super::{Entry, Event};
-use crate::source::Revision;
 
 /// The last deploy of `target` to the profile at `path`. A note keeps only the last few.
 pub fn deploy_of(journal: &[Entry], path: &str, target: &str) -> Option<Deployed> {
@@ -14,14 +13,8 @@ pub fn deploy_of(journal: &[Entry], path: &str, target: &str) -> Option<Deployed
             Event::DeployStarted(start) if entry.stamp.call == end.stamp.call => Some(start),
             _ => None,
         });
-        let start = start.filter(|start| start.command.is_none())?;
-        let revision = Revision::parse(start.revision.as_ref()?)?;
         Some(Deployed {
-            revision: Some(Revision {
-                dirty: start.dirty == Some(true),
-                subject: start.subject.clone(),
-                ..revision
-            }),
+            revision: Some(start?.deployed_revision()?),
             holder: Some(end.stamp.holder.clone()),
             time: Some(end.ms),
             ..Deployed::default()

@@ -4,6 +4,7 @@ use super::plan::{Plan, Selected};
 use super::{Prepared, messages};
 use crate::checks::{downgrade, drift};
 use crate::cli::CommandLine;
+use crate::group::group_values;
 use crate::lease::Host;
 use crate::model::Facts;
 
@@ -63,16 +64,16 @@ impl Offer {
 
 /// One command for all the hosts that need the same flags. A loss is never simply advised.
 pub fn tell(offers: &[(&Host, &Offer)], command_line: &CommandLine) {
-    let mut calls: Vec<(Vec<&str>, Vec<_>)> = Vec::new();
+    let mut plain = Vec::new();
     for (host, offer) in offers {
         let (call, nodes) = (offer.call(host), host.distinct_nodes());
-        if let Some(loss) = offer.losses.first() {
-            messages::offer_loss(host, loss, &command_line.only(&nodes, &call));
-        } else if let Some((_, known)) = calls.iter_mut().find(|(known, _)| *known == call) {
-            known.extend(nodes);
-        } else {
-            calls.push((call, nodes));
+        match offer.losses.first() {
+            Some(loss) => messages::offer_loss(host, loss, &command_line.only(&nodes, &call)),
+            None => plain.push((call, nodes)),
         }
     }
-    calls.iter().for_each(|(call, nodes)| messages::offer(nodes, &command_line.only(nodes, call)));
+    for (call, nodes) in group_values(plain) {
+        let nodes = nodes.concat();
+        messages::offer(&nodes, &command_line.only(&nodes, &call));
+    }
 }

@@ -8,7 +8,6 @@ use super::turns::{PastRun, Turns, target};
 use super::{Obstacle, Targets};
 use crate::journal::{Deployed, Event, Snapshot};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
-use crate::source::Revision;
 
 /// Profiles that moved within so many seconds of each other are taken for one deploy.
 const ONE_DEPLOY: u64 = 600;
@@ -256,11 +255,8 @@ impl ProfileHistory<'_> {
 
 /// What the journal says of `run`, in the terms of a note.
 pub fn deploy_in(run: &PastRun) -> Deployed {
-    let (dirty, subject) = (run.start.dirty == Some(true), run.start.subject.clone());
-    // A command's revision is that of its workspace, which it need not have deployed.
-    let commit = run.start.revision.as_deref().filter(|_| run.start.command.is_none());
     Deployed {
-        revision: commit.and_then(Revision::parse).map(|it| Revision { dirty, subject, ..it }),
+        revision: run.start.deployed_revision(),
         time: Some(run.entry.ms),
         is_restored: run.is_rollback(),
         ..Deployed::default()
