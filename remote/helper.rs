@@ -1,4 +1,4 @@
-// The files of the helper, in order, for src/helper/script.rs and for nix/gate.nix.
+// The files of the helper, in order, for src/helper/parts.rs and for nix/gate.nix.
 [
     include_str!("base.sh"),
     include_str!("clock.sh"),

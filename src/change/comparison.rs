@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::Contents;
-use crate::journal::PackageChange;
+use crate::model::changes::PackageChange;
 
 #[derive(Clone)]
 pub struct Comparison {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::journal::PackageChange;
+use crate::model::changes::PackageChange;
 
 /// What NixOS and deploy-rs generate, and name after a version or a number of something else.
 const GENERATED: [&str; 7] =

@@ -2,9 +2,9 @@
 
 use super::profiles::{Replacement, closures_of};
 use super::{Comparison, Inspected};
-use crate::journal::Changes;
 use crate::lease::Host;
 use crate::model::Facts;
+use crate::model::changes::Changes;
 
 /// A profile that changes, with how, or why that is unknown.
 pub type Compared<'a> = (&'a Replacement, Result<Comparison, String>);

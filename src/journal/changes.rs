@@ -1,6 +1,6 @@
 //! How much of a deploy's changes the journal keeps.
 
-pub use crate::model::changes::{Changes, Commits, PackageChange};
+use crate::model::changes::{Changes, Commits, PackageChange};
 
 const MOST_COMMITS: usize = 20;
 const MOST_PACKAGES: usize = 150;

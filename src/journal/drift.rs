@@ -52,10 +52,8 @@ impl Provenance {
         let awaits_boot = is_known && if has_moved { running == last.system } else { last.is_boot };
         // A wrapper of an unknown kind hides which system it holds.
         let is_opaque = is_known && !has_moved && link.system == link.target;
-        let deployed = match awaits_boot || is_opaque {
-            true => deployed,
-            false => note.deploy_of_system(running),
-        };
+        let deployed =
+            if awaits_boot || is_opaque { deployed } else { note.deploy_of_system(running) };
         Self { deployed, drift: Some(drift), awaits_boot }
     }
 

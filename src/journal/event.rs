@@ -5,8 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Changes, Restored, Snapshot};
+use super::{Change, Restored, Snapshot};
 use crate::model::LeaseId;
+use crate::model::changes::Changes;
 use crate::source::Revision;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

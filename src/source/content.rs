@@ -29,9 +29,10 @@ impl Content {
         let is_on_disk = source.is_none_or(Flake::is_working_copy);
         let digest = match (&revision, source) {
             (Some(revision), _) => {
-                let edits = match is_on_disk && revision.dirty {
-                    true => edits(&workspace, &revision.commit).await?,
-                    false => String::new(),
+                let edits = if is_on_disk && revision.dirty {
+                    edits(&workspace, &revision.commit).await?
+                } else {
+                    String::new()
                 };
                 state::key([revision.tree.as_ref().unwrap_or(&revision.commit), &edits])
             }

@@ -68,10 +68,8 @@ impl Trunk {
         if let Some(name) = default_name(git, &branches).await? {
             return Ok(branches.named(&name));
         }
-        let guess = match branches.remotes.is_empty() {
-            true => branch_of_main_worktree(git).await?,
-            false => None,
-        };
+        let guess =
+            if branches.remotes.is_empty() { branch_of_main_worktree(git).await? } else { None };
         Ok(guess.map(|name| Self { is_guess: true, ..branches.named(&name) }).unwrap_or_default())
     }
 }

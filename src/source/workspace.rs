@@ -78,12 +78,12 @@ impl Workspace {
 
     /// True only if git or jj says that it tracks nothing at `path` in `folder`.
     fn ignores(&self, folder: &Path, path: &str) -> bool {
-        let mut list = match self.has_git() {
-            true => super::git_in(folder).into_std(),
-            false => Command::new("jj"),
+        let (mut tool, list) = if self.has_git() {
+            (super::git_in(folder).into_std(), &["ls-files"][..])
+        } else {
+            (Command::new("jj"), &["file", "list"][..])
         };
-        list.args(if self.has_git() { &["ls-files"][..] } else { &["file", "list"] });
-        let output = capture_blocking(list.args(["--", path]).current_dir(folder));
+        let output = capture_blocking(tool.args(list).args(["--", path]).current_dir(folder));
         output.is_ok_and(|output| output.status.success() && output.stdout.is_empty())
     }
 

@@ -1,7 +1,7 @@
 //! What a deploy has changed, in a few words.
 
 use super::text::counted;
-use crate::journal::{Changes, Commits};
+use crate::model::changes::{Changes, Commits};
 
 /// Such as `2 commits, nginx 1.28.0 -> 1.29.1 and 3 more packages`. `None` if nothing has changed.
 pub fn summary(changes: &Changes, most_packages: usize) -> Option<String> {

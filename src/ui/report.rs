@@ -84,9 +84,10 @@ impl<T: Serialize + 'static> Report<T> {
     /// A row with no host for each node that was asked for, or else for the flake.
     pub fn add_unresolved(&mut self, unresolved: &[Unresolved], fields: impl Fn() -> T) {
         for target @ Unresolved { flake, nodes, why, .. } in unresolved {
-            let error = match target.did_evaluate() {
-                true => why.clone(),
-                false => format!("the flake did not evaluate ({why})"),
+            let error = if target.did_evaluate() {
+                why.clone()
+            } else {
+                format!("the flake did not evaluate ({why})")
             };
             for node in
                 if nodes.is_empty() { std::slice::from_ref(&flake.reference) } else { nodes }
@@ -104,7 +105,7 @@ impl<T: Serialize + 'static> Report<T> {
         }
     }
 
-    /// `status` has always had `error` in every row.
+    /// For `status`, whose every row has an `error`.
     pub(super) fn with_null_errors(mut self) -> Self {
         self.hosts.iter_mut().for_each(|row| row.error = Some(row.error.take().flatten()));
         self

@@ -148,9 +148,10 @@ impl<'a> Installed<'a> {
     /// For a source at the host's own commit, where only uncommitted changes can be lost.
     pub fn judge_same_commit(&self, source: &Revision, host: &Revision) -> Verdict {
         // A dirty source most likely has the same changes, and more.
-        match host.dirty && !source.dirty {
-            true => self.warn_of_dropping(host, Vec::new(), None),
-            false => Verdict::Pass,
+        if host.dirty && !source.dirty {
+            self.warn_of_dropping(host, Vec::new(), None)
+        } else {
+            Verdict::Pass
         }
     }
 
