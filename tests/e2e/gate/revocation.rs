@@ -139,3 +139,23 @@ fn a_users_own_profile_is_found_and_revoked() {
         assert_eq!(host.generation_of(&profile), "two");
     }
 }
+
+#[test]
+fn a_guarded_failure_gets_past_the_gates_of_what_ran_and_what_waited() {
+    let (host, workspace) = (Host::start(), with_gate("ann"));
+    let set = |generation: &str, activation: &str| {
+        let system = format!(r#"generation = "{generation}"; activation = "{activation}";"#);
+        let node = host.node_with(&system, &format!(r#"sshUser = "{}";"#, account::SUDO_ACTIVATE));
+        set_gated(&workspace, &format!("nodes.web = {node};"));
+    };
+    set("one", "");
+    workspace.guard("-s").succeeds();
+    set("two", "touch /run/started");
+    workspace.guard("-s --boot").succeeds();
+    set("three", "exit 1");
+
+    workspace.guard("-s").exits(1).says("is on what it had before").never_says("REFUSED");
+
+    assert_eq!([host.generation(), host.generation_of(SYSTEM)], ["one", "two"]);
+    assert!(!host.exists("/run/started"));
+}

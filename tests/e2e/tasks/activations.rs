@@ -139,16 +139,7 @@ fn a_password_reaches_sudo_and_no_file_argument_or_variable() {
     let settings = login_as(account::SUDO_PASSWORD) + "interactiveSudo = true;";
     set_web(&mine, &host, &cutting(search), &settings);
 
-    let mut deploy = mine.guard("-s").in_terminal();
-    let mut answered = 0;
-    eventually(|| {
-        if deploy.stderr().matches("Password: ").count() > answered {
-            deploy.type_text("sesame\n");
-            answered += 1;
-        }
-        !deploy.is_running()
-    });
-    deploy.finish().exits(0).never_says("sesame");
+    typing_password(mine.guard("-s")).exits(0).never_says("sesame");
 
     assert_finished(&host);
     assert_eq!(host.read("/root/found"), "");

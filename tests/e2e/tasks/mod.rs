@@ -8,7 +8,7 @@ mod strays;
 
 use serde_json::{Value, json};
 
-use crate::bed::{Host, Running, Signal, Workspace};
+use crate::bed::{Call, Host, Output, Running, Signal, Workspace, eventually};
 use crate::checkpoints::before;
 
 const SYSTEM: &str = "/nix/var/nix/profiles/system";
@@ -58,6 +58,20 @@ fn kill_guard_while_copying(mine: &Workspace, args: &str) -> Running {
     deploy.wait_for("paused").signal(Signal::SIGKILL);
     mine.shell("sh", "touch ~/go").succeeds();
     deploy
+}
+
+/// Runs `call` in a terminal, and answers each prompt for sudo's password.
+fn typing_password(call: Call) -> Output {
+    let mut deploy = call.in_terminal();
+    let mut answered = 0;
+    eventually(|| {
+        if deploy.stderr().matches("Password: ").count() > answered {
+            deploy.type_text("sesame\n");
+            answered += 1;
+        }
+        !deploy.is_running()
+    });
+    deploy.finish()
 }
 
 /// Root's next task stalls on the host, before it starts, until `/tmp/wake` exists.

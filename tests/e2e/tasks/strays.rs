@@ -142,6 +142,34 @@ fn after_ctrl_c_an_unconfirmed_switch_goes_straight_to_what_ran_and_not_to_the_g
 }
 
 #[test]
+fn the_way_back_has_sudos_password_and_the_old_system_does_not() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    host.rebuild("switch", &system("old", "[ ! -e /run/stdin ] || cat >>/run/stdin"));
+    set_web(&mine, &host, &system("waiting", ""), "");
+    mine.guard("-s --boot").succeeds();
+    host.write("/run/stdin", "");
+    let settings = login_as(account::SUDO_PASSWORD) + "interactiveSudo = true;";
+    set_web(&mine, &host, &system("bad", "exit 1"), &settings);
+
+    let output = typing_password(mine.guard("-s")).exits(1);
+
+    output.never_says(account::PASSWORD).never_says("is not where it was");
+    assert_eq!(state(&host), ["old", "waiting", "waiting"]);
+    assert_eq!(host.read("/run/stdin"), "");
+}
+
+#[test]
+fn through_a_login_that_cannot_be_detached_the_guard_puts_it_back() {
+    let (host, mine) = (with_waiting_system(), Workspace::new("mine"));
+    set_web(&mine, &host, &system("bad", "exit 1"), r#"sshOpts = [ "-tt" ];"#);
+
+    // Nix cannot copy through a terminal, and all hosts share the store.
+    before(mine.guard("-s --allow-drift"), &mine, "nix", COPY, "exit 0").exits(1);
+
+    assert_eq!(state(&host), ["old", "waiting", "waiting"]);
+}
+
+#[test]
 fn a_deploy_that_works_over_a_waiting_system_leaves_only_its_own_generation() {
     let (host, mine) = (with_waiting_system(), Workspace::new("mine"));
     set_web(&mine, &host, &system("new", ""), "");
