@@ -3,44 +3,12 @@
 
 use std::fmt;
 
+use super::databases::{DATABASES, Server};
 use super::store::{Program, Programs};
 use crate::change::{Comparison, Contents, Inspected};
 use crate::checks::label::Label;
 use crate::lease::Host;
 use crate::task;
-
-struct Database {
-    /// What the name of its package starts with.
-    package: &'static str,
-    /// The programs that serve it, as against its clients.
-    servers: &'static [&'static str],
-    /// How many numbers of a version name a series, within which its makers allow going back.
-    series: usize,
-}
-
-const DATABASES: [Database; 10] = [
-    // "Upgrading a PostgreSQL Cluster": only a major release changes the storage format.
-    Database { package: "postgresql", servers: &["postgres"], series: 1 },
-    // "Downgrading MariaDB": not supported between series, such as 10.11 and 10.6.
-    Database { package: "mariadb", servers: &["mariadbd", "mysqld"], series: 2 },
-    // "Downgrading MySQL": in place only within a series, such as 8.4. Percona's is built on it.
-    Database { package: "mysql", servers: &["mysqld"], series: 2 },
-    Database { package: "percona-server", servers: &["mysqld"], series: 2 },
-    // Its release notes: leaving a series takes a procedure, and from 7.0 the makers' help.
-    Database { package: "mongodb", servers: &["mongod"], series: 2 },
-    // Its release notes: older servers cannot load a new RDB format, and 7.4 brought one.
-    Database { package: "redis", servers: &["redis-server"], series: 2 },
-    // "Releases and versioning schema": only patch versions are said to be safe to mix.
-    Database { package: "valkey", servers: &["valkey-server", "redis-server"], series: 2 },
-    // "Downgrading etcd clusters": each minor version needs a procedure first.
-    Database { package: "etcd", servers: &["etcd"], series: 2 },
-    // A node of either refuses to start on the data of any later version.
-    Database { package: "elasticsearch", servers: &["elasticsearch"], series: 3 },
-    Database { package: "opensearch", servers: &["opensearch"], series: 3 },
-];
-
-/// "Downgrading MySQL": no earlier version starts on the files of a later one of its series.
-const FIRST_MYSQL_TO_GO_BACK_TO: [u64; 3] = [8, 0, 35];
 
 /// Something that would go back too far.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,71 +66,62 @@ fn may_change_database(Comparison { old, .. }: &Comparison) -> bool {
 
 fn older_databases(comparison: &Comparison, programs: &Programs) -> Vec<Downgrade> {
     let mut found = Vec::new();
-    for database in &DATABASES {
-        for (from, candidates) in database.replacements(comparison, programs) {
-            let newest = candidates.into_iter().max_by_key(|version| numbers(version));
-            if let Some(to) = newest.filter(|to| database.is_too_far(from, to)) {
-                let (package, from, to) = (database.package, from.to_owned(), to.to_owned());
-                found.push(Downgrade::Database { package, from, to });
-            }
-        }
+    for (last, candidates) in replacements(comparison, programs) {
+        let is_safe = candidates.iter().any(|next| next.can_follow(last));
+        let newest = candidates.into_iter().max_by_key(|next| next.numbers());
+        let Some(next) = newest.filter(|_| !is_safe) else { continue };
+        let to = if next.package() == last.package() {
+            next.version.to_owned()
+        } else {
+            format!("{} {}", next.package(), next.version)
+        };
+        found.push(Downgrade::Database { package: last.package(), from: last.version.into(), to });
     }
     found.sort();
     found.dedup();
     found
 }
 
-impl Database {
-    fn is_too_far(&self, from: &str, to: &str) -> bool {
-        let (from, to) = (numbers(from), numbers(to));
-        let is_early_mysql = ["mysql", "percona-server"].contains(&self.package)
-            && to.starts_with(&[8, 0])
-            && to[..] < FIRST_MYSQL_TO_GO_BACK_TO[..];
-        let series = if is_early_mysql { 3 } else { self.series };
-        to.iter().take(series).lt(from.iter().take(series))
-    }
-
-    /// The version of each server that runs, with those that could take its place.
-    fn replacements<'a>(
-        &self,
-        Comparison { old, new }: &'a Comparison,
-        programs: &'a Programs,
-    ) -> Vec<(&'a str, Vec<&'a str>)> {
-        let servers = |programs: &'a [Program]| {
-            Vec::from_iter(programs.iter().filter_map(|it| Some((it, self.version_of(it)?))))
-        };
-        let (now, then) = (servers(&programs.old), servers(&programs.new));
-        let mut found = Vec::new();
-        for (server, from) in now.iter().filter(|(server, _)| server.is_started) {
-            let has_same_unit = then.iter().any(|(other, _)| other.unit == server.unit);
-            let next = then.iter().filter(|(other, _)| !has_same_unit || other.unit == server.unit);
-            found.push((*from, next.map(|(_, version)| *version).collect()));
+/// Each server that runs, with those that could take its place.
+fn replacements<'a>(
+    Comparison { old, new }: &'a Comparison,
+    programs: &'a Programs,
+) -> Vec<(Server<'a>, Vec<Server<'a>>)> {
+    let servers = |programs: &'a [Program]| {
+        let each = programs.iter().map(|it| Some((it, Server::of(&it.package, &it.name)?)));
+        Vec::from_iter(each.flatten())
+    };
+    let (now, then) = (servers(&programs.old), servers(&programs.new));
+    let mut found = Vec::new();
+    for (program, last) in now.iter().filter(|(program, _)| program.is_started) {
+        let in_same_unit = then
+            .iter()
+            .filter(|(other, next)| other.unit == program.unit && next.shares_files_with(*last));
+        let mut candidates: Vec<_> = in_same_unit.map(|(_, next)| *next).collect();
+        if candidates.is_empty() {
+            // The unit may have been renamed.
+            let all = then.iter().map(|(_, next)| *next);
+            candidates.extend(all.filter(|next| next.package() == last.package()));
         }
-        // No unit names a server in a container, or one that a profile starts by itself.
+        found.push((*last, candidates));
+    }
+    // No unit names a server in a container, or one that a profile starts by itself.
+    for (_, last) in servers(&programs.processes) {
         let versions = |contents: &'a Contents| {
             let packages = contents.packages.iter().flat_map(|packages| &packages.0);
-            let own = packages.filter(|(name, _)| name.starts_with(self.package));
+            let own = packages.filter(|(name, _)| name.starts_with(last.package()));
             Vec::from_iter(own.flat_map(|(_, versions)| versions).map(String::as_str))
         };
-        for (_, from) in servers(&programs.processes) {
-            if versions(old).contains(&from) && now.iter().all(|(_, known)| *known != from) {
-                found.push((from, versions(new)));
-            }
+        let has_unit =
+            now.iter().any(|(_, it)| (it.package(), it.version) == (last.package(), last.version));
+        if versions(old).contains(&last.version) && !has_unit {
+            found.push((
+                last,
+                versions(new).into_iter().map(|version| Server { version, ..last }).collect(),
+            ));
         }
-        found
     }
-
-    fn version_of<'a>(&self, program: &'a Program) -> Option<&'a str> {
-        let is_server = self.servers.contains(&&*program.name);
-        let rest = program.package.strip_prefix(self.package).filter(|_| is_server)?;
-        rest.split('-').find(|word| !numbers(word).is_empty())
-    }
-}
-
-/// The numbers that a version starts with: 18 for `18beta1`.
-fn numbers(version: &str) -> Vec<u64> {
-    let plain = version.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
-    plain.split('.').map_while(|number| number.parse().ok()).collect()
+    found
 }
 
 impl Downgrade {
@@ -214,6 +173,8 @@ mod tests {
             ("mariadb-server", "mysqld", "10.11.9", "10.11.8", "10.6.20"),
             ("mysql", "mysqld", "8.4.3", "8.4.2", "8.0.40"),
             ("mysql", "mysqld", "8.0.40", "8.0.35", "8.0.34"),
+            ("mysql", "mysqld", "9.4.2", "9.4.2", "9.4.1"),
+            ("percona-server", "mysqld", "8.0.36-28", "8.0.34-26", "8.0.33-25"),
             ("percona-server", "mysqld", "8.4.3-3", "8.4.2-2", "8.0.40-31"),
             ("mongodb-ce", "mongod", "8.2.1", "8.2.0", "8.0.9"),
             ("redis", "redis-server", "7.4.1", "7.4.0", "7.2.7"),
@@ -226,6 +187,27 @@ mod tests {
             assert!(is_refused(&unit(from), &unit(harmful)), "{package}");
             assert!(!is_refused(&unit(from), &unit(harmless)), "{package}");
             assert!(!is_refused(&unit(harmful), &unit(from)), "{package}");
+        }
+    }
+
+    #[test]
+    fn a_fork_in_the_same_unit_has_to_read_the_others_files() {
+        for (from, to, refuses) in [
+            ("valkey-9.0.0/valkey-server", "redis-8.2.1/redis-server", true),
+            ("valkey-8.1.3/valkey-server", "redis-7.0.15/redis-server", true),
+            ("valkey-8.1.3/valkey-server", "redis-7.2.7/redis-server", false),
+            ("redis-7.4.1/redis-server", "valkey-9.0.0/valkey-server", true),
+            ("redis-7.2.7/redis-server", "valkey-8.0.2/redis-server", false),
+            ("mariadb-server-11.4.4/mysqld", "mysql-8.4.3/mysqld", true),
+            ("percona-server-8.4.3-3/mysqld", "mysql-8.0.40/mysqld", true),
+            ("percona-server-8.4.3-3/mysqld", "mysql-8.4.2/mysqld", false),
+        ] {
+            assert_eq!(
+                is_refused(&format!("a:{from}"), &format!("a:{to}")),
+                refuses,
+                "{from} {to}"
+            );
+            assert!(!is_refused(&format!("a:{from}"), &format!("b:{to}")), "{from} {to}");
         }
     }
 

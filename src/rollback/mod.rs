@@ -4,6 +4,7 @@ mod again;
 mod bystander;
 mod catalog;
 pub mod command;
+mod databases;
 pub mod dry_activation;
 mod history;
 mod hot_fixes;
