@@ -17,7 +17,8 @@ pub use finding::{Finding, Hint, tell_passed, tell_refusals};
 
 use crate::cli::Settings;
 use crate::fleet::{Detail, Node, Profile, ProfileDetails, Selection};
-use crate::journal::Note;
+use crate::helper::Op;
+use crate::journal::{Note, OutsideChange};
 use crate::lease::Host;
 use crate::model::Facts;
 use crate::source::Revisions;
@@ -90,6 +91,26 @@ impl Evidence {
             }
         }
         Self { nodes: host.nodes().cloned().collect(), facts, depth }
+    }
+
+    /// As [`Evidence::of`], with what only the host's journal knows of a restored hot fix. That takes
+    /// a request, so it is read only where the notes leave a doubt.
+    pub async fn completed(host: &mut Host, depth: Depth) -> Self {
+        let mut evidence = Self::of(host, depth);
+        let Some(facts) = &mut evidence.facts else { return evidence };
+        let mut paths: Vec<_> = facts.paths.values().cloned().collect();
+        paths.retain(|path| OutsideChange::may_be_unlisted(path, facts));
+        if paths.is_empty() || depth == Depth::Quick {
+            return evidence;
+        }
+        let answer = host.ask(host.request(Op::READ_RECENT_JOURNAL)).await;
+        let on_host = answer.ok().and_then(|reply| reply.journal.entries().ok());
+        let journal = host.with_unwritten(on_host.unwrap_or_default());
+        for path in paths {
+            let listed = OutsideChange::listed_from(&journal, &path, facts);
+            facts.links.extend(listed.map(|link| (path, link)));
+        }
+        evidence
     }
 }
 

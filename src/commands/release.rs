@@ -29,6 +29,7 @@ pub async fn release(context: &Context, to: Option<&str>) -> Ending {
         return Err(Stop::Usage(anyhow!("--to: '{to}' is you")));
     }
     if !settings.dry_run {
+        context.unless_stopped(crate::inventory::note_what_is_merged(leases)).await?;
         match to {
             Some(to) => context.unless_stopped(leases.hand_over(to, is_reached)).await?,
             None => context.unless_stopped(leases.release(force, is_reached)).await?,

@@ -44,6 +44,7 @@ pub async fn survey(context: &Context, intent: Intent) -> Result<Remembered, Sto
     let survey = Survey {
         intent: Some(intent),
         is_read_only: context.settings.dry_run,
+        with_facts: intent == Intent::Release,
         ..Survey::default()
     };
     let mut leases = context.survey(nodes, survey).await?;

@@ -1,9 +1,11 @@
 //! What each host runs: its profiles' notes, compared with the trunk. No system is evaluated.
 
 mod boot;
+mod merged;
 mod trunk_cache;
 
 pub use boot::BootTrouble;
+pub use merged::note_what_is_merged;
 pub use trunk_cache::TrunkCache;
 
 use crate::fleet::Node;

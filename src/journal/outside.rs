@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::note::{Deployed, LAST_TIME, Note};
-use super::{Provenance, utc};
+use super::{Entry, Event, Provenance, utc};
 use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::source::Revision;
 
@@ -103,6 +103,51 @@ impl OutsideChange {
         let mut old = list(&Note::of(link));
         old.retain(|old| !new.iter().any(|new| new.target == old.target));
         with_list(link, new.into_iter().chain(old).take(MOST_LISTED).collect())
+    }
+
+    /// Whether a rollback has brought back at `path` something that the note neither has a deploy of
+    /// nor lists. It predates the guard, or is a change that version 0.1 did not list.
+    pub fn may_be_unlisted(path: &str, facts: &Facts) -> bool {
+        let Some(link) = facts.links.get(path) else { return false };
+        let note = Note::of(link);
+        let is_unknown = |store_path: &str| {
+            let is_deployed = note.deploy_of(store_path).is_some_and(|it| it.holder.is_some());
+            !is_deployed && list(&note).iter().all(|it| it.target != store_path)
+        };
+        let running = facts.running_for(path).filter(|running| *running != link.system);
+        note.last_deploy().is_some_and(|last| last.restored && last.target == link.target)
+            && (is_unknown(&link.target) || running.is_some_and(is_unknown))
+    }
+
+    /// The link at `path`, with those of its store paths listed that `journal` last knew as drift.
+    pub fn listed_from(journal: &[Entry], path: &str, facts: &Facts) -> Option<Link> {
+        let link = facts.links.get(path)?;
+        let (note, running) = (Note::of(link), facts.running_for(path));
+        let mut all = list(&note);
+        let is_accepted = |entry: &&Entry| matches!(entry.event, Event::Reconciled { .. });
+        for entry in journal.iter().rev().take_while(|entry| !is_accepted(entry)) {
+            let Event::Drift { changes } = &entry.event else { continue };
+            for change in changes {
+                let is_in_profile = change.path == path && change.to == link.target;
+                let is_running = change.path == RUNNING_SYSTEM && running == Some(&change.to);
+                let is_known = note.deploy_of(&change.to).is_some_and(|it| it.holder.is_some())
+                    || all.iter().any(|it| it.target == change.to);
+                if (is_in_profile || is_running) && !is_known {
+                    all.push(Self {
+                        target: change.to.clone(),
+                        system: if is_running { &change.to } else { &link.system }.clone(),
+                        generation: Some(link.newest).filter(|_| is_in_profile),
+                        revision: Revision::reported_in(facts)
+                            .filter(|_| is_running || running == Some(&link.system))
+                            .map(|it| it.to_string()),
+                        over: change.from.clone(),
+                        may_be_upgrade: facts.upgrades_itself && path == SYSTEM_PROFILE,
+                        ..Self::default()
+                    });
+                }
+            }
+        }
+        Some(with_list(link, all))
     }
 
     /// The last deploy with a revision that what is in `link` was put on top of.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::revision::is_commit_id;
 use super::{CommitLoss, History, Revision};
+use crate::fleet::Node;
 
 /// How many of its ancestors are kept. Older ones are told by their dates.
 const ANCESTORS: usize = 10;
@@ -50,6 +51,20 @@ impl TrunkCommit {
 
     fn revision(&self) -> Option<Revision> {
         Some(Revision { tree: Some(self.tree.clone()), ..Revision::parse(&self.commit)? })
+    }
+}
+
+impl Revision {
+    /// This revision with a newer commit of the trunk, if more of it has been merged since it was noted.
+    pub async fn with_later_trunk(&self, node: &Node) -> Option<Self> {
+        let noted = self.trunk.as_ref();
+        if noted.is_some_and(|noted| noted.commit == self.commit && !self.dirty) {
+            return None;
+        }
+        let now = History::of(node).await.ok()??.trunk_commit_in(self).await.ok()??;
+        let is_later =
+            |noted: &TrunkCommit| now.descends_from(&noted.commit) || now.date > noted.date;
+        noted.is_none_or(is_later).then(|| Self { trunk: Some(now), ..self.clone() })
     }
 }
 

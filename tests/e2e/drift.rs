@@ -269,3 +269,21 @@ fn the_very_system_that_was_rolled_back_for_failing_says_so() {
     commit(&workspace, &host, "three", r#"activation = "[[ -e /run/ready ]]";"#);
     deploy(&workspace).succeeds().never_says("the very");
 }
+
+#[test]
+fn a_hot_fix_that_a_rollback_of_the_first_release_restored_is_known_by_the_journal() {
+    for action in ["switch", "test"] {
+        let (host, workspace) = deployed();
+        let fix = host.rebuild(action, &system("fix", ""));
+        workspace.guard("-s --allow-drift --release-if false --rollback-on-fail --soak 0").exits(3);
+        workspace.guard("release").succeeds();
+        // That release wrote the same note, but for this list.
+        let note = "/nix/var/deploy-guard/profile.%nix%var%nix%profiles%system";
+        assert!(host.read(note).contains("outside"));
+        host.write(note, host.read(note).replace("outside", "unread"));
+
+        let colleague = workspace.clone_as("colleague");
+        deploy(&colleague).exits(77).says(OUTSIDE).says(&fix);
+        deploy(&colleague).arg("--allow-drift").succeeds();
+    }
+}

@@ -103,9 +103,11 @@ async fn run_checks(context: &Context, hosts: &mut Hosts, targets: &mut Targets<
         return;
     }
     let evidence: Vec<_> = hosts.leases.among(&due).map(|host| Evidence::of(host, depth)).collect();
+    let whole =
+        hosts.each(None, &due, async |host, _| Evidence::completed(host, depth).await).await;
     let revisions = targets.revisions(hosts).await;
     let findings =
-        hosts.leases.during(checks::run(&evidence, depth, revisions, &context.selection)).await;
+        hosts.leases.during(checks::run(&whole, depth, revisions, &context.selection)).await;
     let mut evidence = evidence.into_iter();
     hosts.update(&due, |host, progress| {
         let own = findings.iter().filter(|finding| host.nodes().any(|node| *node == finding.node));

@@ -58,3 +58,20 @@ fn an_experiment_that_was_never_pushed_is_replaced() {
 
     assert_eq!(host.generation(), "base");
 }
+
+#[test]
+fn work_that_is_pushed_between_its_deploy_and_the_release_is_known_as_merged() {
+    let (host, origin) = origin();
+    origin.git("config receive.denyCurrentBranch updateInstead");
+    let (mine, theirs) = (origin.clone_as("mine"), origin.clone_as("theirs"));
+    for (name, is_pushed) in [("experiment", false), ("feature", true)] {
+        work(&theirs, &host, name);
+        theirs.guard("-s").succeeds();
+        if is_pushed {
+            theirs.git("push origin HEAD:main");
+        }
+        theirs.guard("release").succeeds();
+
+        assert_eq!(is_refused(&forecast(&mine, "")), is_pushed);
+    }
+}

@@ -62,6 +62,11 @@ fn a_profile_that_its_own_activation_moves_is_rolled_back_all_the_same() {
         mine.guard("rollback .").succeeds().says("'web' rolled back");
 
         assert_eq!([host.read("/tmp/home"), host.generation_of(&path)], ["old"; 2]);
+        // An activation that ends where it began is told from one that never ran.
+        for (sudo, exit) in [("sudo -u", 0), ("true", 3)].into_iter().filter(|_| !is_guarded) {
+            deploy(&mine, &host, "old", &format!(r#"{profiles} home-manager.sudo = "{sudo}";"#));
+            mine.guard("-s").exits(exit);
+        }
     }
 }
 
