@@ -1,4 +1,14 @@
-# What a rollback needs to know of the store. Sent only for a rollback, and changes nothing.
+# What a rollback needs to know of the store. Nothing here changes it.
+
+# Sets `result`. A query is the name of one of these functions, and then its arguments.
+answer_query() {
+  local word path words=()
+  for word in "${ask_query[@]}"; do to_path "$word" && words+=("$path"); done
+  case ${words[0]} in
+    list_history | describe_closures | list_programs) "${words[@]}" </dev/null ;;
+  esac
+  cd / || return
+}
 
 # list_history LEASE_ID PROFILE...: the lease's origin, and each profile's generations.
 list_history() {
@@ -87,11 +97,12 @@ list_programs() {
 
 # Adds to `list`. A service with a script of its own has its programs in that.
 list_service_programs() {
-  local line unit program is_started pattern='/nix/store/[^/ "]*/bin/[A-Za-z0-9._-]*'
+  local line unit program is_started count=0 pattern='/nix/store/[^/ "]*/bin/[A-Za-z0-9._-]*'
   cd "$1/etc/systemd/system" 2>/dev/null || return 0
   while read -r line; do
     unit=${line%%.service*} is_started=false
     [[ $line =~ $pattern ]] || continue
+    show_progress
     if is_started "$unit"; then is_started=true; fi
     program=${BASH_REMATCH[0]}
     if [[ $program == *-unit-script-* ]]; then program=$(grep -o "$pattern" "$program"); fi

@@ -25,5 +25,6 @@
     include_str!("contents.sh"),
     include_str!("boot_loader.sh"),
     include_str!("shared.sh"),
+    include_str!("closures.sh"),
     include_str!("serve.sh"),
 ]

@@ -26,7 +26,7 @@ read_request() {
   ask_facts='' ask_identify='' ask_check_room='' ask_if_held=''
   ask_now='' ask_keep='' ask_passes_freeze='' ask_length=''
   ask_closures='' ask_bypasses=''
-  ask_units='' ask_unit_names=() ask_inspected=()
+  ask_units='' ask_unit_names=() ask_inspected=() ask_query=() ask_skips_packages=''
   ask_place='' ask_to='' ask_to_workspace='' ask_to_reason=''
   ask_cancels=() ask_profiles=() ask_entries=() ask_notes=() ask_origins=()
   while IFS= read -r line; do
@@ -38,6 +38,7 @@ read_request() {
       '#profile') ask_profiles+=("${line#*=}") ;;
       '#unit') ask_unit_names+=("${line#*=}") ;;
       '#inspect') ask_inspected+=("${line#*=}") ;;
+      '#query') ask_query+=("${line#*=}") ;;
       '#entry') ask_entries+=("${line#*=}") ;;
       '#origin') ask_origins+=("${line#*=}") ;;
       '#note') ask_notes+=("${line#*=}") ;;
@@ -51,7 +52,7 @@ read_request() {
 answer() {
   local action=$ask_op may_tidy=1 outcome='' cannot_lock='' facts=null machine=''
   local journal_error='' note_error='' is_journal_ready='' recent_entries='' written=() unwritten=()
-  local seen=() inspection='' keep_error='' flush=''
+  local seen=() result=null inspection='' keep_error='' flush=''
   refuse_links
   is_cancelled && return
   cancel_requests
@@ -72,6 +73,7 @@ answer() {
   keep_origin
   [[ -z $ask_identify ]] || identify_machine
   [[ -z $ask_check_room || -n $cannot_lock ]] || check_room
+  ((${#ask_query[@]} == 0)) || answer_query
   write_records
   [[ $ask_op != read_journal ]] || print_journal "${ask_lines:-all}"
   finish_inspecting
@@ -99,7 +101,7 @@ print_reply() {
   [[ -n $outcome ]] || reply+=null
   reply+=',"lease":'$json',"found":'$found',"queue":['"${queue[*]}"'],"machine":"'$machine'"'
   reply+=',"cannot_lock":"'$cannot_lock'","journal_error":"'$journal_error'","facts":'$facts
-  reply+=',"boot":"'$boot'","places":['"${places[*]}"'],"now_ms":'$now
+  reply+=',"result":'$result',"boot":"'$boot'","places":['"${places[*]}"'],"now_ms":'$now
   freeze_to_json
   reply+=',"freeze":'$json',"found_freeze":'$found_freeze',"keep_error":"'$keep_error'"'
   reply+=',"is_barred":'$is_barred',"note_error":"'$note_error'"'

@@ -20,17 +20,25 @@ pub use dry_activation::DryActivation;
 pub use listing::{Contents, DataState};
 pub use summary::{compare_all, sum_up};
 
-use crate::helper::Op;
+use crate::helper::{Op, Request};
 use crate::lease::Host;
 
 /// What one host has said of its closures. Each is asked about once.
 #[derive(Default)]
-pub struct Inspected(HashMap<String, Result<Rc<Contents>, String>>);
+pub struct Inspected {
+    known: HashMap<String, Result<Rc<Contents>, String>>,
+    skips_packages: bool,
+}
 
 impl Inspected {
+    /// Spares the host its slowest part.
+    pub fn without_packages() -> Self {
+        Self { skips_packages: true, ..Self::default() }
+    }
+
     /// Has the host's next request ask about `paths`, which saves [`Self::read`] its own.
     pub fn ask_with_next_request(&self, host: &mut Host, paths: &[&str]) {
-        let unknown = paths.iter().filter(|path| !self.0.contains_key(**path));
+        let unknown = paths.iter().filter(|path| !self.known.contains_key(**path));
         host.inspection.wanted = unknown.map(|path| (*path).to_owned()).collect();
         host.inspection.wanted.sort();
         host.inspection.wanted.dedup();
@@ -44,13 +52,14 @@ impl Inspected {
         if asked.is_empty() {
             return;
         }
-        let failure = host.ask(host.request(Op::READ)).await.err();
+        let request = Request { skips_packages: self.skips_packages, ..host.request(Op::READ) };
+        let failure = host.ask(request).await.err();
         host.inspection.wanted.clear();
         self.take_listing(host);
         for path in asked {
             let missing = || format!("the host did not describe {path}");
             let why = failure.as_ref().map_or_else(missing, ToString::to_string);
-            self.0.entry(path).or_insert(Err(why));
+            self.known.entry(path).or_insert(Err(why));
         }
     }
 
@@ -63,17 +72,19 @@ impl Inspected {
         new: &str,
     ) -> Result<Comparison, String> {
         self.read(host, &Vec::from_iter(old.into_iter().chain([new]))).await;
-        let old = old.map_or_else(|| Ok(Rc::new(Contents::nothing())), |old| self.0[old].clone());
-        Ok(Comparison { old: old?, new: self.0[new].clone()? })
+        let old =
+            old.map_or_else(|| Ok(Rc::new(Contents::nothing())), |old| self.known[old].clone());
+        Ok(Comparison { old: old?, new: self.known[new].clone()? })
     }
 
     /// Lets the paths that could not be read be asked about again.
     pub fn forget_failures(&mut self) {
-        self.0.retain(|_, contents| contents.is_ok());
+        self.known.retain(|_, contents| contents.is_ok());
     }
 
     fn take_listing(&mut self, host: &mut Host) {
         let closures = listing::parse(&std::mem::take(&mut host.inspection.listing));
-        self.0.extend(closures.into_iter().map(|(path, contents)| (path, Ok(Rc::new(contents)))));
+        self.known
+            .extend(closures.into_iter().map(|(path, contents)| (path, Ok(Rc::new(contents)))));
     }
 }

@@ -20,6 +20,7 @@ const OPTIONAL: &[(&str, IsNeeded)] = &[
     ("check_room", |it| it.check_room),
     ("report_units", |it| it.units),
     ("report_closures", |it| !it.inspect.is_empty()),
+    ("answer_query", |it| !it.query.is_empty()),
     ("write_note", |it| !it.records.notes.is_empty()),
     ("write_pass", |it| it.announcement.closures.is_some()),
     ("print_journal", |it| matches!(it.op, Op::ReadJournal { .. })),

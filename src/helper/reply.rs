@@ -48,6 +48,8 @@ pub struct Reply {
     pub facts: Option<Facts>,
     /// What remote/contents.sh has printed, if asked for.
     pub inspection: Option<String>,
+    /// The answer to the request's query.
+    pub result: Value,
     /// The journal entries made, whether or not the host could keep them.
     pub written: Vec<Value>,
     /// The journal's lines, if asked for, among whatever else the login printed.

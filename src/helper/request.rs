@@ -179,6 +179,10 @@ pub struct Request {
     pub unit_names: Vec<String>,
     /// Also describe these closures.
     pub inspect: Vec<String>,
+    /// Without their packages, which Nix takes its time to list.
+    pub skips_packages: bool,
+    /// Also answer this, as `answer_query` in remote/closures.sh does.
+    pub query: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,14 +2,17 @@
 
 use std::time::{Duration, Instant};
 
+use serde::de::DeserializeOwned;
+
 use super::host::{Hold, Host, trouble_with};
 use super::local_journal::is_forbidden;
 use super::{Liveness, records};
+use crate::fleet::Destination;
 use crate::helper::{Answer, Caller, Op, Records, Reply, Request};
 use crate::journal::{self, Event};
 use crate::model::{Force, LeaseId, Outcome, Owner, Ttl};
 use crate::notice::Notice;
-use crate::ssh::Cause;
+use crate::ssh::{Cause, Unreachable};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
@@ -37,6 +40,8 @@ impl Host {
             units: false,
             unit_names: Vec::new(),
             inspect: Vec::new(),
+            skips_packages: false,
+            query: Vec::new(),
         }
     }
 
@@ -54,6 +59,20 @@ impl Host {
         let answer = self.ask_without_folding(request).await;
         self.fold(&op, &answer);
         answer
+    }
+
+    /// Asks the login at `login`, whose account may see what the others' cannot.
+    pub async fn query<T: DeserializeOwned>(
+        &mut self,
+        login: &Destination,
+        words: &[&str],
+    ) -> Result<T, Unreachable> {
+        let query = words.iter().map(|word| (*word).to_owned()).collect();
+        let request = Request { query, ..self.request(Op::READ) };
+        let index = self.logins.iter().position(|it| it.destination() == login);
+        let reply = self.send_through(index.unwrap_or(self.preferred), &request).await?;
+        let garbled = |why| Cause::NoReply.because(format!("garbled: {why}"));
+        serde_json::from_value(reply.result).map_err(garbled)
     }
 
     /// Refreshes [`Host::facts`], and changes nothing.

@@ -8,7 +8,6 @@ use super::store::{Program, Programs};
 use crate::change::{Comparison, Contents, Inspected};
 use crate::checks::label::Label;
 use crate::lease::Host;
-use crate::task;
 
 /// Something that would go back too far.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,9 +35,14 @@ pub struct Crossing {
 /// What `host` would cross if the closure `to` took the place of `from`, which is in effect. Either
 /// may be a system, deploy-rs's wrapper around one, or any other profile's closure.
 pub async fn crossing(host: &mut Host, from: &str, to: &str) -> Result<Crossing, String> {
-    let comparison = Inspected::default().compare(host, Some(from), to).await?;
+    let mut comparison = Inspected::without_packages().compare(host, Some(from), to).await?;
+    let programs = programs_of(host, &comparison).await?;
+    // Only the packages tell whether such a process comes from the closure.
+    if programs.processes.iter().any(|it| Server::of(&it.package, &it.name).is_some()) {
+        comparison = Inspected::default().compare(host, Some(from), to).await?;
+    }
     let mut downgrades = Vec::from_iter(older_release(&comparison));
-    downgrades.extend(databases(host, &comparison).await?);
+    downgrades.extend(older_databases(&comparison, &programs));
     Ok(Crossing { downgrades, inhibitors: comparison.crossed_inhibitors() })
 }
 
@@ -50,9 +54,12 @@ pub(super) async fn databases(
     if !may_change_database(comparison) {
         return Ok(Vec::new());
     }
-    let script = Programs::script(&comparison.old.system, &comparison.new.system);
-    let programs = task::run_script(host, &host.destination().clone(), &script).await;
-    Ok(older_databases(comparison, &programs.map_err(|why| why.to_string())?))
+    Ok(older_databases(comparison, &programs_of(host, comparison).await?))
+}
+
+async fn programs_of(host: &mut Host, comparison: &Comparison) -> Result<Programs, String> {
+    let programs = Programs::read(host, &comparison.old.system, &comparison.new.system).await;
+    programs.map_err(|why| why.to_string())
 }
 
 fn older_release(Comparison { old, new }: &Comparison) -> Option<Downgrade> {

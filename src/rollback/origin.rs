@@ -5,7 +5,6 @@ use super::store::StoredHistory;
 use crate::journal::Snapshot;
 use crate::lease::Host;
 use crate::model::{Lease, Phase};
-use crate::task;
 
 /// Among the stored origins, and not empty, while the new holder's commands have changed nothing.
 const UNUSED: &str = "/unused";
@@ -34,8 +33,7 @@ impl Inherited {
     /// `None` if the new holder has changed the host already, or got the lease as `failed`.
     pub async fn read(host: &mut Host) -> Option<Self> {
         let (lease, login) = (found(host)?.clone(), host.destination().clone());
-        let script = StoredHistory::script(lease.id.as_str(), &[], None);
-        let stored = task::run_script::<StoredHistory>(host, &login, &script).await;
+        let stored = StoredHistory::read(host, &login, lease.id.as_str(), &[]).await;
         let origin = stored.unwrap_or_default().origin;
         let is_marked = origin.get(UNUSED).is_some_and(|it| !it.is_empty());
         (is_marked || lease.phase == Phase::Reserved).then_some(Self(origin))

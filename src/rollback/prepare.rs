@@ -213,9 +213,7 @@ async fn read_stored(
     // Each login is asked about its own profiles, which no other account may be able to see.
     for same in selected.chunk_by(|one, next| one.node.destination == next.node.destination) {
         let paths: Vec<&str> = same.iter().map(|profile| &*profile.path).collect();
-        let script = StoredHistory::script(id, &paths, same[0].node.sudo.as_deref());
-        let more =
-            task::run_script::<StoredHistory>(host, &same[0].node.destination, &script).await;
+        let more = StoredHistory::read(host, &same[0].node.destination, id, &paths).await;
         let more = more.map_err(unreachable)?;
         stored.origin.extend(more.origin);
         stored.profiles.extend(more.profiles);
@@ -268,8 +266,7 @@ async fn make_plan(
     let mut paths: Vec<&str> = wanted.filter_map(|path| Some(&**targets.get(path)?)).collect();
     paths.push(facts.target(RUNNING_SYSTEM));
     paths.retain(|path| path.starts_with('/'));
-    let (login, script) = (host.destination().clone(), Closures::script(&paths));
-    let closures = task::run_script(host, &login, &script).await.map_err(unreachable)?;
+    let closures = Closures::read(host, &paths).await.map_err(unreachable)?;
 
     let mut plan = Plan::new(&selected, targets, (&facts, &closures), options);
     find_limits(host, &mut plan).await;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Targets;
-use crate::helper::OneOff;
-
-const FILE: &str = include_str!("../../remote/closures.sh");
+use crate::fleet::Destination;
+use crate::lease::Host;
+use crate::ssh::Unreachable;
 
 #[derive(Default, Deserialize)]
 pub struct StoredHistory {
@@ -60,22 +60,26 @@ pub struct Program {
 }
 
 impl Programs {
-    pub fn script(old: &str, new: &str) -> OneOff {
-        OneOff::new(&[FILE], &["list_programs", old, new], None)
+    pub async fn read(host: &mut Host, old: &str, new: &str) -> Result<Self, Unreachable> {
+        host.query(&host.destination().clone(), &["list_programs", old, new]).await
     }
 }
 
 impl StoredHistory {
     /// `lease` is empty where there is none of the caller's.
-    pub fn script(lease: &str, profiles: &[&str], sudo: Option<&str>) -> OneOff {
-        OneOff::new(&[FILE], &[&["list_history", lease], profiles].concat(), sudo)
+    pub async fn read(
+        host: &mut Host,
+        login: &Destination,
+        lease: &str,
+        profiles: &[&str],
+    ) -> Result<Self, Unreachable> {
+        host.query(login, &[&["list_history", lease], profiles].concat()).await
     }
 }
 
 impl Closures {
-    pub fn script(paths: &[&str]) -> OneOff {
-        let files = [include_str!("../../remote/facts.sh"), FILE];
-        OneOff::new(&files, &[&["describe_closures"], paths].concat(), None)
+    pub async fn read(host: &mut Host, paths: &[&str]) -> Result<Self, Unreachable> {
+        host.query(&host.destination().clone(), &[&["describe_closures"], paths].concat()).await
     }
 }
 
