@@ -38,7 +38,8 @@ fn a_run_keeps_its_lease_and_origin_through_a_reboot_that_it_gave_up_on() {
 
     mine.guard("renew").succeeds();
     assert!(is_kept_by_a_lease(&host, &old));
-    mine.guard("rollback .").succeeds();
+    mine.guard("rollback .").exits(77).says("changed outside the guard");
+    mine.guard("rollback . --allow-drift").succeeds();
     assert_eq!(generations(&host), ["old"; 3]);
     mine.guard("release").succeeds();
     assert!(!is_kept_by_a_lease(&host, &old));
