@@ -38,6 +38,19 @@ pub enum CommitLoss {
     Unknown(Gap),
 }
 
+/// What a source lacks of a host's work, whether or not that is merged.
+pub(super) enum Lacked {
+    Nothing,
+    /// `source` and `host` are the full ids of the commits that were compared.
+    Commits {
+        commits: Vec<Commit>,
+        source: String,
+        host: String,
+        source_is_ancestor: bool,
+    },
+    Unknown(Gap),
+}
+
 /// What the repository lacks for a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
@@ -78,10 +91,20 @@ impl History {
         source: &Revision,
         host: &Revision,
     ) -> Result<CommitLoss> {
+        match self.lacked(source, host).await? {
+            Lacked::Nothing => Ok(CommitLoss::Nothing),
+            Lacked::Unknown(gap) => Ok(CommitLoss::Unknown(gap)),
+            Lacked::Commits { commits, source, host, source_is_ancestor } => {
+                self.classify(commits, &source, &host, source_is_ancestor).await
+            }
+        }
+    }
+
+    pub(super) async fn lacked(&self, source: &Revision, host: &Revision) -> Result<Lacked> {
         let git = &self.git;
         // The usual deploy needs this one call. If it fails, the calls below say why.
         if git.is_ancestor(&host.commit, &source.commit).await.unwrap_or(false) {
-            return Ok(CommitLoss::Nothing);
+            return Ok(Lacked::Nothing);
         }
         let Some(ours) = git.commit(&source.commit).await? else {
             return self.unknown(Gap::SourceCommit).await;
@@ -91,14 +114,14 @@ impl History {
         };
         let base = git.find(&["merge-base", &ours, &theirs]).await?;
         if base.as_ref() == Some(&theirs) || self.have_same_files(&ours, &theirs).await? {
-            return Ok(CommitLoss::Nothing);
+            return Ok(Lacked::Nothing);
         }
         let source_is_ancestor = base.as_ref() == Some(&ours);
         if !source_is_ancestor && self.is_cut_off(&ours, &theirs).await? {
-            return Ok(CommitLoss::Unknown(Gap::Shallow));
+            return Ok(Lacked::Unknown(Gap::Shallow));
         }
         // With no commit in common, the host was deployed from another repository.
-        let Some(base) = base else { return Ok(CommitLoss::Nothing) };
+        let Some(base) = base else { return Ok(Lacked::Nothing) };
 
         let comparison = Comparison::read(git, &base, &ours, &theirs).await?;
         let uncommitted = match &source.edits {
@@ -108,9 +131,9 @@ impl History {
         };
         let commits = comparison.lost(&uncommitted);
         if commits.is_empty() {
-            return Ok(CommitLoss::Nothing);
+            return Ok(Lacked::Nothing);
         }
-        self.classify(commits, &ours, &theirs, source_is_ancestor).await
+        Ok(Lacked::Commits { commits, source: ours, host: theirs, source_is_ancestor })
     }
 
     /// The host's commit. If that was never fetched, one of `source` or the trunk with the same
@@ -229,12 +252,12 @@ impl History {
 
     /// A plain fetch does not bring the older commits of a shallow clone, nor the other branches of
     /// one that was cloned with `--single-branch`.
-    async fn unknown(&self, gap: Gap) -> Result<CommitLoss> {
+    async fn unknown(&self, gap: Gap) -> Result<Lacked> {
         if self.git.is_shallow().await? {
-            return Ok(CommitLoss::Unknown(Gap::Shallow));
+            return Ok(Lacked::Unknown(Gap::Shallow));
         }
         let fetched = self.git.find(&["config", "--get-all", "remote.origin.fetch"]).await?;
         let is_single = fetched.is_some_and(|branches| !branches.contains('*'));
-        Ok(CommitLoss::Unknown(if is_single { Gap::SingleBranch } else { gap }))
+        Ok(Lacked::Unknown(if is_single { Gap::SingleBranch } else { gap }))
     }
 }

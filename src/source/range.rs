@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Commit, CommitLoss, History, Revision};
+use super::history::Lacked;
+use super::{Commit, History, Revision};
 
 /// Newest first.
 #[derive(Clone, Default)]
@@ -32,12 +33,10 @@ impl Range {
         if !log.lines().any(|line| line.starts_with('<')) {
             return Ok(Some(Self { gained, lost: Vec::new() }));
         }
-        Ok(match history.loss_of_commits(source, host).await? {
-            CommitLoss::Nothing => Some(Self { gained, lost: Vec::new() }),
-            CommitLoss::Merged { commits: lost, .. }
-            | CommitLoss::Unmerged(lost)
-            | CommitLoss::NoTrunk { commits: lost, .. } => Some(Self { gained, lost }),
-            _ => None,
+        Ok(match history.lacked(source, host).await? {
+            Lacked::Nothing => Some(Self { gained, lost: Vec::new() }),
+            Lacked::Commits { commits: lost, .. } => Some(Self { gained, lost }),
+            Lacked::Unknown(_) => None,
         })
     }
 }

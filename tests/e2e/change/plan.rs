@@ -115,6 +115,27 @@ fn commits_that_come_and_go_are_planned_told_and_journalled() {
 }
 
 #[test]
+fn unmerged_commits_are_lost_beside_merged_ones() {
+    let scene = Scene::running("");
+    let workspace = scene.offer("");
+    let start = workspace.commit("Start");
+    let merged = workspace.write("lock", "2").commit("Bump nixpkgs");
+    workspace.git("switch --create experiment");
+    let tried = scene.offer(OLD).commit("Try bind");
+    workspace.guard("-s").succeeds();
+    workspace.git(format!("switch --create stale {start}"));
+
+    let plan = workspace.guard("plan -s --allow-downgrade").succeeds().stdout;
+
+    let lost = format!(
+        "2 commits lost
+  commits   - {tried:.7} Try bind
+            - {merged:.7} Bump nixpkgs\n"
+    );
+    assert!(plan.contains(&lost), "{plan}");
+}
+
+#[test]
 fn a_long_list_is_cut_only_on_a_terminal() {
     let scene = Scene::running("");
     let workspace = scene.offer(r#"packages = builtins.genList (n: "lib${toString n}-1") 200;"#);
