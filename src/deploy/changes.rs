@@ -116,10 +116,17 @@ pub async fn plan(hosts: &mut Hosts, targets: &mut Targets<'_>) {
             }
             _ => None,
         };
-        changes.revisions = all.first().and_then(|(it, _)| revisions(it, targets));
+        changes.revisions =
+            leading(all.iter().map(|(it, _)| *it)).and_then(|it| revisions(it, targets));
         changes.planned = Some(Changes { commits: changes.commits.clone(), ..planned });
     });
     plan.await;
+}
+
+/// The profile whose history stands for the host's. One with a known revision comes first, then one
+/// that changes, and then the system.
+fn leading<'a>(all: impl Iterator<Item = &'a Replacement>) -> Option<&'a Replacement> {
+    all.min_by_key(|it| (it.old_revision.is_none(), it.is_in_place, !it.is_system))
 }
 
 fn revisions(replacement: &Replacement, targets: &Targets) -> Option<String> {
@@ -128,19 +135,22 @@ fn revisions(replacement: &Replacement, targets: &Targets) -> Option<String> {
     Some(format!("{old} -> {}", short(targets.revision_of(&replacement.node)?)))
 }
 
-/// Reads those of each untouched host's system, or else of its first profile that has a revision.
+/// Reads the commits that each untouched host's [`leading`] profile gains and loses.
 pub async fn read_commits(hosts: &mut Hosts, targets: &mut Targets<'_>) {
     let mut cache = CommitCache::default();
     targets.revisions(hosts).await;
     for one in hosts.pick(|_, it| !it.is_touched() && it.changes.commits.is_none()).one_by_one() {
-        // The new closures do not matter here, and may be unknown.
-        let profiles = hosts.leases.among(&one).filter_map(|host| {
-            Some(replacements(host, host.facts.as_ref()?, |_, _| Some(String::new())))
+        let profiles = hosts.among(&one).filter_map(|(host, progress)| {
+            // A profile whose new closure is unknown counts as changing.
+            let new = |profile: &Profile, _: &str| {
+                Some(closure_of(profile, progress).unwrap_or_default().to_owned())
+            };
+            Some(replacements(host, host.facts.as_ref()?, new))
         });
-        let known = profiles.flatten().filter(|it| it.old_revision.is_some());
-        let Some(profile) = known.min_by_key(|it| !it.is_system) else { continue };
+        let profiles: Vec<_> = profiles.flatten().collect();
+        let Some(profile) = leading(profiles.iter()) else { continue };
         let Some(new) = targets.revision_of(&profile.node) else { continue };
-        let commits = hosts.leases.during(cache.read(&profile, new)).await;
+        let commits = hosts.leases.during(cache.read(profile, new)).await;
         hosts.update(&one, |_, progress| progress.changes.commits.clone_from(&commits));
     }
 }

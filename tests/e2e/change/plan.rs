@@ -136,6 +136,34 @@ fn unmerged_commits_are_lost_beside_merged_ones() {
 }
 
 #[test]
+fn the_revisions_and_the_commits_of_a_plan_are_those_of_one_profile_that_changes() {
+    let scene = Scene::running("");
+    let commit = |generation: &str| {
+        let profiles = format!(
+            r#"profiles = {{
+              app.path = app {{ generation = "{generation}"; }};
+              system.path = system {{ generation = "{generation}"; }};
+            }};"#
+        );
+        scene.offer_with("", &profiles).commit(generation)
+    };
+    let deploy = |target: &str| scene.workspace.guard(format!("-s {target}")).succeeds();
+    let assert_headline = |expected: String| {
+        let plan = scene.workspace.guard("plan -s").succeeds().stdout;
+        assert_eq!(plan.lines().next(), Some(&*expected), "{plan}");
+    };
+    let first = commit("first");
+    deploy(".#web");
+    let second = commit("second");
+    deploy(".#web.system");
+    let third = commit("third");
+
+    assert_headline(format!("web   {second:.7} -> {third:.7}, 1 commit"));
+    deploy(".#web.system");
+    assert_headline(format!("web   {first:.7} -> {third:.7}, 2 commits"));
+}
+
+#[test]
 fn a_long_list_is_cut_only_on_a_terminal() {
     let scene = Scene::running("");
     let workspace = scene.offer(r#"packages = builtins.genList (n: "lib${toString n}-1") 200;"#);
