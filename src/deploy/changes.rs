@@ -88,7 +88,7 @@ pub async fn evaluate_closures(hosts: &mut Hosts) {
     let nodes: Vec<Node> = hosts.leases.nodes().cloned().collect();
     let wanted: Vec<_> = nodes.iter().flat_map(Node::with_profiles).collect();
     let paths = hosts.leases.during(ProfileDetails::read(&wanted, Detail::Path)).await;
-    hosts.update(&hosts.pick(|_, _| true), |host, progress| {
+    hosts.update(&hosts.all(), |host, progress| {
         let closures = host.nodes().flat_map(Node::with_profiles).filter_map(|(node, profile)| {
             Some((profile.location.clone(), paths.of(node, profile).ok()?.to_owned()))
         });

@@ -2,8 +2,10 @@
 
 use super::admit::Decision;
 use super::hosts::Hosts;
+use super::messages;
 use super::progress::Outcome;
 use super::{Job, passes};
+use crate::context::Context;
 use crate::exit::{Ending, Exit, Stop};
 
 /// Why the guard ends a call before its time.
@@ -30,6 +32,12 @@ pub struct End {
 }
 
 impl Halt {
+    /// Also tells why.
+    pub fn deny(context: &Context, hosts: &Hosts, denial: Decision) -> Self {
+        messages::denied(context, hosts, denial);
+        Self::Denied(denial)
+    }
+
     fn exit(&self) -> Exit {
         match self {
             Self::Denied(decision) => decision.exit(),

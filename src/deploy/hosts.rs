@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::fleet::Unresolved;
 use crate::health::Reading;
 use crate::helper::Intent;
-use crate::lease::{Also, Hold, Host, HostId, HostSet, Leases, Survey};
+use crate::lease::{Also, Host, HostId, HostSet, Leases, Survey};
 
 pub struct Hosts {
     pub leases: Leases,
@@ -54,6 +54,10 @@ impl Hosts {
 
     pub fn among<'a>(&'a self, set: &'a HostSet) -> impl Iterator<Item = (&'a Host, &'a Progress)> {
         self.iter().filter(|(host, _)| set.contains(host))
+    }
+
+    pub fn all(&self) -> HostSet {
+        self.leases.pick(|_| true)
     }
 
     pub fn pick(&self, which: impl Fn(&Host, &Progress) -> bool) -> HostSet {
@@ -145,7 +149,7 @@ impl Hosts {
 
     /// For a child that did not show which hosts it changed.
     pub fn assume_everywhere(&mut self, outcome: Outcome) {
-        self.begin_step(&self.pick(|_, _| true), Step::Activation, None);
+        self.begin_step(&self.all(), Step::Activation, None);
         self.end_steps(outcome);
     }
 
@@ -153,9 +157,7 @@ impl Hosts {
     /// frozen. What this call has changed itself is no news.
     pub async fn refresh(&mut self, turn: &HostSet) {
         let unleased = self.narrow(turn, |host, progress| {
-            host.was_reached
-                && !progress.is_touched()
-                && !matches!(host.hold, Hold::Held(_) | Hold::Gone(_))
+            host.was_reached && !progress.is_touched() && !host.hold.is_taken()
         });
         let confirm = async |host: &mut Host, progress: &mut Progress| {
             let also =

@@ -185,7 +185,7 @@ impl Deploy<'_> {
     /// Runs deploy-rs or the user's command. One that may pass no checkpoint gets all hosts at once.
     async fn run_once(&mut self, checkpoints: Option<Checkpoints>) -> End {
         if !self.job.is_watched() {
-            let all = self.hosts.pick(|_, _| true);
+            let all = self.hosts.all();
             passes::set(&mut self.hosts, &all, Pass::Anything);
             if let Err(halt) = self.open_for_change(&all).await {
                 return End::before_start(halt, &mut self.hosts);
@@ -199,7 +199,7 @@ impl Deploy<'_> {
         if let Some(outcome) = end.unseen_outcome(self.job, self.calls.have_begun()) {
             self.hosts.assume_everywhere(outcome);
             end.unseen = Some(outcome);
-            let all = self.hosts.pick(|_, _| true);
+            let all = self.hosts.all();
             if self.job.is_watched() && !all.is_empty() {
                 messages::unseen_activations(&self.hosts);
                 self.batch = self.job.is_rolling().then_some(all);
@@ -423,7 +423,7 @@ impl Deploy<'_> {
     /// that reboot go one at a time, up to the first that fails.
     async fn conclude(&mut self, end: End) -> End {
         let (context, job) = (self.context, self.job);
-        let all = self.hosts.pick(|_, _| true);
+        let all = self.hosts.all();
         if !self.record_result(&all, &end).await {
             moves::undo_failed_activations(context, job, &mut self.hosts, &end).await;
             return end;
@@ -485,7 +485,7 @@ impl Deploy<'_> {
             let going_back = rolling::take_back(context, job, &mut self.hosts, &self.targets);
             exit = Exit::worst([exit, going_back.await]);
         }
-        let all = self.hosts.pick(|_, _| true);
+        let all = self.hosts.all();
         close::stop_heartbeats(&mut self.hosts, &all).await;
         close::release_passed(&mut self.hosts, &all).await;
         end.outweighed_by(exit)

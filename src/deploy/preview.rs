@@ -25,10 +25,10 @@ pub async fn prepare(
 ) -> Result<(), Halt> {
     if let Err(why) = targets.settle(hosts) {
         why.tell();
-        return Err(deny(context, hosts, why.decision()));
+        return Err(Halt::deny(context, hosts, why.decision()));
     }
     if hosts.unresolved.iter().any(|target| target.is_absent) {
-        return Err(deny(context, hosts, Decision::NoSuchTarget));
+        return Err(Halt::deny(context, hosts, Decision::NoSuchTarget));
     }
     messages::starting(context, targets.job, hosts);
     match build_and_copy(context, hosts, targets, checkpoints).await? {
@@ -114,7 +114,7 @@ pub async fn ask(
 ) -> Result<(), Halt> {
     context.unless_stopped(changes::foresee(targets.job, hosts)).await?;
     if !hosts.refusals(context).is_empty() {
-        return Err(deny(context, hosts, Decision::Refuse));
+        return Err(Halt::deny(context, hosts, Decision::Refuse));
     }
     context.unless_stopped(changes::plan(hosts, targets)).await?;
     tell_passed(&hosts.findings());
@@ -126,12 +126,7 @@ pub async fn ask(
         ui::say("not deployed, as you chose");
         return Err(Halt::Denied(Decision::Refuse));
     }
-    Ok(context.unless_stopped(hosts.refresh(&hosts.pick(|_, _| true))).await?)
-}
-
-fn deny(context: &Context, hosts: &Hosts, denial: Decision) -> Halt {
-    messages::denied(context, hosts, denial);
-    Halt::Denied(denial)
+    Ok(context.unless_stopped(hosts.refresh(&hosts.all())).await?)
 }
 
 /// The host's name and its plan. `outcome` is that of asking for its lease.

@@ -8,7 +8,7 @@ use crate::lease::HostSet;
 /// `--reboot` is for every host, however late it is found.
 pub fn want_as_asked(context: &Context, job: &Job, hosts: &mut Hosts) {
     if context.settings.reboot && !job.decides_reboots() {
-        hosts.update(&hosts.pick(|_, _| true), |_, progress| progress.reboot.is_wanted = true);
+        hosts.update(&hosts.all(), |_, progress| progress.reboot.is_wanted = true);
     }
 }
 

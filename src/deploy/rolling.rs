@@ -8,7 +8,7 @@ use super::end::Halt;
 use super::hosts::Hosts;
 use super::progress::{Progress, Verdict};
 use super::targets::{NoTargets, Targets, is_for, texts, unaided_texts};
-use super::{Job, close, messages};
+use super::{Job, close};
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::fleet::{ExplicitTarget, Node};
@@ -42,8 +42,7 @@ pub fn separate_batches(
     let obstacle = (!hosts.unresolved.is_empty()).then_some(NoTargets::CannotRoll);
     if let Some(why) = obstacle.or(unaided_texts(&targets.explicit).err()) {
         why.tell();
-        messages::denied(context, hosts, Decision::NoTargets);
-        return Err(Halt::Denied(Decision::NoTargets));
+        return Err(Halt::deny(context, hosts, Decision::NoTargets));
     }
     if !targets.explicit.is_empty() {
         say("this deploy-rs cannot be held between hosts, so it runs once with --dry-activate to \

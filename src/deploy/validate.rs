@@ -1,10 +1,10 @@
 //! Whether what was activated is good: reboot if asked to, check health, and run `--release-if`.
 
+use super::Job;
 use super::admit::Decision;
 use super::end::{End, Halt};
 use super::hosts::Hosts;
 use super::progress::{Boot, Progress};
-use super::{Job, messages};
 use crate::context::Context;
 use crate::exit::{Exit, Stop};
 use crate::fleet::Node;
@@ -92,8 +92,7 @@ pub async fn refuse_unreadable(
         return Ok(());
     }
     hosts.other_refusals.extend(refusals.concat());
-    messages::denied(context, hosts, Decision::Refuse);
-    Err(Halt::Denied(Decision::Refuse))
+    Err(Halt::deny(context, hosts, Decision::Refuse))
 }
 
 /// For the JSON of a call that checks no health: which of the units that were left unhealthy still are.

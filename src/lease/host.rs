@@ -93,6 +93,11 @@ pub enum Hold {
 }
 
 impl Hold {
+    /// Whether the call has the lease, or is going to take it again.
+    pub fn is_taken(&self) -> bool {
+        matches!(self, Self::Held(_) | Self::Gone(_))
+    }
+
     /// Whether the call wants the lease, and has not got it.
     pub fn is_pending(&self) -> bool {
         matches!(self, Self::Wanted | Self::Unguarded(_))

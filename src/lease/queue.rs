@@ -239,7 +239,7 @@ impl Leases {
         let behind = &RefCell::new(BTreeSet::new());
         let visit = async |(index, host): (usize, &mut Host)| {
             // A host that this call has begun to deploy stays its own.
-            if matches!(host.hold, Hold::Held(_) | Hold::Gone(_)) {
+            if host.hold.is_taken() {
                 return host.keep_alive().await;
             }
             // It is now queued for like any other, and must not be taken past the queue.

@@ -70,7 +70,7 @@ impl<'a> Admission<'a> {
         }
         messages::predicted(self.context, hosts, decision);
         if decision == Decision::GoAhead {
-            record::tell_of_hosts(self.job, hosts, &hosts.pick(|_, _| true)).await;
+            record::tell_of_hosts(self.job, hosts, &hosts.all()).await;
         }
         Ok(decision)
     }
@@ -84,7 +84,7 @@ impl<'a> Admission<'a> {
         moment: &Moment,
     ) -> Result<(), Halt> {
         let (context, job) = (self.context, self.job);
-        let is_held = |host: &Host| matches!(host.hold, Hold::Held(_) | Hold::Gone(_));
+        let is_held = |host: &Host| host.hold.is_taken();
         // `--force-lock` steals a host only in its turn: the build or another host may yet fail.
         let may_force = |host: &Host| {
             !job.takes_turns() || matches!(moment, Moment::Turn(turn) if turn.contains(host))
@@ -122,7 +122,7 @@ impl<'a> Admission<'a> {
                     hosts.leases.wait_for(tokio::time::sleep(pause)).await?;
                     self.look_again(hosts).await?;
                 }
-                denial => return Err(self.deny(hosts, denial)),
+                denial => return Err(Halt::deny(context, hosts, denial)),
             }
         }
         hosts.leases.leave_queue().await;
@@ -167,7 +167,7 @@ impl<'a> Admission<'a> {
         if hosts.refusals(self.context).is_empty() {
             Ok(())
         } else {
-            Err(self.deny(hosts, Decision::Refuse))
+            Err(Halt::deny(self.context, hosts, Decision::Refuse))
         }
     }
 
@@ -295,11 +295,6 @@ impl<'a> Admission<'a> {
             !self.bypassed.insert((host.id, lease, host.freeze().is_some()))
         };
         hosts.leases.hosts.iter().filter(is_known).collect()
-    }
-
-    fn deny(&self, hosts: &Hosts, denial: Decision) -> Halt {
-        messages::denied(self.context, hosts, denial);
-        Halt::Denied(denial)
     }
 }
 
