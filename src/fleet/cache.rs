@@ -3,7 +3,6 @@
 //! A stale address would lease the wrong host. So Nix itself says what the flake is, before every
 //! use, and both before and after an evaluation that is to be kept.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -12,6 +11,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::Flake;
+use super::store;
 use crate::child::output_of;
 use crate::state::{self, FORMAT_VERSION};
 
@@ -78,12 +78,7 @@ async fn fingerprint(flake: &Flake) -> Option<String> {
 
 /// An evaluation also puts files in the store, such as an ssh config, and they may have been collected.
 fn has_its_store_paths(result: &Value) -> bool {
-    let (text, store) = (result.to_string(), "/nix/store/");
-    text.match_indices(store).all(|(start, _)| {
-        let is_in_name = |c: char| c.is_ascii_alphanumeric() || "+-._?=".contains(c);
-        let name = text[start + store.len()..].split(|c| !is_in_name(c)).next();
-        Path::new(store).join(name.unwrap_or_default()).exists()
-    })
+    store::paths_in(&result.to_string()).all(|path| path.exists())
 }
 
 #[cfg(test)]

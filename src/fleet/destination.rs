@@ -1,12 +1,12 @@
 //! Where a host is reached.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-const STORE: &str = "/nix/store/";
+use super::store;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -61,11 +61,7 @@ impl Destination {
 
     fn store_paths(&self) -> impl Iterator<Item = PathBuf> {
         let options = if let Self::Ssh(login) = self { &login.options[..] } else { &[] };
-        let tails = options.iter().flat_map(|option| option.split(STORE).skip(1));
-        let ends = |c: char| !c.is_ascii_alphanumeric() && !"+-._?=".contains(c);
-        tails
-            .filter_map(move |tail| tail.split(ends).next())
-            .map(|name| Path::new(STORE).join(name))
+        options.iter().flat_map(|option| store::paths_in(option))
     }
 
     pub fn is_login_as(&self, user: &str) -> bool {

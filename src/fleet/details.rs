@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::flake::{Detail, Details, Flake};
 use super::target::Target;
 use super::{Node, Profile};
+use crate::group::group_values;
 
 pub struct ProfileDetails {
     detail: Detail,
@@ -25,19 +26,13 @@ impl ProfileDetails {
 
     /// Evaluates those of `wanted` that are not known yet.
     pub async fn extend(&mut self, wanted: &[(&Node, &Profile)]) {
-        let mut due: Vec<(&Rc<Flake>, Vec<Target>)> = Vec::new();
-        for (node, profile) in
-            wanted.iter().filter(|(node, profile)| self.of(node, profile).is_err())
-        {
-            let Some(flake) = &node.flake else { continue };
+        let unknown = wanted.iter().filter(|(node, profile)| self.of(node, profile).is_err());
+        let due = unknown.filter_map(|(node, profile)| {
             let target =
                 Target { node: Some(node.name.clone()), profile: Some(profile.name.clone()) };
-            match due.iter_mut().find(|(known, _)| *known == flake) {
-                Some((_, targets)) => targets.push(target),
-                None => due.push((flake, vec![target])),
-            }
-        }
-        for (flake, targets) in due {
+            Some((node.flake.as_ref()?, target))
+        });
+        for (flake, targets) in group_values(due) {
             let details = flake.read_profiles(&targets, self.detail).await;
             self.read.push((flake.clone(), details.map_err(|error| format!("{error:#}"))));
         }

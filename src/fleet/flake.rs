@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -170,13 +170,6 @@ impl Flake {
 /// The Nix function that reads of `deploy` what `request` asks for.
 pub(super) fn reader(request: &str) -> String {
     format!("({READ_DEPLOY}) (builtins.fromJSON {})", nix_string(request))
-}
-
-/// The store path that `path` is in, if it is in the Nix store. `path` has no symlinks.
-pub fn store_root(path: &Path) -> Option<&Path> {
-    let store = PathBuf::from(std::env::var_os("NIX_STORE_DIR").unwrap_or("/nix/store".into()));
-    let store = store.canonicalize().ok()?;
-    path.ancestors().find(|folder| folder.parent() == Some(&store))
 }
 
 /// Whether Nix is installed, but fails deploy-rs's test for flakes.

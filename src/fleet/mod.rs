@@ -12,6 +12,7 @@ mod names;
 mod request;
 mod selection;
 mod shared_evaluation;
+mod store;
 mod target;
 
 use std::path::PathBuf;
@@ -24,10 +25,11 @@ pub use destination::{Destination, Login};
 pub use details::ProfileDetails;
 pub use evaluated::{ADD_DERIVATIONS, Evaluations};
 pub use explicit::ExplicitTarget;
-pub use flake::{Detail, Flake, store_root};
+pub use flake::{Detail, Flake};
 pub use merge::{DEFAULT_SUDO, feeds_password};
 pub use selection::Selection;
 pub use shared_evaluation::{SharedEvaluations, Sharing};
+pub use store::store_root;
 pub use target::read_nix_string;
 
 use crate::model::{Policy, SYSTEM_PROFILE};

@@ -12,6 +12,7 @@ use super::merge::Deploy;
 use super::names::{Names, choices};
 use super::target::Target;
 use super::{Destination, Flake, Fleet, Node, Unresolved};
+use crate::group::group_values;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
@@ -48,9 +49,10 @@ impl Selection {
 
     /// The targets, with deploy-rs's default spelled out.
     pub fn flake_targets(&self) -> Vec<String> {
-        match self.targets.is_empty() && (self.names_nodes() || !self.names_hosts()) {
-            true => vec![".".to_owned()],
-            false => self.targets.clone(),
+        if self.targets.is_empty() && (self.names_nodes() || !self.names_hosts()) {
+            vec![".".to_owned()]
+        } else {
+            self.targets.clone()
         }
     }
 
@@ -69,9 +71,10 @@ impl Selection {
             }
         }
         let (ssh_user, ssh_opts) = (self.ssh_user.clone(), self.ssh_opts.clone());
-        let rest = match targets.is_empty() {
-            true => Self { ssh_user, ssh_opts, ..Self::default() },
-            false => self.clone(),
+        let rest = if targets.is_empty() {
+            Self { ssh_user, ssh_opts, ..Self::default() }
+        } else {
+            self.clone()
         };
         Self { targets, hosts, local, excluded: Vec::new(), ..rest }
     }
@@ -132,15 +135,10 @@ impl Selection {
     }
 
     pub(super) fn fragments_by_flake(&self) -> Vec<(Rc<Flake>, Vec<String>)> {
-        let mut flakes: Vec<(Rc<Flake>, Vec<String>)> = Vec::new();
-        for target in self.flake_targets() {
-            let (flake, fragment) = self.split(&target);
-            match flakes.iter_mut().find(|(known, _)| **known == flake) {
-                Some((_, fragments)) => fragments.push(fragment.to_owned()),
-                None => flakes.push((Rc::new(flake), vec![fragment.to_owned()])),
-            }
-        }
-        flakes
+        group_values(self.flake_targets().iter().map(|target| {
+            let (flake, fragment) = self.split(target);
+            (Rc::new(flake), fragment.to_owned())
+        }))
     }
 
     /// A wrong target does not keep the others from resolving, so their leases are still obeyed.
