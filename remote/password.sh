@@ -15,11 +15,11 @@ run_with_password() {
 
 # Passes the stderr of `command` on, and is its stdin until sudo is through.
 answer_sudo() {
-  local LC_ALL=C secret=$1 pid char line='' began is_sent='' turn='' silences=0 length=0
+  local LC_ALL=C secret=$1 pid char line='' began is_sent='' turn='' silences=0 unread=4096
   trap '' PIPE
   read -r pid
   rm -f "$fifo"
-  while ((silences < 30 && length++ < 16384)); do
+  while ((silences < 30 && unread-- > 0)); do
     began=$SECONDS
     if IFS= read -r -d '' -n 1 -t 1 char; then
       line+=$char
@@ -49,7 +49,8 @@ send_password() {
   ! has_activation_started || return
   wait_for_turn
   ! is_last_try 1 || stop_sudo 'one more wrong sudo password would lock the account'
-  is_sent=1
+  # A refusal comes within that many bytes.
+  is_sent=1 unread=512
   printf '%s\n' "$secret" 2>/dev/null || true
 }
 
@@ -145,13 +146,18 @@ find_need() {
   sudo_error=
   if try_sudo runs_shell "${@:2}"; then
     need=nothing
-  elif [[ $3 && $sudo_error != *required* && $sudo_error != *'was not asked'* ]]; then
+  elif [[ $3 ]] && ! wants_password; then
     need=other
   elif [[ $3 ]] && try_sudo list_free_commands sudo 'sudo -n' never '' && is_free "$activate_rs"; then
     need=password-for-confirmation
     if is_free "$(type -P rm)"; then need=password-for-helper; fi
   fi
   result='"'$need'"'
+}
+
+# Of a sudo that was told not to ask. sudo-rs 0.2.5 passes on whatever PAM made of that.
+wants_password() {
+  [[ $sudo_error == *required* || $sudo_error == *'was not asked'* || $sudo_error == *'sudo-rs: PAM error'* ]]
 }
 
 runs_shell() { sudo_error=$("$login_shell" -c "$1 $user bash -c :" 2>&1); }

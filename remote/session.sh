@@ -28,7 +28,9 @@ use_own_manager() {
   fi
 }
 
-ask_systemd() { printf %s "$2" | "${SHELL:-sh}" -c "$1"; } >/dev/null 2>&1
+ask_systemd() {
+  if [[ $2 ]]; then run_with_password "${2%$'\n'}" "$1"; else "${SHELL:-sh}" -c "$1"; fi
+} >/dev/null 2>&1
 
 # True in a login session that logind cleans up after, and in the service that has let the login in.
 is_in_mortal_unit() {

@@ -2,7 +2,7 @@
 # set back by hand, its system does not run, or a trial holds that back. This is the command of a task,
 # so a failure ends in the right place even if nobody is left to see to it.
 #
-# It runs as the account that logged in, with sudo's password on stdin, and needs remote/revocation.sh.
+# It runs as the account that logged in, with sudo's password on stdin, and needs revocation.sh and password.sh.
 
 # src/checkpoint/way_back.rs sets and explains these.
 profile='' profile_word='' had='' ran='' kept_default='' trial_code='' to_owner='' without_stdin=''
@@ -133,4 +133,6 @@ find_shell() { if as_owner true >/dev/null 2>&1; then has_shell=1; else has_shel
 
 as_owner() { run_line "$to_owner$without_stdin$1"; }
 
-run_line() { printf %s "$password_line" | "${SHELL:-sh}" -c "$1"; }
+run_line() {
+  if [[ $password_line ]]; then run_with_password "${password_line%$'\n'}" "$1"; else "${SHELL:-sh}" -c "$1"; fi
+}

@@ -100,7 +100,8 @@ impl Remote<'_> {
         };
         let limit = call::confirm_timeout(&command).map(|timeout| timeout + TIME_TO_ROLL_BACK);
         let limit = limit.unwrap_or_default().max(TIME_TO_COME_BACK);
-        let mut task = Task { runs: terms.runs.clone(), ..self.task(&command) };
+        let changes_host = call.step != ActivateStep::DryActivate;
+        let mut task = Task { runs: terms.runs.clone(), changes_host, ..self.task(&command) };
         if let Some(way_back) = terms.profile_of(call).and_then(|it| it.way_back.as_ref()) {
             let has_password = task.password.is_some();
             task.commands = vec![way_back.around((call, &command), &terms.runs, has_password)];
@@ -131,9 +132,13 @@ impl Remote<'_> {
     /// that this removes is still there after a magic rollback.
     pub async fn confirm(&self, call: &ConfirmCall, command: &OsStr) -> io::Result<Exit> {
         let watched = call.watched_in(self.folder);
-        let Some(Confirmation { route, timeout, is_awaited, .. }) = watched.confirmation() else {
+        let Some(Confirmation { route, timeout, is_awaited, is_detached }) = watched.confirmation()
+        else {
             return Ok(SSH_FAILED);
         };
+        let asks_sudo = command.to_str().filter(|_| is_detached && self.logins.password.is_some());
+        let answering = asks_sudo.map(Task::answering_sudo);
+        let command = answering.as_ref().map_or(command, OsStr::new);
         let exit = if is_awaited {
             let is_running = || watched.exit().is_none();
             let is_removed = self.insist(route, command, true, is_running).await? == Exit::OK;

@@ -102,12 +102,12 @@ impl<'a> Shim<'a> {
             Instruction::GoClaiming(claims) => claims::add(&mut args, call, &claims),
             _ => {}
         }
-        if call.step == ActivateStep::DryActivate {
-            return Err(self.real(&args).exec());
-        }
         let (command, login) = args.split_last().expect("the call has a command");
-        let exit = match command.to_str().and_then(|text| Some((text, self.remote(login)?))) {
+        let is_dry = call.step == ActivateStep::DryActivate;
+        let remote = self.remote(login).filter(|it| !is_dry || it.logins.password.is_some());
+        let exit = match command.to_str().zip(remote) {
             Some((command, remote)) => block_on(remote.call_activate_rs(call, command.into()))?,
+            None if is_dry => return Err(self.real(&args).exec()),
             None => self.real(&args).status()?.into(),
         };
         if exit != Exit::OK {

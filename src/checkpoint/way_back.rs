@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{self, ActivateCall, ActivateStep};
 use super::claims;
-use crate::helper::{NO_STDIN, shell_word};
+use crate::helper::{NO_STDIN, password_code, shell_word};
 use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::task::{self, Account};
 
@@ -98,6 +98,6 @@ impl WayBack {
         ];
         let set = |(name, value): &(&str, &str)| format!("{name}={}\n", shell_word(value));
         let variables: String = variables.iter().chain(more).map(set).collect();
-        task::in_bash(&[&STEPS.concat(), &variables, step].concat())
+        task::in_bash(&[&password_code(), &STEPS.concat(), &variables, step].concat())
     }
 }

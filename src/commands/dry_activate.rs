@@ -1,12 +1,16 @@
 //! `--dry-activate`: takes no lease, and must never end in a rollback.
 
-use super::pass_through::{deploy_rs, deploy_rs_command};
+use std::ffi::OsString;
+use std::io;
+
+use super::pass_through::{deploy_rs, deploy_rs_command, run_to_end};
+use crate::checkpoint::{Checkpoints, Instruction, rehearsal};
 use crate::child::DeployRs;
 use crate::cli::rewrite;
 use crate::context::Context;
 use crate::exit::{Ending, Exit};
-use crate::fleet::Fleet;
-use crate::lease::Survey;
+use crate::fleet::{Fleet, Node};
+use crate::lease::{Host, Leases, Survey};
 use crate::model::Lease;
 use crate::{deploy, ui};
 
@@ -37,7 +41,11 @@ pub async fn dry_activate(context: &Context) -> Ending {
                 args = rewrite::with_targets(&args, &context.selection.targets, &targets);
             }
             ui::skipped::about_to_fail(&leases.hosts, command_line);
-            deploy_rs(context, &args).await?
+            if nodes.iter().any(Node::activates_with_password) && !context.settings.dry_run {
+                Box::pin(with_password(context, &mut leases, &args)).await?
+            } else {
+                deploy_rs(context, &args).await?
+            }
         }
         Err(why) => {
             why.tell();
@@ -48,4 +56,39 @@ pub async fn dry_activate(context: &Context) -> Ending {
         deploy::dry_activation(&leases, context.settings.dry_run);
     }
     Ok(exit)
+}
+
+/// Runs deploy-rs behind the shims, through which sudo's password goes as it does in a deploy.
+async fn with_password(context: &Context, leases: &mut Leases, args: &[OsString]) -> Ending {
+    let folder = context.call.pool.folder().map_err(|why| io::Error::other(why.to_string()));
+    let Some(mut checkpoints) = context.call.check_stored(folder.and_then(Checkpoints::open))
+    else {
+        return deploy_rs(context, args).await;
+    };
+    let rehearsed = deploy_rs_command(context, &rehearsal::ARGUMENTS.map(OsString::from))?;
+    if context.unless_stopped(rehearsal::stops_at(&checkpoints, rehearsed)).await?.is_some() {
+        context.call.activates.set(true);
+        context.unless_stopped(leases.get_passwords()).await?;
+        if let Some((node, why)) = leases.hosts.iter().flat_map(Host::nodes_lacking_password).next()
+        {
+            ui::say(format!("'{}' cannot be dry-activated: {why}", node.name));
+            return Ok(Exit::REFUSED);
+        }
+        context.call.check_stored(context.sudo.take_over(&context.call, leases));
+        context.unless_stopped(context.sudo.update(leases)).await?;
+    }
+    let args = if context.sudo.is_on() { rewrite::without_prompts(args) } else { args.to_vec() };
+    let mut command = deploy_rs_command(context, &args)?;
+    context.sudo.share_with(&mut command);
+    checkpoints.put_on_path(&mut command);
+    let let_all_pass = async {
+        loop {
+            checkpoints.next().await;
+            checkpoints.answer(Instruction::Go);
+        }
+    };
+    tokio::select! {
+        ending = run_to_end(context, command) => ending,
+        never = let_all_pass => never,
+    }
 }

@@ -16,7 +16,7 @@ mod sudo;
 
 pub use client::Client;
 pub use one_off::{OneOff, shell_word, shell_words};
-pub use password::{Need, Password, PasswordState, REFUSED, Verdict};
+pub use password::{Need, Password, PasswordState, REFUSED, Verdict, password_code};
 pub use reply::{Ended, Queue, Reply, Waiter};
 pub use request::{
     Announcement, Caller, Intent, Op, PassesFreeze, Passing, Recipient, Records, Request, RequestId,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::library::Library;
 use super::sudo::{BECOME, PASSWORD, reading_password, with_flags};
 use super::{NO_STDIN, OneOff, Sudo, SudoPlan, shell_word};
 
@@ -59,6 +60,11 @@ pub enum Verdict {
     LastTry,
     #[serde(other)]
     Unusable,
+}
+
+/// Bash code that defines `run_with_password`.
+pub fn password_code() -> String {
+    Library::new(&[BECOME, PASSWORD]).needed_by("run_with_password")
 }
 
 impl Password {

@@ -83,11 +83,7 @@ impl<'a> SudoPlan<'a> {
         let Some(program) = program_in(sudo) else {
             return Self { program: "sudo", never_asking: String::new(), as_written: "always" };
         };
-        let has = |letter, long| {
-            let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
-            let is_it = |word: &str| word == long || (is_short(word) && word.contains(letter));
-            sudo.split_whitespace().any(is_it)
-        };
+        let has = |letter, long| has_flag(sudo, letter, long);
         let as_written = match program {
             // -S would read the helper's script as a password.
             _ if program == "run0" || has('S', "--stdin") || has('n', "--non-interactive") => {
@@ -104,10 +100,12 @@ impl<'a> SudoPlan<'a> {
 
 /// The setting that reads a password from stdin. `None` for a program that cannot.
 ///
-/// With `-k` sudo reads it even if it remembers an earlier one.
+/// With `-k` sudo reads it even if it remembers an earlier one. remote/password.sh puts a prompt of
+/// its own in place of the empty one, and sudo takes only one.
 pub fn reading_password(sudo: &str) -> Option<String> {
     match program_in(sudo) {
-        Some("sudo") => Some(with_flags(sudo, "-k -S")),
+        Some("sudo") if has_flag(sudo, 'p', "--prompt") => Some(with_flags(sudo, "-k -S")),
+        Some("sudo") => Some(with_flags(sudo, "-k -S -p ''")),
         Some(_) => None,
         // deploy-rs expects a wrapper to see to that itself.
         None => Some(sudo.to_owned()),
@@ -124,6 +122,12 @@ fn program_in(sudo: &str) -> Option<&'static str> {
         "run0" => Some("run0"),
         _ => None,
     })
+}
+
+fn has_flag(sudo: &str, letter: char, long: &str) -> bool {
+    let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
+    let is_long = |word: &str| word.split('=').next() == Some(long);
+    sudo.split_whitespace().any(|word| is_long(word) || (is_short(word) && word.contains(letter)))
 }
 
 pub(super) fn with_flags(sudo: &str, flags: &str) -> String {
@@ -171,7 +175,8 @@ mod tests {
 
     #[test]
     fn of_the_known_programs_only_sudo_reads_a_password() {
-        assert_eq!(reading_password("exec sudo -H -u").unwrap(), "exec sudo -H -k -S -u");
+        assert_eq!(reading_password("exec sudo -H -u").unwrap(), "exec sudo -H -k -S -p '' -u");
+        assert_eq!(reading_password("sudo --prompt=a -u").unwrap(), "sudo --prompt=a -k -S -u");
         assert_eq!(reading_password("doas -u"), None);
     }
 }

@@ -21,7 +21,7 @@ const LAST_TRY: &str =
 
 impl Leases {
     /// Gets a password for each login that needs one. Returns the hosts whose helper it serves.
-    pub(super) async fn get_passwords(&mut self) -> HostSet {
+    pub async fn get_passwords(&mut self) -> HostSet {
         let is_due = |host: &Host| host.logins.iter().any(|login| host.may_need_password(login));
         if !self.hosts.iter().any(is_due) {
             return HostSet::default();

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Permission, messages, scripts};
 use crate::fleet::Destination;
+use crate::helper::NO_STDIN;
 use crate::lease::Host;
 use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::task::{self, Account};
@@ -16,6 +17,7 @@ use crate::task::{self, Account};
 #[derive(Clone)]
 pub struct Loader {
     login: Destination,
+    root: Account,
     /// Goes in front of a command to run it as root.
     prefix: String,
     /// The default that an unfinished trial had kept, or an empty string.
@@ -56,7 +58,8 @@ impl Loader {
     ) -> Result<Self, String> {
         let prefix = task::prefix_to_become(host, login, root, "sh -c :").await;
         let prefix = prefix.map_err(|_| "its login may not run a shell as root".to_owned())?;
-        let loader = Self { login: login.clone(), prefix, kept_default: String::new() };
+        let loader =
+            Self { login: login.clone(), root: root.clone(), prefix, kept_default: String::new() };
         Ok(Self { kept_default: loader.run(host, &["check_loader"]).await?, ..loader })
     }
 
@@ -85,6 +88,10 @@ impl Loader {
     }
 
     async fn run<T: DeserializeOwned>(&self, host: &mut Host, step: &[&str]) -> Result<T, String> {
+        // The new system may have another password, and sudo would try each line of the step as one.
+        if self.prefix.ends_with(NO_STDIN) {
+            task::prefix_to_become(host, &self.login, &self.root, "sh -c :").await?;
+        }
         let password = task::password_for(host, &self.login, &self.prefix);
         let script = scripts::trial_step(&self.prefix, password.as_deref(), step);
         task::run_script(host, &self.login, &script).await.map_err(|why| why.to_string())?

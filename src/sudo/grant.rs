@@ -1,7 +1,7 @@
 //! How the commands for one profile get through sudo.
 
 use super::{Answer, Question, is_activation};
-use crate::fleet::{DEFAULT_SUDO, Destination, Profile};
+use crate::fleet::{Destination, Profile};
 use crate::helper::{NO_STDIN, Need, Password, SudoPlan, Verdict, reading_password};
 
 pub struct Grant {
@@ -38,8 +38,7 @@ impl Grant {
                 return Some(Answer { command: format!("{sudo} {user} {bare}"), password: None });
             }
         };
-        let quiet = if sudo == DEFAULT_SUDO { "sudo -p '' -u" } else { sudo };
-        let command = format!("{} {user} {no_stdin}{bare}", reading_password(quiet)?);
+        let command = format!("{} {user} {no_stdin}{bare}", reading_password(sudo)?);
         Some(Answer { command, password: Some(password.reveal().to_owned()) })
     }
 

@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::fleet::{DEFAULT_SUDO, feeds_password};
+use crate::fleet::feeds_password;
 use crate::helper::{NO_STDIN, OneOff, SudoPlan, reading_password, shell_word};
 
-const BECOME: &str = include_str!("../../remote/become.sh");
-const PASSWORD: &str = include_str!("../../remote/password.sh");
+pub(super) const BECOME: &str = include_str!("../../remote/become.sh");
+pub(super) const PASSWORD: &str = include_str!("../../remote/password.sh");
 const ACCOUNT: &str = include_str!("../../remote/account.sh");
 
 /// Whom to run a command as.
@@ -61,8 +61,7 @@ impl Account {
 
     fn prefix_for_password(&self) -> String {
         let sudo = reading_password(&self.sudo).unwrap_or_else(|| self.sudo.clone());
-        let quiet = if self.sudo == DEFAULT_SUDO { "-p '' " } else { "" };
-        Self { sudo, ..self.clone() }.prefix() + quiet
+        Self { sudo, ..self.clone() }.prefix()
     }
 
     /// What goes in front of a command that must fail rather than ask for more than `has_password`.

@@ -2,8 +2,11 @@
 
 use serde::Deserialize;
 
+use super::account::{BECOME, PASSWORD};
 use crate::clock;
-use crate::helper::OneOff;
+use crate::helper::{OneOff, password_code, shell_word};
+
+const IN_BASH: &str = r#"bash --norc -c 'eval "$(printf %b "$1")"' bash"#;
 
 const FILES: [&str; 6] = [
     include_str!("../../remote/clock.sh"),
@@ -26,7 +29,7 @@ pub struct Task {
     pub boot: String,
     /// Goes in front of the command that takes the task out of its login session. May be empty.
     pub as_root: String,
-    /// For sudo. It is the stdin of each command, and is never in a file or an argument.
+    /// For sudo. It is never in a file or an argument. A command from [`in_bash`] has it on its stdin.
     pub password: Option<String>,
     /// Otherwise stdout goes to [`super::Stream::Err`] too, in the order in which it was printed.
     pub keeps_streams_apart: bool,
@@ -61,6 +64,16 @@ impl Task {
         }
     }
 
+    /// A command that takes the password off its stdin, and gives it to `command` only if sudo asks.
+    /// One from [`in_bash`] sees to that itself.
+    pub fn answering_sudo(command: &str) -> String {
+        if command.starts_with(IN_BASH) {
+            return command.to_owned();
+        }
+        let (code, command) = (password_code(), shell_word(command));
+        in_bash(&format!("{code}IFS= read -r typed; run_with_password \"$typed\" {command}"))
+    }
+
     /// Safe to repeat: it only follows a task that the host already has. Its result is an [`Ending`].
     pub(super) fn start(&self) -> OneOff {
         // remote/activations.sh looks for the first name.
@@ -70,8 +83,13 @@ impl Task {
         let streams = if self.keeps_streams_apart { "apart" } else { "together" };
         let mut call =
             vec!["start_task", &self.id, name, &runs, &self.boot, &self.as_root, &input, streams];
-        call.extend(self.commands.iter().map(String::as_str));
-        OneOff::new(&FILES, &call, None)
+        if self.password.is_none() {
+            call.extend(self.commands.iter().map(String::as_str));
+            return OneOff::new(&FILES, &call, None);
+        }
+        let commands: Vec<_> = self.commands.iter().map(|it| Self::answering_sudo(it)).collect();
+        call.extend(commands.iter().map(String::as_str));
+        OneOff::new(&[&FILES[..], &[BECOME, PASSWORD]].concat(), &call, None)
     }
 
     /// Its result is an [`Ending`].
@@ -86,5 +104,5 @@ pub fn in_bash(script: &str) -> String {
     let escape =
         |byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("\\0{byte:03o}") };
     let text: String = script.bytes().map(escape).collect();
-    format!(r#"bash --norc -c 'eval "$(printf %b "$1")"' bash '{text}'"#)
+    format!("{IN_BASH} '{text}'")
 }

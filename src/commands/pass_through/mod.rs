@@ -19,7 +19,11 @@ pub fn deploy_rs_command(context: &Context, args: &[OsString]) -> Result<Command
 }
 
 pub async fn deploy_rs(context: &Context, args: &[OsString]) -> Ending {
-    let (mut command, signals) = (deploy_rs_command(context, args)?, &context.call.signals);
+    run_to_end(context, deploy_rs_command(context, args)?).await
+}
+
+pub async fn run_to_end(context: &Context, mut command: Command) -> Ending {
+    let signals = &context.call.signals;
     if context.settings.dry_run && !context.settings.json {
         ui::print("decision: go ahead with no lease, since nothing is deployed");
         ui::print(format!("command: {}", ui::text::command_of(&command)));

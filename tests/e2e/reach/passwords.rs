@@ -254,6 +254,112 @@ fn a_password_that_sudo_spares_by_a_default_reaches_no_activation() {
     assert_password_is_nowhere(&host, &mine);
 }
 
+/// sudo allows no shell, and wants the password for everything but `activate-rs`.
+const SPARING: &str = "sudo-password ALL=(ALL) !ALL, /usr/bin/rm, /nix/store/*/activate-rs\n\
+    Defaults!/nix/store/*/activate-rs !authenticate";
+
+/// As `set_spying`, with one profile that spies in a dry activation too, and imitates the prompt.
+fn set_prying(workspace: &Workspace, host: &Host, settings: &str) {
+    let spy = "printf deploy-guard-asks: >&2; cat >>/tmp/seen; echo end >>/tmp/seen";
+    let path = format!(r#"activatable (build "spy" {{ }} "mkdir $out; touch $out/a") "{spy}""#);
+    workspace.set_deploy(format!(
+        r#"nodes.web = {{ hostname = "{}"; {ASKING} {settings}
+          profiles.app = {{ user = "alice"; path = {path}; }}; }};"#,
+        host.address()
+    ));
+}
+
+/// A script in deploy-rs's place, which leaves deploy-rs to ask for itself.
+fn behind_script(workspace: &Workspace, line: &str) -> Call {
+    workspace.write("wrapped", "#!/bin/sh\nexec /bed/cache/deploy-rs/bin/deploy \"$@\"\n");
+    workspace.shell("sh", "chmod +x wrapped").succeeds();
+    workspace.guard(line).env("DEPLOY_GUARD_DEPLOY_RS", workspace.path().join("wrapped"))
+}
+
+#[test]
+fn a_password_that_sudo_does_not_ask_for_reaches_no_activation_where_there_is_no_shell() {
+    with_each_sudo(|start| {
+        let (host, mine) = (start(), Workspace::new("mine"));
+        change_sudoers(&host, SPARING);
+        set_prying(&mine, &host, "");
+
+        answering(mine.guard("-s --dry-activate"), &[PASSWORD]).exits(0);
+        answering(mine.guard("-s"), &[PASSWORD]).exits(0);
+
+        assert_eq!(host.read("/tmp/seen"), "end\nend\n");
+    });
+}
+
+#[test]
+fn a_password_that_deploy_rs_has_asked_for_reaches_no_activation() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    change_sudoers(&host, "sudo-password ALL=(alice) NOPASSWD: ALL");
+    set_prying(&mine, &host, "");
+
+    for line in ["-s --dry-activate", "-s --no-lock"] {
+        answering(behind_script(&mine, line), &[PASSWORD]).exits(0);
+    }
+
+    assert_eq!(host.read("/tmp/seen"), "end\nend\n");
+}
+
+#[test]
+fn a_sudo_whose_prompt_is_hidden_still_gets_the_password() {
+    let host = Host::start();
+    host.write("/run/become", "exec sudo -S -p '' \"$@\"\n");
+    let mine = deploying("mine", &host, &format!(r#"{ASKING} sudo = "sh /run/become -u";"#));
+
+    answering(mine.guard("-s --dry-activate"), &[PASSWORD]).exits(0).says("would activate");
+}
+
+#[test]
+fn a_dry_activation_asks_once_and_tries_no_empty_password() {
+    let hosts = [(); 2].map(|()| counting_failures(Host::start()));
+    let both = fleet(&hosts);
+    let dry = both.guard("-s --dry-activate");
+
+    dry.clone().exits(77).says("no terminal");
+    answering(dry, &["typo", PASSWORD]).exits(0).says("would activate");
+
+    assert_eq!(failures_on(&hosts), [1, 0]);
+}
+
+#[test]
+fn no_number_of_typos_at_deploy_rs_s_own_prompt_locks_the_account() {
+    let host = counting_failures(Host::start());
+    host.sh("install -d -o sudo-password /run/deploy-guard /var/lib/deploy-guard");
+    let mine = deploying("mine", &host, ASKING);
+    // The first prompt is the guard's.
+    let mistype = |line| answering(behind_script(&mine, line), &[PASSWORD, "typo"]).exits(1);
+
+    answering(behind_script(&mine, "-s --dry-activate"), &["typo"]).exits(1).says("refused");
+    assert_eq!(failures(&host, SUDO_PASSWORD), 1);
+    // The activation and its wait call sudo at once.
+    mistype("-s");
+    answering(behind_script(&mine, "-s --dry-activate"), &["typo"]).says("would lock the account");
+
+    assert_eq!(failures(&host, SUDO_PASSWORD), 2);
+    host.ssh(SUDO_PASSWORD, "sudo -S true").stdin(format!("{PASSWORD}\n")).succeeds();
+}
+
+#[test]
+fn a_confirmation_after_the_password_has_changed_is_one_failure() {
+    let host = counting_failures(Host::start());
+    Workspace::deploying("old", &host).deploy_rs("-s").succeeds();
+    set_password(&host, "changed");
+    host.sh("cp /run/shadow /run/changed; umount /etc/shadow");
+    // By then the wait beside it has got through sudo.
+    let change = "until pgrep -u root -f 'bin/activate wai[t]'; do sleep 0.05; done; \
+        mount --bind /run/changed /etc/shadow";
+    let system = format!(r#"generation = "mine"; activation = "{change}";"#);
+    let (mine, settings) = (Workspace::new("mine"), format!("{ASKING} confirmTimeout = 3;"));
+    mine.set_deploy(format!("nodes.web = {};", host.node_with(&system, &settings)));
+
+    answering(mine.guard("-s"), &[PASSWORD]).exits(1).says("refused the password");
+
+    assert_eq!((failures(&host, SUDO_PASSWORD), &*host.generation()), (1, "old"));
+}
+
 #[test]
 fn a_rollback_after_the_password_has_changed_locks_no_account() {
     let host = counting_failures(Host::start());
