@@ -84,9 +84,13 @@ read_trial() {
     [[ $line == "$trial_mark $trial_system "* ]]
   else
     # Most boot partitions are for root alone.
-    [[ $trial_system/init -ef $profiles_dir/system/init ]]
+    find_value profile "$content"
+    [[ -n $value && $value == "$(identify_system_link)" ]]
   fi
 }
+
+# Every deploy makes the profile's link anew, even one of the system that is there already.
+identify_system_link() { stat -c %i.%Y "$profiles_dir/system" 2>/dev/null; }
 
 # Sets `json`.
 trial_to_json() {

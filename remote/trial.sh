@@ -73,7 +73,12 @@ check_firmware() {
 # After the deploy: makes the old system the default again. $1 is the result of check_loader.
 hold_default() {
   local new system entry fallback fallback_entry rest
-  unwrap "$profiles_dir/system" && new=$system
+  unwrap "$profiles_dir/system"
+  if read_mark && [[ $new == "$system" ]]; then
+    write_trial ''
+    return
+  fi
+  new=$system
   check_firmware && find_entry "$new" || return
   if ! find_fallback "$new" "$1"; then
     # There is nothing to try on a host that has booted this very system.
@@ -88,10 +93,12 @@ hold_default() {
 # Has the next boot alone start the new system. $1 is how many seconds the module's timer waits.
 order_trial() {
   local new entry fallback system has_timer=false
+  # NixOS's initrd then panics where it would wait for a console. Of two `panic` parameters the later
+  # one counts, so the system's own does.
+  local parameters="panic=5 boot.panic_on_fail deploy-guard.trial=$1"
   read_mark || fail 'something else has set the boot default' || return
   find_entry "$new" || return
-  # Of two `panic` parameters the later one counts, so the system's own does.
-  attempt sed -E "s/^options[[:space:]]/&panic=5 deploy-guard.trial=$1 /" "$entries/$entry" &&
+  attempt sed -E "s/^options[[:space:]]/&$parameters /" "$entries/$entry" &&
     replace_file "$entries/$trial_entry" "$output" || return
   read_boot_id
   attempt bootctl set-oneshot "$trial_entry" && write_trial "$boot" || return
@@ -189,7 +196,8 @@ write_trial() {
   umask 022
   unwrap "$fallback" && attempt mkdir -p "$durable_dir" || return
   replace_file "$trial_file" \
-    "$(printf '%s\n' version=1 "conf=$conf" "system=$new" "fallback=$system" "ordered_in=$1")"
+    "$(printf '%s\n' version=1 "conf=$conf" "system=$new" "fallback=$system" "ordered_in=$1" \
+      "profile=$(identify_system_link)")"
 }
 
 # Puts text $2 in file $1. It is on the disk before and after the rename, since a reset may follow.

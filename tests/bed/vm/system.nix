@@ -2,7 +2,7 @@
 # It takes the arguments of that function, and three more.
 profiles:
 {
-  # "panic", "hang", "no-network" or "none". It shows only at boot.
+  # "panic", "hang", "initrd", "no-network" or "none". It shows only at boot.
   fault ? "none",
   # Without panic=N, a kernel that has panicked stays as it is.
   kernelParams ? if fault == "panic" then [ "panic=1" ] else [ ],
@@ -14,6 +14,7 @@ assert builtins.elem fault [
   "none"
   "panic"
   "hang"
+  "initrd"
   "no-network"
 ];
 assert entryNames == "generation" || entryNames == "hash";

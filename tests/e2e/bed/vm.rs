@@ -48,6 +48,10 @@ impl Vm {
         built.stdout.trim().into()
     }
 
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
     /// A node in Nix, from the arguments of `tests/bed/vm/system.nix` and from node settings.
     pub fn node_with(&self, system: &str, settings: &str) -> String {
         let address = &self.address;

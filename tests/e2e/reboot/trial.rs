@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{login_as, running_old, status};
 use crate::bed::{Call, Output, Signal, Vm, Workspace, account, eventually};
+use crate::everyday::helpers::with_own_ssh;
 use crate::packaging::trial_unit;
 
 /// Prints the generation that the boot loader would start next.
@@ -63,12 +64,13 @@ fn a_good_system_becomes_the_default_and_a_panic_or_a_hang_ends_on_the_old_one()
     scene.set("good", r#"kernel = "6.18";"#, &login_as(account::SUDO_FREE));
     workspace.write("next-boot", NEXT_BOOT);
     let check = "ssh root@$DEPLOY_GUARD_HOST bash <next-boot >seen";
-    says_as_in_guide(scene.reboot("--release-if").arg(check).succeeds(), 1).never_says("warning");
+    let deploy = workspace.guard("-s --reboot-if-needed --soak 0 --release-if").arg(check);
+    says_as_in_guide(deploy.succeeds(), 1).never_says("warning");
     assert_eq!(workspace.read("seen"), "old\n", "during the validation");
     assert_eq!((scene.generations(), scene.traces()), (vec!["good".into(); 3], String::new()));
 
-    // It has no `panic` parameter of its own, and gives all entries new names.
-    scene.set("panics", r#"fault = "panic"; kernelParams = [ ]; entryNames = "hash";"#, "");
+    // Only the trial's parameters make it panic, and then reset. It gives all entries new names.
+    scene.set("panics", r#"fault = "initrd"; entryNames = "hash";"#, "");
     let deploy = says_as_in_guide(scene.reboot("--json").exits(3), 2);
     assert_eq!(deploy.json()["hosts"][0]["result"], "rolled-back");
     assert_eq!(vm.boots(), ["old", "good", "panics", "good"]);
@@ -174,9 +176,19 @@ fn the_old_default_outlasts_a_failure_elsewhere_and_a_reboot_out_of_turn() {
     deploy.says("'web' will start the OLD system");
     assert_eq!(scene.generations(), ["old", "untried", "old"]);
 
-    // Someone reboots it while the other host is validated.
+    // This login cannot read loader.conf, and another tool then deploys the very same system.
+    let boot = || {
+        let status = format!("status --json --host {}@{}", account::NO_SUDO, vm.address());
+        workspace.guard(status).succeeds().json()["hosts"][0]["boot"].take()
+    };
+    assert_eq!(boot(), "not-default");
+    vm.sh("p=/nix/var/nix/profiles/system; nix-env -p $p --set $(realpath $p); $p/bin/switch-to-configuration boot");
+    assert_eq!(boot(), Value::Null);
+
+    // Someone reboots it while the other host is validated. Behind this wrapper no activation is a task.
     set("new", "");
     let deploy = scene.reboot("--targets .#other .#web --release-if");
+    let deploy = with_own_ssh(deploy, workspace.machine());
     let mut deploy = deploy.arg("until [ -e rebooted ]; do sleep 0.1; done").spawn();
     deploy.wait_for("'other' validating");
     vm.reboot();
