@@ -24,7 +24,8 @@ pub struct Context {
 
 impl Context {
     pub fn new(selection: Selection, settings: Settings, command_line: CommandLine) -> Self {
-        let mut call = Call::new(settings.terms.clone(), settings.connect_timeout, ui::tell);
+        let timeout = settings.flags.common.connect_timeout;
+        let mut call = Call::new(settings.terms.clone(), timeout, ui::tell);
         call.skips_unreachable = selection.skip_unreachable;
         let (sudo, holders) = Default::default();
         Self { selection, settings, call: Rc::new(call), command_line, sudo, holders }

@@ -68,14 +68,15 @@ pub async fn run(
 
 /// The flags of this call that lift refusals.
 pub fn overrides(settings: &Settings) -> Vec<&'static str> {
+    let (changing, deploy) = (&settings.flags.changing, &settings.flags.deploy);
     let all = [
-        (settings.allow_downgrade, downgrade::OVERRIDE),
-        (settings.allow_drift, drift::OVERRIDE),
-        (settings.force_unverified, verification::OVERRIDE),
-        (settings.allow_rename, wrong_machine::OVERRIDE),
+        (changing.allow_downgrade, downgrade::OVERRIDE),
+        (changing.allow_drift, drift::OVERRIDE),
+        (deploy.force_unverified, verification::OVERRIDE),
+        (deploy.allow_rename, wrong_machine::OVERRIDE),
     ];
     let given = all.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag));
-    let allowed = settings.flags.deploy.allow_hazard.iter().copied().map(hazards::override_of);
+    let allowed = deploy.allow_hazard.iter().copied().map(hazards::override_of);
     given.chain(allowed).collect()
 }
 

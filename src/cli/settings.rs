@@ -24,12 +24,7 @@ pub struct Settings {
     pub wait: Duration,
     /// How long to wait for an earlier activation to end.
     pub activation_wait: Duration,
-    pub connect_timeout: Option<Duration>,
     pub allow_downgrade: bool,
-    pub force_unverified: bool,
-    pub allow_rename: bool,
-    pub allow_drift: bool,
-    pub rolling: bool,
     /// Whether any host may be rebooted.
     pub reboot: bool,
     /// Also set for `plan`, which takes no lease either.
@@ -71,12 +66,7 @@ impl Settings {
             no_lock: changing.no_lock,
             wait: taking.lock_wait.unwrap_or_default(),
             activation_wait: taking.lock_wait.unwrap_or(ACTIVATION_WAIT),
-            connect_timeout: common.connect_timeout,
             allow_downgrade: changing.allow_downgrade,
-            force_unverified: deploy.force_unverified,
-            allow_rename: deploy.allow_rename,
-            allow_drift: changing.allow_drift,
-            rolling: deploy.rolling,
             reboot,
             dry_run: acting.guard_dry_run,
             plans: false,
@@ -133,7 +123,7 @@ impl Settings {
             release_if: validating.release_if.clone().or(flake.release_if),
             skip_unchanged: deploy.skip_unchanged || flake.skip_unchanged,
             release_unchanged: deploy.release_unchanged.unwrap_or(flake.release_unchanged),
-            require_healthy: self
+            require_healthy: deploy
                 .rolling
                 .then_some(true)
                 .or(changing.require_healthy)

@@ -94,7 +94,7 @@ async fn deploy_rs(context: &Context, activation: Activation, targets: Targets) 
         (Some(checkpoints), true, begin_head_start(context, function).await)
     };
     let (fleet, (checkpoints, is_watched, head_start)) = tokio::join!(biased; fleet, watch);
-    let (is_rolling, reboots) = (settings.rolling, settings.reboot);
+    let (is_rolling, reboots) = (settings.flags.deploy.rolling, settings.reboot);
     let job = DeployRsJob {
         command: &command,
         activation,

@@ -77,7 +77,8 @@ fn depth_at(moment: &Moment, outlook: impl FnOnce() -> Outlook) -> Option<Depth>
 /// A call that is sure to be stopped has its checks at once: a refusal beats a missing lease.
 fn outlook(context: &Context, job: &Job, hosts: &Hosts) -> Outlook {
     let (settings, nodes) = (&context.settings, Vec::from_iter(hosts.leases.nodes()));
-    let is_unverified = !settings.force_unverified && !verification::never_run(&nodes).is_empty();
+    let is_unverified =
+        !settings.flags.deploy.force_unverified && !verification::never_run(&nodes).is_empty();
     let is_sure_to_stop = settings.dry_run || is_unverified || lacks_required_lease(context, hosts);
     Outlook {
         is_blocked: hosts.leases.is_any_blocked(),
