@@ -39,7 +39,7 @@ impl Comparison {
 
     /// Such as `25.11 -> 26.05`, if these are two releases of NixOS.
     pub fn crossed_release(&self) -> Option<String> {
-        let (old, new) = (self.old.release()?, self.new.release()?);
+        let (old, new) = (self.old.label.as_ref()?.release(), self.new.label.as_ref()?.release());
         (self.new.is_nixos && old != new).then(|| format!("{old} -> {new}"))
     }
 

@@ -62,11 +62,6 @@ impl Contents {
         Self { packages: Some(Packages::default()), ..Self::default() }
     }
 
-    /// Such as `26.05`, which its label starts with.
-    pub fn release(&self) -> Option<&str> {
-        self.label.as_ref()?.text.get(.."26.05".len())
-    }
-
     pub fn parse(lines: &str) -> Self {
         let (mut contents, mut inhibitors) = (Self::default(), String::new());
         for line in lines.lines() {

@@ -12,7 +12,6 @@ mod system_name;
 pub mod verification;
 mod wrong_machine;
 
-pub use crate::model::label;
 pub use finding::{Finding, Hint, tell_passed, tell_refusals};
 
 use crate::cli::Settings;

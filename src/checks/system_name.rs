@@ -1,7 +1,7 @@
 //! The host name in the name of a NixOS system.
 
-use super::label::{Label, SystemText};
 use crate::model::Link;
+use crate::model::label::{Label, SystemText};
 
 /// What the NixOS system that a host runs is called.
 #[derive(Clone, Copy)]

@@ -68,6 +68,11 @@ impl Label {
         versions_in(label).min_by_key(|label| (label.release, label.date))
     }
 
+    /// Such as `26.05`. Releases sort as these texts do.
+    pub fn release(&self) -> &str {
+        &self.text[.."26.05".len()]
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let (year, rest) = text.split_once('.')?;
         let (month, rest) = rest.split_at_checked(2)?;
@@ -99,7 +104,7 @@ impl Label {
 
     /// Whether a date, a revision or `pre` follows the release, as in the versions that Nix writes.
     fn is_complete(&self) -> bool {
-        let rest = &self.text["26.05".len()..];
+        let rest = &self.text[self.release().len()..];
         rest.starts_with("pre") || rest.starts_with("beta") || rest.len() >= ".abcdef0".len()
     }
 }

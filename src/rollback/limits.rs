@@ -6,8 +6,8 @@ use std::fmt;
 use super::databases::{DATABASES, Server};
 use super::store::{Program, Programs};
 use crate::change::{Comparison, Contents, Inspected};
-use crate::checks::label::Label;
 use crate::lease::Host;
+use crate::model::label::Label;
 
 /// Something that would go back too far.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,8 +133,8 @@ fn replacements<'a>(
 
 impl Downgrade {
     pub(super) fn of_release(from: &Label, to: &Label) -> Option<Self> {
-        let (from, to) = (from.text.clone(), to.text.clone());
-        (format!("{to:.5}") < format!("{from:.5}")).then_some(Self::Release { from, to })
+        (to.release() < from.release())
+            .then(|| Self::Release { from: from.text.clone(), to: to.text.clone() })
     }
 }
 

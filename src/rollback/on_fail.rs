@@ -9,13 +9,13 @@ use super::prepare::{Prepared, read_journal};
 use super::turns::Turns;
 use super::{Targets, messages};
 use crate::change::Comparison;
-use crate::checks::label::{Label, SystemText};
 use crate::checks::{self, Finding};
 use crate::context::Context;
 use crate::fleet::Node;
 use crate::helper::Records;
 use crate::journal::{Event, Snapshot};
 use crate::lease::{Host, RunEnd, Stage};
+use crate::model::label::{Label, SystemText};
 use crate::model::{Facts, HostResult, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 pub fn is_wanted(host: &Host) -> bool {

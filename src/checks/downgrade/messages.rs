@@ -3,8 +3,8 @@
 use super::rules::{Downgrade, DroppedWork, NoTrunk, Reason, Unchecked};
 use super::{CHECK, OVERRIDE};
 use crate::checks::Finding;
-use crate::checks::label::Older;
 use crate::fleet::Node;
+use crate::model::label::Older;
 use crate::source::{Commit, Freshness};
 use crate::ui::text::counted;
 

@@ -1,8 +1,8 @@
 //! Whether a deploy would move a host backward. Where that cannot be told, it warns and passes.
 
-use crate::checks::label::{Candidate, Label, Older};
 use crate::fleet::{Node, Profile};
 use crate::journal::{Note, OutsideChange};
+use crate::model::label::{Candidate, Label, Older};
 use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::source::{Commit, CommitLoss, Freshness, Gap, Revision, TrunkCommit};
 
