@@ -13,6 +13,7 @@ use super::login::{Logins, Route, SSH_FAILED, Ssh};
 use super::tell;
 use crate::clock;
 use crate::exit::Exit;
+use crate::ssh::greeting::{self, GREETING_SHELL, SHELL};
 use crate::task::{Ending, NOT_LEASED, Stream, Task, Transcript};
 
 /// The task, and with it the password, is sent only to a bash that has answered this. A terminal
@@ -69,29 +70,69 @@ async fn open_within(
     limit: Duration,
     is_loud: bool,
 ) -> io::Result<Opening> {
-    let mut ssh = logins.start(route, "bash -s".as_ref(), Stdio::piped(), is_loud)?;
-    let mut stdin = ssh.process.stdin.take().expect("it is piped");
-    let mut stdout = BufReader::new(ssh.process.stdout.take().expect("it is piped"));
-    let greet = async {
-        let _ = stdin.write_all(GREETING).await;
+    Bash::start(logins, route, SHELL, is_loud)?.greet(limit).await
+}
+
+/// After a cut. The host may have rebooted into a passphrase prompt, so it has to speak first.
+async fn open_again(logins: &Logins, limit: Duration) -> io::Result<Opening> {
+    let mut bash = Bash::start(logins, Route::New, GREETING_SHELL, false)?;
+    match clock::timeout(limit, bash.hears(greeting::GREETING.as_bytes())).await {
+        Some(true) => bash.greet(limit).await,
+        Some(false) => match bash.end().await? {
+            // A forced command may allow the plain shell alone.
+            Opening::CannotDetach => open_within(logins, Route::New, limit, false).await,
+            failed => Ok(failed),
+        },
+        None if bash.ssh.was_let_in() => {
+            let Bash { ssh, stdin, stdout } = bash;
+            greeting::leave_open(stdout.into_inner().into_owned_fd()?, stdin.into_owned_fd()?)?;
+            Ok(Opening::Failed(ssh))
+        }
+        None => bash.kill().await,
+    }
+}
+
+impl Bash {
+    fn start(logins: &Logins, route: Route, command: &str, is_loud: bool) -> io::Result<Self> {
+        let mut ssh = logins.start(route, command.as_ref(), Stdio::piped(), is_loud)?;
+        let stdin = ssh.process.stdin.take().expect("it is piped");
+        let stdout = BufReader::new(ssh.process.stdout.take().expect("it is piped"));
+        Ok(Self { ssh, stdin, stdout })
+    }
+
+    async fn greet(mut self, limit: Duration) -> io::Result<Opening> {
+        let _ = self.stdin.write_all(GREETING).await;
+        match clock::timeout(limit, self.hears(GREETING_REPLY)).await {
+            Some(true) => Ok(Opening::Ready(Box::new(self))),
+            Some(false) => self.end().await,
+            None => self.kill().await,
+        }
+    }
+
+    /// Returns false if its output ends first. The login shell's start-up files may print too.
+    async fn hears(&mut self, expected: &[u8]) -> bool {
         let mut line = Vec::new();
-        while line != GREETING_REPLY {
+        while !line.ends_with(expected) {
             line.clear();
-            if stdout.read_until(b'\n', &mut line).await.unwrap_or(0) == 0 {
+            if self.stdout.read_until(b'\n', &mut line).await.unwrap_or(0) == 0 {
                 return false;
             }
         }
         true
-    };
-    match clock::timeout(limit, greet).await {
-        Some(true) => return Ok(Opening::Ready(Box::new(Bash { ssh, stdin, stdout }))),
-        Some(false) => drop(stdin),
-        None => drop(ssh.process.start_kill()),
     }
-    Ok(match ssh.wait().await? {
-        SSH_FAILED | Exit::Signal(_) => Opening::Failed(ssh),
-        _ => Opening::CannotDetach,
-    })
+
+    async fn kill(mut self) -> io::Result<Opening> {
+        let _ = self.ssh.process.start_kill();
+        self.end().await
+    }
+
+    async fn end(mut self) -> io::Result<Opening> {
+        drop(self.stdin);
+        Ok(match self.ssh.wait().await? {
+            SSH_FAILED | Exit::Signal(_) => Opening::Failed(self.ssh),
+            _ => Opening::CannotDetach,
+        })
+    }
 }
 
 /// Runs `task` through `opening`, and through new logins for as long as `may_retry` says so, which
@@ -138,7 +179,7 @@ pub async fn follow(
         }
         // It grows, for a host whose every login is slow.
         let limit = time_for_login().max(transcript.silence() * 2).min(LONGEST_ATTENDED_LOGIN);
-        opening = open_within(logins, Route::New, limit, false).await?;
+        opening = open_again(logins, limit).await?;
     }
 }
 

@@ -16,6 +16,7 @@ use tokio::task::JoinHandle;
 use crate::child::detach;
 use crate::clock;
 use crate::exit::Exit;
+use crate::ssh::stderr;
 
 /// ssh's own failure, as opposed to the command's.
 pub const SSH_FAILED: Exit = Exit::Status(255);
@@ -28,9 +29,9 @@ const TIME_FOR_LAST_WORDS: Duration = Duration::from_millis(100);
 pub enum Route {
     /// As deploy-rs asked for it, which may be through the user's ControlMaster.
     AsGiven,
-    /// Past that master.
+    /// Past that master. Its ssh tells when it is let in.
     New,
-    /// The same, and it fails where it would need a person.
+    /// Past it too, and it fails where it would need a person.
     NewUnattended,
 }
 
@@ -87,6 +88,9 @@ impl Logins {
             detach(&mut ssh).env("SSH_ASKPASS_REQUIRE", "never");
             ssh.args(["-o", "BatchMode=yes", "-o", "PubkeyAcceptedKeyTypes=-sk-*"]);
         }
+        if route == Route::New {
+            ssh.args(["-o", "LogLevel=VERBOSE"]);
+        }
         ssh.args(&self.args);
         if route != Route::AsGiven && self.has_master() {
             ssh.args(["-S", "none"]);
@@ -142,12 +146,19 @@ impl Ssh {
     /// Whether the host turned the login down. A run of those gets an address banned.
     pub fn was_refused(&self) -> bool {
         let signs = ["Permission denied (", "Too many authentication failures"];
-        let stderr = self.stderr.borrow();
-        signs.iter().any(|sign| String::from_utf8_lossy(&stderr).contains(sign))
+        signs.iter().any(|sign| self.printed().contains(sign))
+    }
+
+    /// For [`Route::New`].
+    pub fn was_let_in(&self) -> bool {
+        self.printed().contains(stderr::AUTHENTICATED)
     }
 
     pub fn last_words(&self) -> String {
-        let stderr = String::from_utf8_lossy(&self.stderr.borrow()).into_owned();
-        stderr.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no answer").trim().into()
+        stderr::last_words(&self.printed()).unwrap_or("no answer").into()
+    }
+
+    fn printed(&self) -> String {
+        String::from_utf8_lossy(&self.stderr.borrow()).into_owned()
     }
 }

@@ -38,6 +38,25 @@ fn a_switch_that_cuts_its_connection_finishes_and_all_its_output_is_shown_once()
 }
 
 #[test]
+fn the_login_after_a_cut_loses_no_try_at_a_passphrase_prompt() {
+    let host = Host::builder().sshd("ForceCommand sh /var/lib/door").start();
+    let door = r#"[ -e /run/locked ] || exec sh -c "$SSH_ORIGINAL_COMMAND"
+        echo $$ >>/run/prompts; read -r line; echo tried >>/run/tries"#;
+    host.write("/var/lib/door", door);
+    let mine = Workspace::new("mine");
+    set_web(&mine, &host, &system("new", &format!("touch /run/locked; {DROP}")), "");
+
+    // Without a lease there are no heartbeats, so the second login shows that the first was given up.
+    let mut deploy = mine.guard("-s --no-lock --magic-rollback false").spawn();
+    eventually(|| host.sh("cat /run/prompts || true").lines().count() >= 2);
+    assert!(!host.exists("/run/tries"));
+    host.sh("rm /run/locked; kill $(cat /run/prompts)");
+
+    deploy.finish().exits(0);
+    assert_finished(&host);
+}
+
+#[test]
 fn one_that_then_fails_goes_back_and_says_why() {
     let (host, mine) = (host_with(Host::start(), &["old"]), Workspace::new("mine"));
     set_web(&mine, &host, &cutting("echo no luck >&2; exit 1"), "");
