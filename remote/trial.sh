@@ -70,6 +70,16 @@ check_firmware() {
   fi
 }
 
+# hold_after_activation PREFIX READS_PASSWORD BEFORE KEPT: the last command of the activation's task, so
+# it needs neither the guard nor the lease. BEFORE is what the profile had, and KEPT is for hold_default.
+hold_after_activation() {
+  local secret='' profile=$profiles_dir/system
+  # With no trial under way, what was the default or runs may stay the default, as after a failure.
+  if [[ -z $4 ]] && [[ $profile -ef $3 || $profile/init -ef $running_system/init ]]; then return; fi
+  if [[ $2 == true ]]; then IFS= read -r secret || return; fi
+  as_root "$1" "$secret" hold_default "$4"
+}
+
 # After the deploy: makes the old system the default again. $1 is the result of check_loader.
 hold_default() {
   local new system entry fallback fallback_entry rest

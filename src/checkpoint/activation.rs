@@ -106,6 +106,8 @@ impl Remote<'_> {
             let has_password = task.password.is_some();
             task.commands = vec![way_back.around((call, &command), &terms.runs, has_password)];
         }
+        let activated = terms.profile_of(call).filter(|_| call.step == ActivateStep::Activate);
+        task.commands.extend(activated.and_then(|it| it.afterwards.clone()));
         Ok(self.run(opening, &task, &command, |silence| silence < limit).await?.exit)
     }
 

@@ -30,6 +30,8 @@ pub struct ProfileState {
     /// False for a system that waits for a boot.
     pub is_active: bool,
     pub way_back: Option<WayBack>,
+    /// A command for the same task as its activation, whatever the status of that.
+    pub afterwards: Option<String>,
 }
 
 impl ProfileState {

@@ -2,6 +2,7 @@
 
 use super::hosts::Hosts;
 use super::progress::Progress;
+use crate::lease::Host;
 use crate::model::{Facts, HostResult, SYSTEM_PROFILE};
 use crate::reboot;
 
@@ -13,6 +14,16 @@ pub fn forget_outdated(hosts: &mut Hosts) {
         is_outdated && !it.is_touched() && !hosts.leases.is_blocked(host)
     });
     hosts.update(&outdated, |_, progress| progress.reboot.permission = None);
+}
+
+/// What the host is to run right after it has activated the profile at `location`.
+pub fn after_activation(host: &Host, progress: &Progress, location: &str) -> Option<String> {
+    let before = progress.before.facts.as_ref().or(host.facts.as_ref())?;
+    if !progress.reboot.is_wanted || before.paths.get(location)? != SYSTEM_PROFILE {
+        return None;
+    }
+    let permission = progress.reboot.permission.as_ref();
+    reboot::hold_command(host, permission, location, before.target(SYSTEM_PROFILE))
 }
 
 /// After a failed deploy no host is rebooted, so none may keep an unproven system as its default.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::library::Library;
+use super::library::{Library, compact};
 use super::script::script;
 use crate::clock;
 use crate::debug_log::Timed;
@@ -32,11 +32,19 @@ impl OneOff {
     pub fn new(files: &[&str], call: &[&str], sudo: Option<&str>) -> Self {
         let marker = format!("result-{:016x} ", fastrand::u64(..));
         let prelude = sudo.map(|sudo| super::sudo::prelude(sudo, false)).unwrap_or_default();
-        let library = Library::new(&[&[include_str!("../../remote/base.sh")], files].concat());
         let (function, call) = (call[0].to_owned(), shell_words(call));
-        let needed = library.needed_by(&call);
+        let needed = needed_by(&call, files);
         let code = format!("{needed}{call} </dev/null\nprintf '\\n%s\\n' \"{marker}$result\"\n");
         Self { function, text: script(&prelude, &code), marker }
+    }
+
+    /// The same call as a script for `bash -c`, which leaves it its stdin and has no result.
+    pub fn standalone(files: &[&str], call: &[&str]) -> String {
+        let call = shell_words(call);
+        // An argument would be taken for the root folder.
+        compact(&["set --", include_str!("../../remote/paths.sh")])
+            + &needed_by(&call, files)
+            + &call
     }
 
     pub async fn run<T: DeserializeOwned>(&self, shell: Shell) -> Result<T, Unreachable> {
@@ -101,6 +109,10 @@ impl OneOff {
             }
         }
     }
+}
+
+fn needed_by(call: &str, files: &[&str]) -> String {
+    Library::new(&[&[include_str!("../../remote/base.sh")], files].concat()).needed_by(call)
 }
 
 /// A command line that sh, bash, zsh and fish all split into these words.

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use messages::{tell_left_out, tell_next_boot};
 use permission::RebootCommand;
 pub use permission::{Permission, find_permission, has_trial, is_outdated, refusals};
-pub use trial::{Fallback, keep_old_default, pass_trial};
+pub use trial::{Fallback, hold_command, keep_old_default, pass_trial};
 use wait::Wait;
 
 use crate::context::Context;

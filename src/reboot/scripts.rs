@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use crate::helper::{NO_STDIN, OneOff};
 use crate::model::unless_empty;
+use crate::task;
 
 const REBOOT: &str = include_str!("../../remote/reboot.sh");
 const TRIAL: [&str; 3] =
@@ -43,7 +44,23 @@ pub fn may_ask_passphrase() -> OneOff {
 
 /// Runs `step` behind `prefix`. Its result is a `Result` whose error is a string.
 pub fn trial_step(prefix: &str, password: Option<&str>, step: &[&str]) -> OneOff {
-    // The step travels on stdin.
-    let prefix = prefix.strip_suffix(NO_STDIN).unwrap_or(prefix);
-    OneOff::new(&TRIAL, &[&["as_root", prefix, password.unwrap_or_default()], step].concat(), None)
+    let as_root = ["as_root", with_stdin(prefix), password.unwrap_or_default()];
+    OneOff::new(&TRIAL, &[&as_root, step].concat(), None)
+}
+
+/// A task's command. It prints nothing: the guard tries again where it has failed, and says why.
+pub fn hold_after_activation(
+    prefix: &str,
+    reads_password: bool,
+    before: &str,
+    kept: &str,
+) -> String {
+    let call =
+        ["hold_after_activation", with_stdin(prefix), &reads_password.to_string(), before, kept];
+    task::in_bash(&format!("exec >/dev/null 2>&1\n{}", OneOff::standalone(&TRIAL, &call)))
+}
+
+/// A step travels on stdin.
+fn with_stdin(prefix: &str) -> &str {
+    prefix.strip_suffix(NO_STDIN).unwrap_or(prefix)
 }

@@ -98,9 +98,34 @@ impl Loader {
     }
 }
 
-/// Right after the deploy, which has made the new system the default: takes that back.
+/// The activation of the system profile makes the new system the default. This command, for the same
+/// task, takes that back. `location` names that profile, and `before` is what it had.
+pub fn hold_command(
+    host: &Host,
+    permission: Option<&Permission>,
+    location: &str,
+    before: &str,
+) -> Option<String> {
+    let Loader { login, prefix, kept_default, .. } = loader_of(permission)?;
+    let mut owners =
+        host.nodes().filter(|node| node.profiles.iter().any(|it| it.location == location));
+    // The way to root is known for one login only.
+    owners.all(|node| node.destination == *login).then(|| {
+        scripts::hold_after_activation(
+            prefix,
+            task::reads_password(host, prefix),
+            before,
+            kept_default,
+        )
+    })
+}
+
+/// After the deploy: does the same where the activation was no task, or [`hold_command`] has failed.
 pub async fn keep_old_default(host: &mut Host, permission: Option<&Permission>) {
     let Some(loader) = loader_of(permission) else { return };
+    if host.read_facts().await.is_ok() && is_pending(host) {
+        return;
+    }
     if let Err(why) = loader.change(host, &["hold_default", &loader.kept_default]).await {
         messages::trial_given_up(host, &why);
     }

@@ -128,7 +128,8 @@ fn confined(host: &Host, command: String) -> String {
     if reads_password(host, &command) { command } else { command + " </dev/null" }
 }
 
-fn reads_password(host: &Host, command: &str) -> bool {
+/// Whether `command` starts with a sudo that is told to read a password.
+pub fn reads_password(host: &Host, command: &str) -> bool {
     let of_profiles = host.nodes().flat_map(|node| &node.profiles).map(|profile| &profile.sudo);
     let settings = of_profiles.chain(host.nodes().flat_map(|node| &node.sudo));
     let mut readers = settings.filter_map(|sudo| reading_password(sudo));

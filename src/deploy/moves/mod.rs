@@ -12,6 +12,7 @@ pub use undo::undo_failed_activations;
 
 use super::hosts::Hosts;
 use super::progress::Progress;
+use super::trials;
 use crate::checkpoint::{
     ActivateCall, ActivateStep, Checkpoints, HostTerms, ProfileState, WayBack,
 };
@@ -118,6 +119,7 @@ fn terms_of(host: &Host, progress: &Progress) -> HostTerms {
             now: latest.unwrap_or(&link.target).to_owned(),
             is_active: is_running || latest.is_some(),
             way_back: WayBack::to(facts, path),
+            afterwards: trials::after_activation(host, progress, location),
         })
     };
     let facts = progress.before.facts.as_ref().or(host.facts.as_ref());

@@ -162,7 +162,7 @@ fn a_trial_that_never_passes_keeps_the_old_default_and_hides_no_later_deploy() {
 }
 
 #[test]
-fn the_old_default_outlasts_a_failure_elsewhere_and_a_reboot_out_of_turn() {
+fn the_old_default_outlasts_a_failure_a_killed_guard_a_lost_lease_and_an_early_reboot() {
     let scene = Scene::running_old();
     let (Scene { vm, workspace }, (other, _)) = (&scene, running_old());
     let set = |generation: &str, others_settings: &str| {
@@ -184,6 +184,21 @@ fn the_old_default_outlasts_a_failure_elsewhere_and_a_reboot_out_of_turn() {
     assert_eq!(boot(), "not-default");
     vm.sh("p=/nix/var/nix/profiles/system; nix-env -p $p --set $(realpath $p); $p/bin/switch-to-configuration boot");
     assert_eq!(boot(), Value::Null);
+
+    // During the activation the guard is killed, and the lease stolen. Its sudo wants a password.
+    let login = format!("{} interactiveSudo = true;", login_as(account::SUDO_PASSWORD));
+    let stall = "touch /run/stalled; while [ -e /run/stalled ]; do sleep 0.2; done";
+    scene.set("robbed", &format!(r#"preSwitchCheck = "{stall}";"#), &login);
+    let mut deploy = scene.reboot("").in_terminal();
+    deploy.wait_for("assword").type_text(&format!("{}\n", account::PASSWORD));
+    vm.sh("timeout 100 sh -c 'until [ -e /run/stalled ]; do sleep 0.2; done'");
+    deploy.signal(Signal::SIGKILL).finish();
+    let thief = format!("--host root@{} --lock-holder thief", vm.address());
+    workspace.guard(format!("acquire --force-lock {thief}")).succeeds();
+    let has_task = "grep -qsa ^deploy-guard-task /proc/[0-9]*/cmdline";
+    vm.sh(format!("rm /run/stalled; timeout 100 sh -c 'while {has_task}; do sleep 0.5; done'"));
+    assert_eq!(scene.generations(), ["old", "robbed", "old"]);
+    workspace.guard(format!("release {thief}")).succeeds();
 
     // Someone reboots it while the other host is validated. Behind this wrapper no activation is a task.
     set("new", "");
