@@ -104,6 +104,9 @@ pub struct Start {
     /// Its holder's lease had run out, so a rollback goes back no further than to here.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub begins_turn: bool,
+    /// Its call skipped other hosts, as unchanged or off, whose own journals do not show that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skips_hosts: bool,
     pub revision: Option<String>,
     pub subject: Option<String>,
     pub dirty: Option<bool>,

@@ -47,7 +47,7 @@ impl Start {
         }
         let mut starts: HashMap<_, _> = hosts
             .among(&due)
-            .map(|(host, it)| (host.id, records(context, targets, host, it)))
+            .map(|(host, it)| (host.id, records(context, targets, hosts, host, it)))
             .collect();
         hosts.update(&due, |_, progress| progress.journalled.start = true);
         let unrecorded = hosts.narrow(turn, |_, progress| !progress.journalled.hazards);
@@ -109,7 +109,13 @@ fn record_unresolved(context: &Context, job: &Job, Unresolved { flake, nodes, ..
     context.record_locally(Some(flake), &flake.identity(), &nodes.join(", "), &events);
 }
 
-fn records(context: &Context, targets: &Targets, host: &Host, progress: &Progress) -> Records {
+fn records(
+    context: &Context,
+    targets: &Targets,
+    hosts: &Hosts,
+    host: &Host,
+    progress: &Progress,
+) -> Records {
     let mut events = overrides(context, targets.job, host, progress);
     let revision = host.nodes().next().and_then(|node| targets.revision_of(node));
     let (activation, command) = match targets.job {
@@ -122,6 +128,7 @@ fn records(context: &Context, targets: &Targets, host: &Host, progress: &Progres
         activation,
         command,
         begins_turn,
+        skips_hosts: !hosts.leases.skipped.is_empty(),
         revision: revision.map(|revision| revision.commit.clone()),
         subject: revision.and_then(|it| it.subject.as_ref()).map(|it| format!("{it:.200}")),
         dirty: revision.map(|revision| revision.dirty),

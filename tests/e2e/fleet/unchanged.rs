@@ -40,6 +40,23 @@ fn a_host_that_has_it_all_is_not_copied_to_leased_or_waited_for() {
 }
 
 #[test]
+fn a_rollback_of_the_fleet_leaves_alone_the_hosts_that_the_deploy_skipped() {
+    for flags in ["", "--release-if true"] {
+        let (web, db, workspace) = deployed_and_released();
+        set(&workspace, [(&web, "one"), (&db, "two")]);
+        workspace.guard("-s --skip-unchanged --release-if true").succeeds();
+        set(&workspace, [(&web, "two"), (&db, "two")]);
+        workspace.guard("-s --skip-unchanged").args(flags).succeeds();
+
+        workspace.guard("rollback .").succeeds().says("'db' is left as it is");
+
+        assert_eq!([web.generation(), db.generation()], ["one", "two"]);
+        workspace.guard("rollback .#db").succeeds();
+        assert_eq!(db.generation(), "one");
+    }
+}
+
+#[test]
 fn a_host_with_something_left_to_do_is_deployed_again() {
     let (host, workspace) = (Host::builder().systemd().start(), Workspace::new("blue"));
     let set = |system: &str| {
