@@ -146,18 +146,13 @@ find_need() {
   sudo_error=
   if try_sudo runs_shell "${@:2}"; then
     need=nothing
-  elif [[ $3 ]] && ! wants_password; then
+  elif [[ $3 && $sudo_error != *required* && $sudo_error != *'was not asked'* ]]; then
     need=other
   elif [[ $3 ]] && try_sudo list_free_commands sudo 'sudo -n' never '' && is_free "$activate_rs"; then
     need=password-for-confirmation
     if is_free "$(type -P rm)"; then need=password-for-helper; fi
   fi
   result='"'$need'"'
-}
-
-# Of a sudo that was told not to ask. sudo-rs 0.2.5 passes on whatever PAM made of that.
-wants_password() {
-  [[ $sudo_error == *required* || $sudo_error == *'was not asked'* || $sudo_error == *'sudo-rs: PAM error'* ]]
 }
 
 runs_shell() { sudo_error=$("$login_shell" -c "$1 $user bash -c :" 2>&1); }
