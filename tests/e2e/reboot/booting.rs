@@ -58,15 +58,12 @@ fn other_calls_lose_no_try_at_a_prompt_and_a_waiter_gets_the_host_after_it() {
     guard("-s --boot --keep-on-reboot").succeeds();
     let mut waiter = guard("acquire . --lock-holder next --lock-wait=5m").spawn();
     waiter.wait_for("waiting");
-    let prompts = || host.call("cat").arg("/run/prompts").run().stdout;
+    let prompts = || host.read("/run/prompts");
 
     host.sh("systemctl reboot || true");
-    eventually(|| prompts().contains("asked"));
-    let calls = ["status", "acquire . --lock-holder other"].map(|call| guard(call).spawn());
-    for mut call in calls {
-        let output = call.finish();
-        assert!(output.to_string().contains("asking for a disk passphrase"), "{output}");
-    }
+    let is_told = |call| guard(call).run().to_string().contains("asking for a disk passphrase");
+    eventually(|| is_told("status"));
+    assert!(is_told("acquire . --lock-holder other"));
     let before = prompts().len();
     eventually(|| prompts().len() > before);
     assert!(!prompts().contains("tried"), "{}", prompts());
