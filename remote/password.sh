@@ -110,7 +110,9 @@ offer_password() {
   sudo_error=${output##*$'\n'}
   sudo_error=${sudo_error#'deploy-guard: '}
   case $output in
-    *'sudo refused the password'* | *'incorrect password'*) verdict=refused sudo_error='sudo refused the password' ;;
+    *'sudo refused the password'* | *'incorrect password'* | *'sudo-rs: PAM error'*)
+      verdict=refused sudo_error='sudo refused the password'
+      ;;
     *'would lock the account'*) verdict='last-try' ;;
     *'not allowed to'* | *'not in the sudoers'* | *"can't do that"*) verdict=not-allowed ;;
     *) if [[ $status == 0 && $output == *"${3-}"* ]]; then verdict=accepted; else verdict=unusable; fi ;;
@@ -135,9 +137,10 @@ try_gate_with_password() {
   [[ $verdict != accepted ]] || exec_with_password "$gate" ''
 }
 
-# Becomes sudo with arguments $1. Its stdin has the password, $2, and then the rest of ours.
+# Becomes sudo with arguments $1. Its stdin has the password, a line of spaces, $2, and then the rest
+# of ours. The spaces are for sudo-rs, which reads up to 8 kB past the password.
 exec_with_password() {
-  exec "$login_shell" -c "$sudo_reading $1" < <(printf '%s\n%b' "$sudo_secret" "$2" && exec cat 2>&-)
+  exec "$login_shell" -c "$sudo_reading $1" < <(printf '%s\n%8200s\n%b' "$sudo_secret" '' "$2" && exec cat 2>&-)
 }
 
 # find_need USER PROGRAM NEVER_ASKING AS_WRITTEN SETTING: whether sudo wants a password to become USER.
@@ -146,13 +149,18 @@ find_need() {
   sudo_error=
   if try_sudo runs_shell "${@:2}"; then
     need=nothing
-  elif [[ $3 && $sudo_error != *required* && $sudo_error != *'was not asked'* ]]; then
+  elif [[ $3 ]] && ! wants_password; then
     need=other
   elif [[ $3 ]] && try_sudo list_free_commands sudo 'sudo -n' never '' && is_free "$activate_rs"; then
     need=password-for-confirmation
     if is_free "$(type -P rm)"; then need=password-for-helper; fi
   fi
   result='"'$need'"'
+}
+
+# Of a sudo that was told not to ask. sudo-rs 0.2.5 passes on whatever PAM made of that.
+wants_password() {
+  [[ $sudo_error == *required* || $sudo_error == *'was not asked'* || $sudo_error == *'sudo-rs: PAM error'* ]]
 }
 
 runs_shell() { sudo_error=$("$login_shell" -c "$1 $user bash -c :" 2>&1); }

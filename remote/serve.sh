@@ -42,6 +42,8 @@ read_request() {
       '#entry') ask_entries+=("${line#*=}") ;;
       '#origin') ask_origins+=("${line#*=}") ;;
       '#note') ask_notes+=("${line#*=}") ;;
+      # What is left of the padding after a password.
+      ' '*) ;;
       '#'*[!a-z_]* | [!#]* | '') return 1 ;;
       *) printf -v "ask_${key#'#'}" %s "${line#*=}" ;;
     esac

@@ -8,7 +8,7 @@
 
 current=/bed/cache/current-host
 
-# BED_HOST_HAS lists, between spaces, any of current-sudo, current-systemd and logind.
+# BED_HOST_HAS lists, between spaces, any of current-sudo, sudo-rs, current-systemd and logind.
 has() {
     [[ " ${BED_HOST_HAS:-} " == *" $1 "* ]]
 }
@@ -21,13 +21,21 @@ replace_program() {
     done
 }
 
-# A copy, because sudo and its plugin have to be root's, and the cache may not be.
-use_current_sudo() {
+# use_sudo NAME: a copy, because sudo and its plugin have to be root's, and the cache may not be.
+use_sudo() {
     mkdir -p /usr/libexec/sudo
     mount -t tmpfs -o mode=755 tmpfs /usr/libexec/sudo
     install -m 644 "$current/sudo/sudoers.so" /usr/libexec/sudo
-    install -m 4755 "$current/sudo/sudo" /usr/libexec/sudo
+    install -m 4755 "$current/sudo/$1" /usr/libexec/sudo/sudo
     replace_program /usr/libexec/sudo/sudo
+}
+
+# It knows neither these settings nor patterns in a rule's arguments.
+use_sudo_rs() {
+    use_sudo sudo-rs
+    sed 's/, !lecture, !fqdn//; s|, /usr/bin/rm .*|, /usr/bin/rm|' /etc/sudoers >/usr/libexec/sudo/sudoers
+    chmod 440 /usr/libexec/sudo/sudoers
+    mount --bind /usr/libexec/sudo/sudoers /etc/sudoers
 }
 
 # prepare_disk SSHD_CONFIG_LINE...
@@ -59,7 +67,8 @@ mount_host() {
     mkdir -p /var/tmp
     mount -t tmpfs tmpfs /var/tmp
     mkdir /run/sshd /run/lock
-    ! has current-sudo || use_current_sudo
+    ! has current-sudo || use_sudo sudo
+    ! has sudo-rs || use_sudo_rs
 
     # Hosts share a name and a machine id, as clones of one image do.
     echo nixos >/proc/sys/kernel/hostname

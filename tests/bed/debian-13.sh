@@ -21,20 +21,21 @@ use_libraries() {
     done
 }
 
-# A current systemd and sudo, and an sshd that can load that systemd's PAM module.
+# A current systemd, sudo and sudo-rs, and an sshd that can load that systemd's PAM module.
 fetch_current_host() (
     local tree=$staging/current-tree to=$staging/current-host
-    extract_debian_13 "$tree" systemd,libpam-systemd,sudo,openssh-server
+    extract_debian_13 "$tree" systemd,libpam-systemd,sudo,sudo-rs,openssh-server
 
     mkdir -p "$to"/{bin,libexec,sudo,share}
     mv "$tree"/usr/bin/{busctl,journalctl,loginctl,systemctl,systemd-{inhibit,notify,run}} "$to/bin"
     mv "$tree"/usr/lib/systemd/systemd{,-executor,-logind,-user-runtime-dir} "$to/libexec"
     mv "$tree"/usr/{sbin/sshd,lib/openssh/sshd-{session,auth}} "$to/libexec"
-    install -m 755 "$tree"/usr/{bin/sudo,libexec/sudo/sudoers.so} "$to/sudo"
+    install -m 755 "$tree"/usr/{bin/sudo{,-rs},libexec/sudo/sudoers.so} "$to/sudo"
     mv "$tree"/usr/{share/dbus-1,lib/systemd/user} "$to/share"
     mv "$(dirname "$tree"/usr/lib/*/libc.so.6)" "$to/lib"
     mv "$to"/lib/systemd/* "$tree"/usr/libexec/sudo/libsudo_util.so* "$to/lib"
     use_libraries /bed/cache/current-host/lib "$to"/{bin,libexec,sudo}/* \
         "$to"/lib/{libsystemd-{core,shared}-*.so,libsudo_util.so,security/pam_systemd.so}
+    rm -rf "$cache/current-host"
     mv "$to" "$cache/current-host"
 )

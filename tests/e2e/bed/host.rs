@@ -60,6 +60,12 @@ impl HostBuilder {
         self
     }
 
+    /// Debian 13's sudo-rs in place of the machine's sudo.
+    pub fn sudo_rs(mut self) -> Self {
+        self.extras.push("sudo-rs");
+        self
+    }
+
     pub fn port(mut self, port: u16) -> Self {
         self.port = Some(port);
         self

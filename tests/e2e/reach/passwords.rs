@@ -1,4 +1,4 @@
-//! `interactiveSudo`, with the machine's sudo and with a current one.
+//! `interactiveSudo`, with the machine's sudo, a current one and sudo-rs.
 
 use super::openssh::{FAILLOCK, count_failures, failures, set_pam};
 use super::{assert_held_by, deploying, lease_on};
@@ -11,6 +11,11 @@ const ASKING: &str = r#"sshUser = "sudo-password"; interactiveSudo = true;"#;
 fn with_each_sudo(test: impl Fn(&dyn Fn() -> Host)) {
     test(&Host::start);
     test(&|| Host::builder().current_sudo().start());
+}
+
+fn also_with_sudo_rs(test: impl Fn(&dyn Fn() -> Host)) {
+    with_each_sudo(&test);
+    test(&|| Host::builder().sudo_rs().start());
 }
 
 /// Runs `call` on a terminal, where it must ask exactly as often as there are `answers`.
@@ -82,7 +87,7 @@ fn failures_on(hosts: &[Host]) -> Vec<usize> {
 
 #[test]
 fn each_command_that_changes_a_host_asks_once_and_status_and_log_never() {
-    with_each_sudo(|start| {
+    also_with_sudo_rs(|start| {
         let host = start();
         let mine = deploying("mine", &host, ASKING);
         let guard = |line| answering(mine.guard(line), &[PASSWORD]).exits(0).never_says("warning");
@@ -132,6 +137,18 @@ fn a_typo_fails_once_on_one_host_and_the_right_password_serves_them_all() {
         assert_eq!(failures_on(&hosts), [1, 0, 0]);
         hosts.iter().for_each(|host| assert_held_by(host, "fleet"));
     });
+}
+
+/// Unlike sudo, it has PAM count even a call that was told not to ask.
+#[test]
+fn typos_lock_no_account_under_sudo_rs() {
+    let host = counting_failures(Host::builder().sudo_rs().start());
+    let mine = deploying("mine", &host, ASKING);
+
+    answering(mine.guard("acquire ."), &["typo", "typo"]).exits(69).says("would lock the account");
+
+    assert_eq!(failures(&host, SUDO_PASSWORD), 2);
+    host.ssh(SUDO_PASSWORD, &format!("echo {PASSWORD} | sudo -S true")).succeeds();
 }
 
 #[test]
@@ -207,7 +224,7 @@ fn one_password_serves_a_deploy_of_several_hosts_and_the_next_holder_is_blocked(
 
 #[test]
 fn a_deploy_gives_the_password_to_no_activation_whatever_sudo_remembers_or_spares() {
-    with_each_sudo(|start| {
+    also_with_sudo_rs(|start| {
         for (rule, settings) in [
             ("Defaults timestamp_type=global", ""),
             ("sudo-password ALL=(alice) NOPASSWD: ALL", r#"sudo = "exec sudo -S -u";"#),

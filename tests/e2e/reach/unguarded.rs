@@ -15,11 +15,14 @@ fn json_says_that_there_is_no_lease() {
     let (host, mine) = (Host::start(), Workspace::new("mine"));
     commit_generation(&mine, &host, "one");
 
-    let row = mine.guard("-s --json").succeeds().json()["hosts"][0].take();
+    let output = mine.guard("-s --json").succeeds();
+    let row = output.json()["hosts"][0].take();
 
     assert_eq!([&row["outcome"], &row["result"]], ["CANNOT_LOCK", "deployed"], "{row}");
     assert!(row["lease"].is_null(), "{row}");
     assert_eq!(row["warnings"][0]["check"], "no-lease", "{row}");
+    let told: Vec<_> = output.stderr.lines().filter(|line| line.contains("warning")).collect();
+    assert!(matches!(told[..], [line] if line.contains("see docs/hosts.md")), "{output}");
 }
 
 #[test]
