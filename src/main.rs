@@ -27,6 +27,7 @@ mod notice;
 mod properties;
 mod reboot;
 mod rollback;
+mod socket;
 mod source;
 mod ssh;
 mod state;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::watched::Watched;
-use crate::fleet::{ADD_DERIVATIONS, Destination, Login, read_nix_string};
+use crate::fleet::{ADD_DERIVATIONS, Destination, read_nix_string};
 use crate::helper::NO_STDIN;
 
 /// deploy-rs's evaluation of `deploy`.
@@ -85,7 +85,7 @@ impl ActivateCall {
     }
 
     pub(super) fn recognise(program: &str, args: &[&str]) -> Option<Self> {
-        let (destination, command) = split_ssh_call(program, args)?;
+        let (destination, command) = Destination::of_ssh_call(program, args)?;
         let (before, after) = command.rsplit_once("/activate-rs ")?;
         let mut words = after.split_whitespace();
         let step = loop {
@@ -119,7 +119,7 @@ impl ActivateCall {
 
 impl ConfirmCall {
     pub fn recognise(program: &str, args: &[&str]) -> Option<Self> {
-        let (destination, command) = split_ssh_call(program, args)?;
+        let (destination, command) = Destination::of_ssh_call(program, args)?;
         let (_, hash) = command.rsplit_once("deploy-rs-canary-")?;
         Some(Self { destination, hash: hash.to_owned() })
     }
@@ -127,14 +127,6 @@ impl ConfirmCall {
     pub fn watched_in(&self, folder: &Path) -> Watched {
         Watched::at(folder, &self.destination, &self.hash)
     }
-}
-
-fn split_ssh_call<'a>(program: &str, args: &[&'a str]) -> Option<(Destination, &'a str)> {
-    let ("ssh", [address, options @ .., command]) = (program, args) else { return None };
-    let (user, host) = address.rsplit_once('@').filter(|_| !address.starts_with('-'))?;
-    let options = options.iter().map(|&option| option.to_owned()).collect();
-    let login = Login { user: Some(user.to_owned()), host: host.to_owned(), options };
-    Some((Destination::Ssh(login), command))
 }
 
 /// The arguments of `activate-rs` in `command`.

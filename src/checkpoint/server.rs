@@ -1,19 +1,17 @@
 //! The guard's end: it holds each call from a shim until it has an instruction.
 
-use std::io::{self, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use nix::sys::statvfs::statvfs;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
 use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, HostTerms, Instruction, PROGRAMS, SOCKET};
 use crate::fleet::Destination;
-use crate::json;
+use crate::socket::{self, Asker};
+use crate::ssh::Pool;
 
 /// Once this is dropped, each call is stopped for as long as the guard lives.
 pub struct Checkpoints {
@@ -25,13 +23,14 @@ pub struct Checkpoints {
 
 /// A shim that waits. It is stopped if this is dropped, and goes on if the guard is killed.
 struct HeldCall {
-    shim: std::os::unix::net::UnixStream,
+    shim: Asker,
     instruction: Instruction,
 }
 
 impl Checkpoints {
-    /// `parent` is a folder that only this account can enter.
-    pub fn open(parent: &Path) -> io::Result<Self> {
+    /// In the folder of `pool`, which only this account can enter.
+    pub fn open(pool: &Pool) -> io::Result<Self> {
+        let parent = pool.folder().map_err(|why| io::Error::other(why.to_string()))?;
         let folder = parent.join("checkpoints");
         env::join_paths([&folder]).map_err(io::Error::other)?;
         fs::create_dir(&folder)?;
@@ -40,19 +39,10 @@ impl Checkpoints {
         for program in PROGRAMS.iter().filter(|program| which::which(program).is_ok()) {
             symlink(&guard, folder.join(program))?;
         }
-        let listener = UnixListener::bind(folder.join(SOCKET))?;
         let (sender, calls) = mpsc::unbounded_channel();
-        tokio::spawn(async move {
-            loop {
-                let Ok((shim, _)) = listener.accept().await else {
-                    // Out of descriptors, most likely. The shim waits.
-                    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-                    continue;
-                };
-                let sender = sender.clone();
-                tokio::spawn(async move { sender.send(read_call(shim).await?).ok() });
-            }
-        });
+        socket::listen(&folder.join(SOCKET), move |checkpoint, shim| {
+            let _ = sender.send((checkpoint, HeldCall { shim, instruction: Instruction::Stop }));
+        })?;
         Ok(Self { folder, calls, held: None })
     }
 
@@ -125,17 +115,8 @@ fn has_room_for(file: &Path, folder: &Path) -> bool {
         >= 2 * u128::from(file.len())
 }
 
-async fn read_call(mut shim: UnixStream) -> Option<(Checkpoint, HeldCall)> {
-    let mut line = String::new();
-    BufReader::new(&mut shim).read_line(&mut line).await.ok()?;
-    let checkpoint = serde_json::from_str(&line).ok()?;
-    let shim = shim.into_std().ok()?;
-    shim.set_nonblocking(false).ok()?;
-    Some((checkpoint, HeldCall { shim, instruction: Instruction::Stop }))
-}
-
 impl Drop for HeldCall {
     fn drop(&mut self) {
-        let _ = self.shim.write_all((json::line(&self.instruction) + "\n").as_bytes());
+        self.shim.answer(&self.instruction);
     }
 }

@@ -2,8 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
+use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, parent_id};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -18,7 +17,7 @@ use super::{
     claims, tell,
 };
 use crate::exit::Exit;
-use crate::json;
+use crate::{json, socket};
 
 /// As after Ctrl-C, which is what deploy-rs has had by then.
 const STOPPED: Exit = Exit::Signal(nix::libc::SIGINT);
@@ -197,12 +196,8 @@ impl<'a> Shim<'a> {
     }
 
     fn ask(&self, checkpoint: &Checkpoint) -> Instruction {
-        let ask = || {
-            let mut guard = UnixStream::connect(self.socket.as_ref()?).ok()?;
-            guard.write_all((json::line(checkpoint) + "\n").as_bytes()).ok()?;
-            serde_json::from_str(&BufReader::new(guard).lines().next()?.ok()?).ok()
-        };
-        let instruction = ask().unwrap_or_else(|| self.without_guard(checkpoint));
+        let answer = self.socket.as_ref().and_then(|path| socket::ask(path, checkpoint));
+        let instruction = answer.unwrap_or_else(|| self.without_guard(checkpoint));
         // An activation must not start on its own after deploy-rs was stopped.
         if parent_id() == self.parent { instruction } else { Instruction::Stop }
     }

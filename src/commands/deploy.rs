@@ -129,9 +129,8 @@ async fn begin_head_start(context: &Context, function: Option<String>) -> Option
 }
 
 fn open_checkpoints(context: &Context) -> Option<Checkpoints> {
-    let folder = context.call.pool.folder().map_err(|why| io::Error::other(why.to_string()));
     let warn = |why: &io::Error| {
         ui::warn(format!("deploy-rs cannot be watched, so all is checked before it starts: {why}"))
     };
-    folder.and_then(Checkpoints::open).inspect_err(warn).ok()
+    Checkpoints::open(&context.call.pool).inspect_err(warn).ok()
 }

@@ -1,7 +1,6 @@
 //! `--dry-activate`: takes no lease, and must never end in a rollback.
 
 use std::ffi::OsString;
-use std::io;
 
 use super::pass_through::{deploy_rs, deploy_rs_command, run_to_end};
 use crate::checkpoint::{Checkpoints, Instruction, rehearsal};
@@ -60,8 +59,7 @@ pub async fn dry_activate(context: &Context) -> Ending {
 
 /// Runs deploy-rs behind the shims, through which sudo's password goes as it does in a deploy.
 async fn with_password(context: &Context, leases: &mut Leases, args: &[OsString]) -> Ending {
-    let folder = context.call.pool.folder().map_err(|why| io::Error::other(why.to_string()));
-    let Some(mut checkpoints) = context.call.check_stored(folder.and_then(Checkpoints::open))
+    let Some(mut checkpoints) = context.call.check_stored(Checkpoints::open(&context.call.pool))
     else {
         return deploy_rs(context, args).await;
     };

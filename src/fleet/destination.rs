@@ -35,6 +35,15 @@ impl Destination {
         Self::Ssh(Login { user: user.map(str::to_owned), host: host.to_owned(), options })
     }
 
+    /// With the command, if this is deploy-rs's `ssh USER@HOST OPTIONS... COMMAND`.
+    pub fn of_ssh_call<'a>(program: &str, args: &[&'a str]) -> Option<(Self, &'a str)> {
+        let ("ssh", [address, options @ .., command]) = (program, args) else { return None };
+        let (user, host) = address.rsplit_once('@').filter(|_| !address.starts_with('-'))?;
+        let options = options.iter().map(|&option| option.to_owned()).collect();
+        let login = Login { user: Some(user.to_owned()), host: host.to_owned(), options };
+        Some((Self::Ssh(login), command))
+    }
+
     pub fn check(&self) -> Result<()> {
         match self {
             Self::Local => Ok(()),

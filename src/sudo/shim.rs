@@ -2,25 +2,24 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
 use super::{Answer, Question, VARIABLE, is_activation};
 use crate::exit::Exit;
-use crate::fleet::{Destination, Login};
-use crate::json;
+use crate::fleet::Destination;
+use crate::socket;
 
 /// As ssh's own failure.
 const FAILED: Exit = Exit::Status(255);
 
 /// `None` for a call that has nothing to do with sudo. The others return only if they fail.
 pub fn run(args: &[OsString]) -> Option<Exit> {
-    let socket = env::var_os(VARIABLE)?;
+    let path = env::var_os(VARIABLE)?;
     let question = recognise(args)?;
-    let error = match ask(Path::new(&socket), &question) {
+    let error = match socket::ask(Path::new(&path), &question) {
         Some(answer) => start_again(args, answer).map_or_else(|error| error, |mut it| it.exec()),
         None => io::Error::other("the guard is gone, and sudo's password with it"),
     };
@@ -30,19 +29,11 @@ pub fn run(args: &[OsString]) -> Option<Exit> {
 
 fn recognise(args: &[OsString]) -> Option<Question> {
     let args: Vec<&str> = args.iter().map(|arg| arg.to_str()).collect::<Option<_>>()?;
-    let [program, address, options @ .., command] = &args[..] else { return None };
+    let (program, args) = args.split_first()?;
+    let (destination, command) =
+        Destination::of_ssh_call(Path::new(program).file_name()?.to_str()?, args)?;
     let is_due = is_activation(command) || command.contains("/deploy-rs-canary-");
-    let is_ssh = Path::new(program).file_name()? == "ssh";
-    let (user, host) = address.rsplit_once('@').filter(|_| is_ssh && is_due)?;
-    let options = options.iter().map(|&option| option.to_owned()).collect();
-    let login = Login { user: Some(user.to_owned()), host: host.to_owned(), options };
-    Some(Question { destination: Destination::Ssh(login), command: (*command).to_owned() })
-}
-
-fn ask(socket: &Path, question: &Question) -> Option<Answer> {
-    let mut guard = UnixStream::connect(socket).ok()?;
-    guard.write_all((json::line(question) + "\n").as_bytes()).ok()?;
-    serde_json::from_str(&BufReader::new(guard).lines().next()?.ok()?).ok()
+    is_due.then(|| Question { destination, command: command.to_owned() })
 }
 
 fn start_again(args: &[OsString], answer: Answer) -> io::Result<Command> {

@@ -5,17 +5,13 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
 
 use super::grant::Grant;
 use super::{Answer, Question, VARIABLE};
 use crate::fleet::{Destination, Node};
 use crate::helper::{Need, Verdict};
-use crate::json;
 use crate::lease::{Call, Host, Leases};
+use crate::socket;
 
 type Grants = Arc<Mutex<Vec<Grant>>>;
 
@@ -34,9 +30,9 @@ impl Supply {
             return Ok(());
         }
         let folder = call.pool.folder().map_err(|why| io::Error::other(why.to_string()))?;
-        let socket = folder.join("sudo");
-        tokio::spawn(serve(UnixListener::bind(&socket)?, self.grants.clone()));
-        self.socket.get_or_init(|| socket);
+        let (path, grants) = (folder.join("sudo"), self.grants.clone());
+        socket::listen(&path, move |question, mut shim| shim.answer(&answer(&grants, question)))?;
+        self.socket.get_or_init(|| path);
         Ok(())
     }
 
@@ -94,21 +90,8 @@ impl Supply {
     }
 }
 
-async fn serve(listener: UnixListener, grants: Grants) {
-    loop {
-        match listener.accept().await {
-            Ok((shim, _)) => drop(tokio::spawn(answer(shim, grants.clone()))),
-            // Out of descriptors, most likely. The shim waits.
-            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
-        }
-    }
-}
-
-async fn answer(mut shim: UnixStream, grants: Grants) -> Option<()> {
-    let mut line = String::new();
-    BufReader::new(&mut shim).read_line(&mut line).await.ok()?;
-    let question: Question = serde_json::from_str(&line).ok()?;
-    let granted = grants.lock().ok()?.iter().find_map(|grant| grant.answer(&question));
-    let answer = granted.unwrap_or(Answer { command: question.command, password: None });
-    shim.write_all((json::line(&answer) + "\n").as_bytes()).await.ok()
+fn answer(grants: &Grants, question: Question) -> Answer {
+    let grants = grants.lock().expect("no holder panics");
+    let granted = grants.iter().find_map(|grant| grant.answer(&question));
+    granted.unwrap_or(Answer { command: question.command, password: None })
 }
