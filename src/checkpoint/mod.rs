@@ -21,6 +21,8 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use crate::fleet::Sharing;
+
 pub use call::{ActivateCall, ActivateStep};
 pub use server::Checkpoints;
 pub use terms::{HostTerms, ProfileState};
@@ -72,6 +74,16 @@ pub enum Instruction {
     /// The call succeeds, and does nothing.
     Skip,
     Stop,
+}
+
+impl From<Sharing> for Instruction {
+    fn from(sharing: Sharing) -> Self {
+        match sharing {
+            Sharing::None => Self::Go,
+            Sharing::Wrap(function) => Self::Wrap(function),
+            Sharing::Answer(json) => Self::Answer(json),
+        }
+    }
 }
 
 /// A shim's own message.

@@ -34,7 +34,7 @@ pub use head_start::{HeadStart, Recipe};
 pub use job::{DeployRsJob, Job, Launch};
 pub use record::tell_what_is_left;
 pub use report::dry_activation;
-pub use targets::{targets_without, unaided_texts};
+pub use targets::{NoTargets, targets_without, texts};
 
 use admit::{Admission, Moment};
 use hosts::Hosts;

@@ -7,7 +7,7 @@ use super::admit::{Decision, earlier_activation};
 use super::end::Halt;
 use super::hosts::Hosts;
 use super::progress::{Progress, Verdict};
-use super::targets::{NoTargets, Targets, is_for, texts, unaided_texts};
+use super::targets::{NoTargets, Targets, is_for, texts};
 use super::{Job, close};
 use crate::context::Context;
 use crate::exit::Exit;
@@ -40,7 +40,7 @@ pub fn separate_batches(
     targets: &Targets,
 ) -> Result<Vec<(HostSet, Vec<String>)>, Halt> {
     let obstacle = (!hosts.unresolved.is_empty()).then_some(NoTargets::CannotRoll);
-    if let Some(why) = obstacle.or(unaided_texts(&targets.explicit).err()) {
+    if let Some(why) = obstacle.or(NoTargets::for_unwatched(&targets.explicit)) {
         why.tell();
         return Err(Halt::deny(context, hosts, Decision::NoTargets));
     }

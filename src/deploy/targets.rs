@@ -11,8 +11,7 @@ use crate::checkpoint::{ActivateCall, Instruction};
 use crate::context::Context;
 use crate::exit::Stop;
 use crate::fleet::{
-    Destination, Evaluations, ExplicitTarget, Fleet, Node, Selection, SharedEvaluations, Sharing,
-    Unresolved,
+    Destination, Evaluations, ExplicitTarget, Fleet, Node, Selection, SharedEvaluations, Unresolved,
 };
 use crate::lease::{Host, HostSet, Survey};
 use crate::source::{Revision, Revisions};
@@ -188,11 +187,7 @@ impl<'a> Targets<'a> {
             return Instruction::Answer(json);
         }
         self.head_start = None;
-        match self.shared.before(flake, node) {
-            Sharing::None => Instruction::Go,
-            Sharing::Wrap(function) => Instruction::Wrap(function),
-            Sharing::Answer(json) => Instruction::Answer(json),
-        }
+        self.shared.before(flake, node).into()
     }
 
     /// Returns how deploy-rs is to go on, and whether all its targets are now evaluated.
@@ -326,6 +321,12 @@ impl<'a> Targets<'a> {
 }
 
 impl NoTargets {
+    /// What keeps `targets` from a deploy-rs whose evaluation the guard does not answer.
+    pub fn for_unwatched(targets: &[ExplicitTarget]) -> Option<Self> {
+        let (node, _) = targets.iter().find_map(ExplicitTarget::escaped_node)?;
+        Some(Self::CannotName(node.into()))
+    }
+
     pub(super) fn decision(&self) -> Decision {
         if let Self::AllUnchanged(_) = self { Decision::NothingToDo } else { Decision::NoTargets }
     }
@@ -378,12 +379,6 @@ pub fn targets_without(
         });
     }
     Ok(Some(targets))
-}
-
-/// The targets for a deploy-rs whose evaluation the guard does not answer.
-pub fn unaided_texts(targets: &[ExplicitTarget]) -> Result<Vec<String>, NoTargets> {
-    let unnameable = targets.iter().find_map(ExplicitTarget::escaped_node);
-    unnameable.map_or(Ok(texts(targets)), |(node, _)| Err(NoTargets::CannotName(node.into())))
 }
 
 pub fn texts(targets: &[ExplicitTarget]) -> Vec<String> {

@@ -185,5 +185,7 @@ fn any_node_that_a_plain_deploy_handles_can_be_rolled() {
     let wrapped = with_stand_in(roll(&workspace, ""), workspace.machine(), &wrapper);
     wrapped.exits(69).says("cannot be given 'a\"b' as a target");
     let dry = workspace.guard("-s --dry-activate --exclude e");
-    dry.exits(69).says("cannot be given 'a\"b' as a target");
+    let wrapped = with_stand_in(dry.clone(), workspace.machine(), &wrapper);
+    wrapped.exits(69).says("cannot be given 'a\"b' as a target");
+    dry.succeeds().says("for node `a").says("for node `c").never_says("for node `e`");
 }
