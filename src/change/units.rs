@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use super::profiles::Replacement;
 use super::{Comparison, Contents, DryActivation};
-use crate::helper::{shell_word, shell_words};
 use crate::lease::Host;
 use crate::model::changes::UnitChanges;
-use crate::task::{self, Account};
+use crate::task::{self, Account, activate_rs};
 
 /// The targets that are active on any running system.
 const ALWAYS_ACTIVE: [&str; 11] = [
@@ -33,16 +32,11 @@ pub async fn foresee(
     Ok(read(&dry_activate(host, system).await?, change))
 }
 
-/// Goes through `activate-rs`, which may be all that sudo allows.
 async fn dry_activate(host: &mut Host, system: &Replacement) -> Result<String, String> {
     let Replacement { node, profile, path, new, .. } = system;
-    let (login, program) = (&node.destination, format!("{new}/activate-rs"));
-    let account = Account { user: profile.user.clone(), sudo: profile.sudo.clone() };
-    let probe = format!("{} --help", shell_word(&program));
-    let prefix = task::prefix_to_become(host, login, &account, &probe).await?;
-    let required = ["--temp-path", "/tmp", "--confirm-timeout", "30"];
-    let words = [&[&*program, "activate", new, "--profile-path", path], &required[..]].concat();
-    let command = format!("{prefix}{} --dry-activate", shell_words(&words));
+    let (login, account) = (&node.destination, Account::of(profile));
+    let prefix = task::prefix_to_become(host, login, &account, &activate_rs::probe(new)).await?;
+    let command = prefix + &activate_rs::command(new, path, Some("--dry-activate"));
     let DryActivation { status, output } = DryActivation::run(host, login, command).await?;
     // `activate-rs` exits 0 even if the dry activation has failed.
     if status == 0 && output.contains("would activate the configuration") {

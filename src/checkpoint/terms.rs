@@ -6,11 +6,10 @@ use std::path::Path;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{ActivateCall, TERMS, WayBack};
 use crate::fleet::Destination;
-use crate::json;
+use crate::{json, state};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct HostTerms {
@@ -63,6 +62,5 @@ impl HostTerms {
 
 /// A hash, since ssh's options may hold secrets.
 pub(super) fn key_of(destination: &Destination) -> String {
-    let hash = Sha256::digest(json::line(destination));
-    hash.iter().take(12).map(|byte| format!("{byte:02x}")).collect()
+    state::key([json::line(destination)])
 }

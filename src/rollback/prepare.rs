@@ -9,7 +9,7 @@ use super::store::{Closures, StoredHistory};
 use super::turns::Turns;
 use super::{Targets, limits};
 use crate::cli::Settings;
-use crate::helper::{Op, shell_word};
+use crate::helper::Op;
 use crate::journal::{self, Entry, Provenance, Snapshot};
 use crate::lease::Host;
 use crate::model::{Facts, Lease, LeaseId, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE, Ttl};
@@ -310,7 +310,7 @@ async fn find_command(host: &mut Host, step: &Step) -> Result<String, String> {
         Err(why) => why,
     };
     let Some(command) = &step.through_activate_rs else { return Err(why) };
-    let probe = format!("{}/activate-rs --help", shell_word(&step.to));
+    let probe = task::activate_rs::probe(&step.to);
     let prefix =
         task::prefix_to_become(host, &step.login, &step.account, &probe).await.map_err(|_| why)?;
     Ok(prefix + command)

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::fleet::feeds_password;
+use crate::fleet::{Profile, feeds_password};
 use crate::helper::{NO_STDIN, OneOff, SudoPlan, reading_password, shell_word};
 
 pub(super) const BECOME: &str = include_str!("../../remote/become.sh");
@@ -36,6 +36,11 @@ enum Way {
 }
 
 impl Account {
+    /// The one that `profile` belongs to.
+    pub fn of(profile: &Profile) -> Self {
+        Self { user: profile.user.clone(), sudo: profile.sudo.clone() }
+    }
+
     /// What goes in front of a command, for a person who can answer sudo.
     pub fn prefix(&self) -> String {
         format!("{} {} ", self.sudo, shell_word(&self.user))

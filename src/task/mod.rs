@@ -1,6 +1,7 @@
 //! Running commands on a host, while its lease gets its heartbeats.
 
 mod account;
+pub mod activate_rs;
 mod last_lines;
 mod remote;
 mod transcript;

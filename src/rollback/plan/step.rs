@@ -6,7 +6,7 @@ use crate::helper::{shell_word, shell_words};
 use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::rollback::catalog::{self, Version};
 use crate::rollback::store::StoredClosure;
-use crate::task::Account;
+use crate::task::{Account, activate_rs};
 
 const WRAPPER: &str = "deploy-rs-activate";
 
@@ -150,7 +150,7 @@ impl Move<'_> {
             running: system.map(|system| system.system.clone()),
             is_boot,
             login: node.destination.clone(),
-            account: Account { user: profile.user.clone(), sudo: profile.sudo.clone() },
+            account: Account::of(profile),
             script: script.collect::<Vec<_>>().join(" && "),
             through_activate_rs: self.activate_rs(is_boot).filter(|_| other_system.is_none()),
             command: None,
@@ -176,10 +176,8 @@ impl Move<'_> {
     }
 
     fn activate_rs(&self, is_boot: bool) -> Option<String> {
-        let program = format!("{}/activate-rs", self.to);
-        let mut words = vec![&program, "activate", self.to, "--profile-path", &self.selected.path];
-        words.extend(["--temp-path", "/tmp", "--confirm-timeout", "30"]);
-        words.extend(is_boot.then_some("--boot"));
-        self.closure.has("activate-rs").then(|| shell_words(&words))
+        let command =
+            activate_rs::command(self.to, &self.selected.path, is_boot.then_some("--boot"));
+        self.closure.has("activate-rs").then_some(command)
     }
 }
