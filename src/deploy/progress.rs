@@ -92,6 +92,8 @@ pub struct Reboot {
     pub fallback: Option<Fallback>,
     /// The outcome of the last reboot that was ordered.
     pub boot: Option<Boot>,
+    /// It came back on another system than its profile's.
+    pub has_booted_other: bool,
     /// Why it cannot be rebooted.
     pub refusals: Vec<Finding>,
 }

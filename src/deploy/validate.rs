@@ -169,7 +169,8 @@ pub async fn reboot(
     let ended = context.unless_stopped(rebooting).await.map(|all| all.into_iter().collect());
     hosts.update(one, |host, progress| match &ended {
         Ok(Ok(())) => progress.reboot.boot = Some(Boot::Back),
-        Ok(Err(RebootFailure::BootedOther(_) | RebootFailure::ProfileNotActivated)) => {
+        Ok(Err(failure @ (RebootFailure::BootedOther(_) | RebootFailure::ProfileNotActivated))) => {
+            progress.reboot.has_booted_other = matches!(failure, RebootFailure::BootedOther(_));
             progress.reboot.boot = Some(Boot::Back);
             progress.verdict.is_fit = Some(false);
         }

@@ -33,10 +33,14 @@ fn line(
         job.awaits_reboot() || (progress.reboot.is_wanted && !progress.has_rebooted());
     let is_held_back = awaits_boot && host.facts.as_ref().is_some_and(|it| it.trial.is_some());
     let mut line = match ui::changes::summary(changes, MOST_PACKAGES) {
+        summary if progress.reboot.has_booted_other => format!("has yet to run: {}", summary?),
         Some(summary) if is_held_back => format!("has yet to try: {summary}"),
         Some(summary) if awaits_boot => format!("changes at its next boot: {summary}"),
         Some(summary) => format!("changed: {summary}"),
         None if are_ends_told && !progress.has_changed(host) => return None,
+        None if progress.has_rebooted() && progress.reboot.fallback.is_none() => {
+            "already had this, and has now booted it".to_owned()
+        }
         None => "already had this: no change".to_owned(),
     };
     if let Some(name) = changes.specialisation.as_ref().filter(|_| !awaits_boot) {

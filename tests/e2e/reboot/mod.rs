@@ -33,6 +33,18 @@ fn events(workspace: &Workspace, node: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_reboot_into_what_was_switched_to_is_not_told_as_no_change() {
+    let ((host, _), workspace) = (running_old(), Workspace::new("kernel"));
+    host.reboot();
+    workspace.set_deploy(format!("nodes.web = {};", node(&host, "")));
+    workspace.guard("-s").succeeds().says("a reboot is now due");
+
+    let reboot = workspace.guard("-s --reboot-if-needed").succeeds();
+
+    reboot.says("'web' already had this, and has now booted it").never_says("no change");
+}
+
+#[test]
 fn hosts_reboot_in_turn_and_one_that_boots_something_else_stops_the_rest() {
     let [(a, _), (b, old), (c, _)] = [(); 3].map(|()| running_old());
     let workspace = Workspace::new("kernel");
@@ -46,6 +58,7 @@ fn hosts_reboot_in_turn_and_one_that_boots_something_else_stops_the_rest() {
     let smoke = format!("ssh {} grep -x new /run/booted-system/generation", a.login("root"));
     let deploy = workspace.guard("-s --reboot --release-if").arg(smoke).exits(3);
     let deploy = deploy.says("'b' BOOTED SOMETHING ELSE").says("'c' is NOT rebooted");
+    let deploy = deploy.says("'b' has yet to run: linux 6.12 -> 6.18").never_says("'b' changed");
     deploy.never_says("'b' validating").never_says("warning");
 
     assert_eq!([&a, &b, &c].map(Host::boots), [2, 2, 1]);
