@@ -105,7 +105,10 @@ async fn append_correction(host: &mut Host, state: Snapshot, findings: &[Mismatc
     let answer = host.record(records).await;
     let is_written = answer.is_ok_and(|reply| reply.journal_error.is_none());
     if is_written {
-        ui::say(format!("'{}' is accepted as it is", host.name()));
+        ui::say(format!(
+            "'{}' is accepted as it is, so a deploy may now replace that",
+            host.name()
+        ));
     }
     is_written
 }

@@ -35,7 +35,7 @@ fn a_bare_deploy_is_drift_until_it_is_accepted() {
     workspace.guard("reconcile --accept --guard-dry-run").run();
     assert_eq!(host.read(JOURNAL), journal);
 
-    workspace.guard("reconcile --accept").succeeds();
+    workspace.guard("reconcile --accept").succeeds().says("a deploy may now replace that");
     let added = parse(host.read(JOURNAL).strip_prefix(&journal).unwrap());
     assert_eq!(events(&added), ["reconciled"]);
     assert_eq!(findings(&workspace), NO_FINDINGS);
