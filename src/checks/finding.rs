@@ -13,7 +13,7 @@ pub struct Finding {
     /// Its name in JSON.
     pub check: &'static str,
     pub severity: Severity,
-    /// In one line, as JSON and the journal have it.
+    /// In one line, as a warning and the journal have it.
     pub detail: String,
     /// For a person. The first line follows the name of the node.
     pub lines: Vec<String>,
@@ -77,11 +77,12 @@ impl Finding {
         }
     }
 
-    /// For a script: what was found, and the ways on.
+    /// For a script: all that a person is told, which ends with the ways on.
     pub fn remark(&self, command_line: &CommandLine) -> Remark {
         let ways: Vec<_> = self.hints.iter().flat_map(|hint| hint.lines(command_line)).collect();
-        let detail = one_line([&self.detail].into_iter().chain(&ways).map(String::as_str));
-        Remark { check: self.check, detail }
+        let unpadded = |line: &String| line.split_whitespace().collect::<Vec<_>>().join(" ");
+        let lines: Vec<_> = self.lines.iter().map(unpadded).chain(ways).collect();
+        Remark { check: self.check, detail: one_line(lines.iter().map(String::as_str)) }
     }
 
     /// Whether it stops a call that was given `overrides`.

@@ -131,6 +131,13 @@ pub fn read(verb: Verb, args: &[OsString]) -> Parsed {
     fitting.unwrap_or_else(|| read_guessing(verb, args, usize::MAX))
 }
 
+/// What to write, where a deploy has several targets in the way that only a subcommand takes them.
+pub fn advice_on_targets(args: &[OsString]) -> Option<String> {
+    let targets = read(Verb::Plan, args).flags.ok()?.target;
+    let are_flakes = targets.len() > 1 && targets.iter().all(|it| looks_like_flake(it.as_ref()));
+    are_flakes.then(|| format!("for several targets, write --targets {}", targets.join(" ")))
+}
+
 /// Whether `verb` obeys one of deploy-rs's arguments. Only a deploy and its plan run deploy-rs.
 pub fn is_obeyed(verb: Verb, arg: &Arg) -> bool {
     let selects = arg.get_help_heading() == Some(SELECTION) && verb.takes_selection();

@@ -26,11 +26,12 @@ mod verbs;
 
 use std::ffi::{OsStr, OsString};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::error::ErrorKind;
 
 pub use command_line::CommandLine;
 use deploy_rs::Parsed;
+pub use deploy_rs::advice_on_targets;
 use flags::Flags;
 pub use flags::Hazard;
 pub use help::definition;
@@ -111,7 +112,12 @@ fn parse_for(
                 flags.rollback.dry_activate = is_dry;
                 flags.rollback.boot = parsed.flags.as_ref().is_ok_and(|theirs| theirs.boot);
             }
-            let (task, selection) = task::read(verb, &flags, parsed, command)?;
+            let advice = parsed.flags.is_err().then(|| advice_on_targets(rest)).flatten();
+            let (task, selection) =
+                task::read(verb, &flags, parsed, command).map_err(|why| match advice {
+                    Some(advice) => anyhow!("{why:#}; {advice}"),
+                    None => why,
+                })?;
             if flags.deploy.reboot || flags.rollback.reboot {
                 refuse_beside_reboot(&flags, &split.rest)?;
             }

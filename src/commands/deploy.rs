@@ -8,10 +8,10 @@ use std::path::Path;
 use super::pass_through::{self, deploy_rs_command};
 use crate::checkpoint::{Checkpoints, rehearsal};
 use crate::child::{DeployRs, find_command};
-use crate::cli::rewrite;
+use crate::cli::{advice_on_targets, rewrite};
 use crate::context::Context;
 use crate::deploy::{DeployRsJob, HeadStart, Job, Launch, Recipe, carry_out};
-use crate::exit::{Ending, Stop};
+use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::Fleet;
 use crate::journal::Activation;
 use crate::ui;
@@ -41,7 +41,13 @@ pub async fn unparsed(context: &Context) -> Ending {
     if context.settings.dry_run && !context.settings.json {
         return pass_through::deploy_rs(context, context.command_line.passed_on()).await;
     }
-    deploy_rs(context, Activation::Unknown, Targets::Unknown).await
+    let exit = deploy_rs(context, Activation::Unknown, Targets::Unknown).await?;
+    if exit == Exit::USAGE
+        && let Some(advice) = advice_on_targets(context.command_line.passed_on())
+    {
+        ui::say(advice);
+    }
+    Ok(exit)
 }
 
 pub async fn run(context: &Context, words: &[OsString]) -> Ending {

@@ -39,7 +39,8 @@ pub fn predicted(context: &Context, hosts: &Hosts, decision: Decision) {
         Decision::Refuse | Decision::Frozen => denied(context, hosts, decision),
         _ => checks::tell_passed(&hosts.findings()),
     }
-    tell_troubles(hosts, "", "");
+    let goes_on = [Decision::GoAhead, Decision::Wait].contains(&decision);
+    tell_troubles(hosts, if goes_on { "; that would not stop the call" } else { "" }, "");
 }
 
 /// Tells of the leases that are not `known` yet, and of the hosts that have none.

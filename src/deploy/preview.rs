@@ -137,8 +137,7 @@ pub fn of_host(
     refusals: &[Finding],
 ) -> (String, HostPlan) {
     let own = refusals.iter().filter(|it| host.nodes().any(|node| node.is_same(&it.node)));
-    let mut obstacles: Vec<_> =
-        own.map(|it| ("refused", format!("{}: {}", it.check, it.detail))).collect();
+    let mut obstacles: Vec<_> = own.map(|it| ("refused", it.lines[0].clone())).collect();
     if [Outcome::Held, Outcome::Forced].contains(&outcome) && host.own_lease().is_none() {
         obstacles.push(("lease", prediction(host, outcome)));
     }

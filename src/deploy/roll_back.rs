@@ -88,12 +88,16 @@ pub async fn find_offers(context: &Context, job: &Job<'_>, hosts: &mut Hosts) {
     let _ = context.unless_stopped(find).await;
 }
 
-/// Whether the run has changed the host, left it bad or unknown, and not tried to mend that.
+/// Whether the run, or an earlier one under its lease, has changed the host and left it bad or
+/// unknown, and nothing has tried to mend that.
 fn is_harmed(job: &Job, host: &Host, progress: &Progress) -> bool {
-    let is_bad = [HostResult::Failed, HostResult::Unknown].contains(&progress.result())
+    let is_unwell = progress.verdict.has_failed()
         || matches!(progress.verdict.health, Some(Health::Unhealthy(_)));
+    let is_bad =
+        is_unwell || [HostResult::Failed, HostResult::Unknown].contains(&progress.result());
     // With no lease, a rollback of a host that turns out unchanged would undo some earlier deploy.
-    let may_have_changed = is_in_doubt(job, host, progress) && host.own_lease().is_some();
+    let may_have_changed =
+        (is_unwell || is_in_doubt(job, host, progress)) && host.own_lease().is_some();
     let is_changed = progress.has_changed(host) || may_have_changed;
     is_bad && is_changed && !host.is_lost() && progress.rollback.result.is_none()
 }

@@ -1,11 +1,12 @@
 //! What someone sees who cannot have a host yet.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::terminal::show_status;
 use super::text::{counted, roughly};
 use super::{say_block, suggestion};
 use crate::cli::CommandLine;
+use crate::group::group_by;
 use crate::lease::{Blocker, Host, Leases, waiting_holders};
 use crate::model::{Holder, Lease, Owner};
 
@@ -16,10 +17,10 @@ pub fn blocked(all: &Leases, command_line: &CommandLine) {
     let hosts: Vec<_> = all.hosts.iter().filter(|host| all.is_blocked(host)).collect();
     let (is_whole_selection, has_waited) = (hosts.len() == all.hosts.len(), all.has_waited());
     let mut body = vec![String::new()];
-    for host in &hosts {
-        body.push(title(host));
+    for alike in group_by(hosts.iter().copied(), |one, other| are_held_alike(one, other)) {
+        body.push(titles(&alike));
         body.extend(
-            details(host)
+            details(alike[0])
                 .into_iter()
                 .map(|(key, value)| format!("  {:9}{value}", format!("{key}:"))),
         );
@@ -70,6 +71,32 @@ pub(super) fn title(host: &Host) -> String {
         (name, destination) if name == destination => format!("'{name}'"),
         (name, destination) => format!("'{name}' ({destination})"),
     }
+}
+
+/// The heading of what is told once for all of `hosts`.
+pub(super) fn titles(hosts: &[&Host]) -> String {
+    match hosts {
+        [only] => title(only),
+        _ => Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", "),
+    }
+}
+
+/// Takes the time that each has left. One call reaches its hosts at slightly different times.
+pub(super) fn end_together(one: Option<Duration>, other: Option<Duration>) -> bool {
+    match (one, other) {
+        (Some(one), Some(other)) => one.abs_diff(other) < Duration::from_secs(60),
+        _ => one == other,
+    }
+}
+
+fn are_held_alike(one: &Host, other: &Host) -> bool {
+    let time_left = |host: &Host| host.lease_in_force().and_then(Lease::time_left);
+    let timeless = |host| {
+        Vec::from_iter(
+            details(host).into_iter().filter(|(key, _)| !["held", "expires"].contains(key)),
+        )
+    };
+    end_together(time_left(one), time_left(other)) && timeless(one) == timeless(other)
 }
 
 fn details(host: &Host) -> Vec<(&'static str, String)> {

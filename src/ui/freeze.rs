@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use super::banner::title;
+use super::banner::{end_together, titles};
 use super::leases::{alike, mention};
 use super::text::roughly;
 use super::{say_block, suggest, warn};
 use crate::cli::CommandLine;
+use crate::group::group_by;
 use crate::lease::{Host, Liveness};
 use crate::model::{Freeze, Outcome, Owner};
 
@@ -60,11 +61,20 @@ pub(super) fn describe(freeze: &Freeze) -> String {
     format!("by '{}'{}, until {}", freeze.holder, reason.unwrap_or_default(), end_of(freeze))
 }
 
+/// Whether one call may have made both.
+pub(super) fn are_alike(one: &Freeze, other: &Freeze) -> bool {
+    let has_same_end = end_together(one.time_left(), other.time_left());
+    one.holder == other.holder && one.reason == other.reason && has_same_end
+}
+
 /// Unlike the banner for a lease, it offers no command: a freeze is not there to be got around.
 pub fn blocked(hosts: &[Host]) {
     let mut body = vec![String::new()];
-    for (host, freeze) in hosts.iter().filter_map(|host| Some((host, host.barring_freeze()?))) {
-        body.push(format!("{} is frozen", title(host)));
+    let frozen = hosts.iter().filter_map(|host| Some((host, host.barring_freeze()?)));
+    for alike in group_by(frozen, |(_, one), (_, other)| are_alike(one, other)) {
+        let (hosts, freeze) = (Vec::from_iter(alike.iter().map(|(host, _)| *host)), alike[0].1);
+        let is = if hosts.len() > 1 { "are" } else { "is" };
+        body.push(format!("{} {is} frozen", titles(&hosts)));
         body.push(format!("  by:      {}", freeze.holder));
         body.push(format!("  since:   {} ago", roughly(freeze.age())));
         body.extend(freeze.reason.iter().map(|reason| format!("  reason:  {reason}")));

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use serde::Serialize;
 
 use super::print_raw;
+use super::warnings::{Remark, Warnings};
 use crate::exit::Exit;
 use crate::fleet::{Destination, Node, Unresolved};
 use crate::lease::Host;
@@ -41,6 +42,11 @@ struct NodeRow<T> {
     skipped: bool,
     #[serde(flatten)]
     fields: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warnings: Option<Vec<Remark>>,
+    /// Those by which a warning may know it.
+    #[serde(skip)]
+    names: Vec<String>,
 }
 
 impl<T> Default for Report<T> {
@@ -63,7 +69,15 @@ impl<T: Serialize + 'static> Report<T> {
             error: error.map(Some),
             skipped: false,
             fields,
+            warnings: None,
+            names: vec![node.name.clone()],
         });
+    }
+
+    /// A row for one of `host`'s nodes.
+    pub fn add_for(&mut self, host: &Host, node: &Node, error: Option<String>, fields: T) {
+        self.add(node, error, fields);
+        self.last_row().names.push(host.name());
     }
 
     pub fn add_host(&mut self, host: &Host, error: Option<String>, fields: T)
@@ -75,10 +89,14 @@ impl<T: Serialize + 'static> Report<T> {
         }
     }
 
-    /// A row for one of `host`'s nodes, which says if the host is skipped.
+    /// As [`Self::add_for`], and says if the host is skipped.
     pub fn add_on(&mut self, host: &Host, node: &Node, error: Option<String>, fields: T) {
-        self.add(node, error, fields);
-        self.hosts.last_mut().expect("a row was just added").skipped = host.is_skipped();
+        self.add_for(host, node, error, fields);
+        self.last_row().skipped = host.is_skipped();
+    }
+
+    fn last_row(&mut self) -> &mut NodeRow<T> {
+        self.hosts.last_mut().expect("a row was just added")
     }
 
     /// A row with no host for each node that was asked for, or else for the flake.
@@ -100,6 +118,8 @@ impl<T: Serialize + 'static> Report<T> {
                     error,
                     skipped: false,
                     fields: fields(),
+                    warnings: None,
+                    names: Vec::new(),
                 });
             }
         }
@@ -111,12 +131,30 @@ impl<T: Serialize + 'static> Report<T> {
         self
     }
 
-    /// Has it printed as the call ends, in place of any earlier one.
+    /// For a deploy, whose every row has `warnings`.
+    pub fn with_empty_warnings(mut self) -> Self {
+        self.hosts.iter_mut().for_each(|row| row.warnings = Some(Vec::new()));
+        self
+    }
+
+    /// Has it printed as the call ends, with all warnings until then, in place of any earlier one.
     pub fn print(self, dry_run: bool) {
         PENDING.set(Some(Box::new(move |exit, error| {
-            let whole = Self { dry_run, exit: exit.code(), error, ..self };
+            let whole = Self { dry_run, exit: exit.code(), error, ..self.with_warnings() };
             print_raw(&(crate::json::line(&whole) + "\n"));
         })));
+    }
+
+    fn with_warnings(mut self) -> Self {
+        let names: Vec<_> = self.hosts.iter().flat_map(|row| row.names.clone()).collect();
+        let warnings = Warnings::among(&names);
+        for row in &mut self.hosts {
+            let own = warnings.of(&row.names);
+            if !own.is_empty() {
+                row.warnings = Some(own);
+            }
+        }
+        self
     }
 }
 

@@ -9,15 +9,20 @@ use crate::model::{DirProblem, Outcome, Unwritable};
 
 const POINTER: &str = "docs/hosts.md#accounts-that-are-not-root";
 
-/// Names each, followed by `consequence`.
+/// Names each, followed by `consequence`. A target with none is an error: nothing goes on without it.
 pub fn all(unresolved: &[Unresolved], hosts: &[Host], consequence: &str) {
     for target in unresolved {
         let (reference, why) = (&target.flake.reference, &target.why);
-        warn(if target.did_evaluate() {
+        let news = if target.did_evaluate() {
             format!("flake '{reference}': {why}{consequence}")
         } else {
             format!("flake '{reference}' did not evaluate ({why}){consequence}")
-        });
+        };
+        if consequence.is_empty() {
+            Topic::of("other").error(news);
+        } else {
+            warn(news);
+        }
         if is_subcommand(reference) {
             warn(format!("`{reference}` counts as a subcommand only as the first argument"));
         }

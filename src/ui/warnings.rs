@@ -53,6 +53,11 @@ impl Topic {
         self.tell("warning: ", headline.as_ref(), body.into_iter().collect());
     }
 
+    /// For what fails the call, though it may go on with other hosts.
+    pub fn error(self, headline: impl AsRef<str>) {
+        self.tell("error: ", headline.as_ref(), Vec::new());
+    }
+
     /// For bad news that a person does not get as a warning, such as the cause of a failure.
     pub fn say(self, headline: impl AsRef<str>, body: impl IntoIterator<Item = String>) {
         self.tell("", headline.as_ref(), body.into_iter().collect());

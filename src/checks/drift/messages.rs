@@ -19,7 +19,6 @@ pub fn refusal(
     finding
         .lines
         .extend(doubt.map(|why| format!("  note:      yours could not be compared: {why}")));
-    finding.detail += &format!("; put that change in your flake, or drop it with {OVERRIDE}");
     finding
         .hint(Hint::Text("To keep the change, put it in your flake first."))
         .lifted_by(OVERRIDE, "If you have, or it may go")

@@ -16,7 +16,7 @@ use crate::model::{HostResult, Outcome};
 use crate::ui::outcomes::{self, OutcomeFields};
 use crate::ui::report::Report as Rows;
 use crate::ui::status::LeaseFields;
-use crate::ui::warnings::{Remark, Warnings};
+use crate::ui::warnings::Remark;
 
 #[derive(Serialize)]
 struct Fields {
@@ -24,7 +24,6 @@ struct Fields {
     outcome: OutcomeFields,
     lease: Option<LeaseFields>,
     refusals: Vec<Remark>,
-    warnings: Vec<Remark>,
     result: HostResult,
     #[serde(skip_serializing_if = "Option::is_none")]
     profiles: Option<Vec<ProfileEnd>>,
@@ -42,9 +41,6 @@ pub fn print(report: &Report, context: &Context, job: &Job) {
         let hosts = report.hosts.iter().map(|it| (&it.host, it.outcome)).chain(skipped);
         return outcomes::print_json(hosts, &report.unresolved, is_dry_run);
     }
-    let warnings = warnings_on(
-        report.hosts.iter().map(|it| &it.host).chain(&report.skipped).chain(&report.unchanged),
-    );
     let mut rows = Rows::default();
     for HostReport { host, outcome, progress, .. } in &report.hosts {
         // After a plain `--boot`, a script has only tested the old system.
@@ -68,26 +64,26 @@ pub fn print(report: &Report, context: &Context, job: &Job) {
                 unhealthy: unhealthy.clone(),
                 validation: passed
                     .map(|passed| if passed { Validation::Passed } else { Validation::Failed }),
-                ..Fields::of(host, node, *outcome, progress.result(), &warnings)
+                ..Fields::of(host, node, *outcome, progress.result())
             };
-            rows.add(node, host.trouble(), fields);
+            rows.add_for(host, node, host.trouble(), fields);
         }
     }
     for host in &report.unchanged {
         for node in host.distinct_nodes() {
-            rows.add(
+            rows.add_for(
+                host,
                 node,
                 None,
-                Fields::of(host, node, Outcome::Skipped, HostResult::Unchanged, &warnings),
+                Fields::of(host, node, Outcome::Skipped, HostResult::Unchanged),
             );
         }
     }
-    add_all(&mut rows, &report.skipped, HostResult::Skipped, &warnings);
+    add_all(&mut rows, &report.skipped, HostResult::Skipped);
     rows.add_unresolved(&report.unresolved, || Fields {
         outcome: OutcomeFields::UNRESOLVED,
         lease: None,
         refusals: Vec::new(),
-        warnings: warnings.of(&[]),
         result: report.result_elsewhere,
         profiles: None,
         changes: None,
@@ -96,51 +92,34 @@ pub fn print(report: &Report, context: &Context, job: &Job) {
         reboot_pending: None,
         revision: None,
     });
-    rows.print(is_dry_run);
+    rows.with_empty_warnings().print(is_dry_run);
 }
 
 /// The JSON of `--dry-activate`, which has the shape of a deploy's.
 pub fn dry_activation(leases: &Leases, is_dry_run: bool) {
-    let warnings = warnings_on(leases.hosts.iter().chain(&leases.skipped));
     let mut rows = Rows::default();
-    add_all(&mut rows, &leases.hosts, HostResult::Unchanged, &warnings);
-    add_all(&mut rows, &leases.skipped, HostResult::Skipped, &warnings);
-    rows.print(is_dry_run);
+    add_all(&mut rows, &leases.hosts, HostResult::Unchanged);
+    add_all(&mut rows, &leases.skipped, HostResult::Skipped);
+    rows.with_empty_warnings().print(is_dry_run);
 }
 
-fn add_all(rows: &mut Rows<Fields>, hosts: &[Host], result: HostResult, warnings: &Warnings) {
+fn add_all(rows: &mut Rows<Fields>, hosts: &[Host], result: HostResult) {
     for host in hosts {
         for node in host.distinct_nodes() {
-            let fields = Fields::of(host, node, host.outcome(), result, warnings);
+            let fields = Fields::of(host, node, host.outcome(), result);
             rows.add_on(host, node, host.trouble(), fields);
         }
     }
 }
 
-fn warnings_on<'a>(hosts: impl Iterator<Item = &'a Host>) -> Warnings {
-    let names = |host: &Host| Vec::from_iter(host.nodes().flat_map(|node| names_of(host, node)));
-    Warnings::among(&hosts.flat_map(names).collect::<Vec<_>>())
-}
-
-fn names_of(host: &Host, node: &Node) -> [String; 2] {
-    [host.name(), node.name.clone()]
-}
-
 impl Fields {
-    fn of(
-        host: &Host,
-        node: &Node,
-        outcome: Outcome,
-        result: HostResult,
-        warnings: &Warnings,
-    ) -> Self {
+    fn of(host: &Host, node: &Node, outcome: Outcome, result: HostResult) -> Self {
         let inventory = Inventory::noted(host);
         let profile = inventory.profiles.iter().find(|profile| profile.node.is_same(node));
         Self {
             outcome: OutcomeFields::of(host, outcome),
             lease: host.lease.as_ref().map(LeaseFields::of),
             refusals: Vec::new(),
-            warnings: warnings.of(&names_of(host, node)),
             result,
             profiles: None,
             changes: None,

@@ -1,14 +1,9 @@
 //! A freeze that several hosts share is told once, below the table.
 
-use std::time::Duration;
-
 use crate::group::group_by;
 use crate::lease::Host;
 use crate::model::Freeze;
-use crate::ui::freeze::describe;
-
-/// One call reaches its hosts at slightly different times.
-const SAME_END: Duration = Duration::from_secs(60);
+use crate::ui::freeze::{are_alike, describe};
 
 pub struct Freezes<'a>(Vec<(&'a Freeze, Vec<&'a Host>)>);
 
@@ -39,12 +34,4 @@ impl<'a> Freezes<'a> {
             format!("{which} are frozen {}", describe(freeze))
         })
     }
-}
-
-fn are_alike(one: &Freeze, other: &Freeze) -> bool {
-    let end_together = match (one.time_left(), other.time_left()) {
-        (Some(one), Some(other)) => one.abs_diff(other) < SAME_END,
-        (one, other) => one == other,
-    };
-    one.holder == other.holder && one.reason == other.reason && end_together
 }

@@ -49,7 +49,7 @@ fn a_plan_is_printed_whatever_would_stop_the_deploy() {
     assert_eq!(holder(&scene.host), "ann");
 
     let hazardous = format!(r#"{NEW} files."etc/fstab" = "/dev/sdz /data ext4";"#);
-    plan(&hazardous, 77, "refused   mount: /data needs /dev/sdz");
+    plan(&hazardous, 77, "refused   would boot into emergency mode: /data needs /dev/sdz");
     scene.workspace.guard("plan -s --allow-hazard mount").exits(75);
 
     ann.on([&scene.host], "release").succeeds();
@@ -65,7 +65,7 @@ fn a_plan_for_a_held_or_frozen_host_still_finds_a_downgrade() {
     for (command, exit, obstacle) in [("acquire", 77, "by 'ann'"), ("freeze", 75, "it is frozen")] {
         ann.on([&scene.host], command).succeeds();
         let plan = workspace.guard("plan -s").exits(exit).stdout;
-        assert!(plan.contains("refused   downgrade") && plan.contains(obstacle), "{plan}");
+        assert!(plan.contains("refused   would go backward") && plan.contains(obstacle), "{plan}");
     }
 }
 

@@ -30,7 +30,7 @@ fn each_host_has_a_row_also_when_some_fail() {
     ann.on([&held], "acquire --lock-reason 'a \"quoted\" reason'").succeeds();
 
     insta::assert_snapshot!(rows(&workspace.guard("acquire . --json").exits(75)), @r#"
-    {"error":"unreachable (ssh: connect to host [host1] port 22: Connection refused)","host":"[host1]","node":"asleep","outcome":"UNREACHABLE","user":"root"}
+    {"error":"unreachable (ssh: connect to host [host1] port 22: Connection refused)","host":"[host1]","node":"asleep","outcome":"UNREACHABLE","user":"root","warnings":[{"check":"no-lease","detail":"'asleep' (root@[host1]): unreachable (ssh: connect to host [host1] port 22: Connection refused)"}]}
     {"host":"[host2]","node":"free","outcome":"SKIPPED","user":"root"}
     {"age_s":"[seconds]","holder":"ann","host":"[host3]","node":"held","outcome":"HELD","user":"root"}
     "#);
@@ -60,8 +60,8 @@ fn there_is_an_object_even_where_no_host_is_known() {
     let workspace = Workspace::new("blue");
     workspace.set_deploy(r#"nodes = throw "half edited";"#);
 
-    insta::assert_snapshot!(rows(&workspace.guard("acquire .#web --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","host":null,"node":"web","outcome":"UNREACHABLE"}"#);
-    insta::assert_snapshot!(rows(&workspace.guard("status --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","freeze":null,"host":null,"lease":null,"node":".","profiles":[],"reboot_pending":null,"state":"unknown","unhealthy":null,"waiting":[]}"#);
+    insta::assert_snapshot!(rows(&workspace.guard("acquire .#web --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","host":null,"node":"web","outcome":"UNREACHABLE","warnings":[{"check":"other","detail":"flake '.' did not evaluate (half edited)"}]}"#);
+    insta::assert_snapshot!(rows(&workspace.guard("status --json").exits(69)), @r#"{"error":"the flake did not evaluate (half edited)","freeze":null,"host":null,"lease":null,"node":".","profiles":[],"reboot_pending":null,"state":"unknown","unhealthy":null,"waiting":[],"warnings":[{"check":"other","detail":"flake '.' did not evaluate (half edited)"}]}"#);
     for (args, exit) in [("release", 0), ("renew", 75), ("acquire . --lock-ttl 0", 2)] {
         assert_eq!(rows(&workspace.guard(args).arg("--json").exits(exit)), "");
     }
@@ -135,6 +135,75 @@ fn a_refusal_tells_a_script_what_to_do_and_a_boot_that_it_is_pending() {
     let forced = workspace.guard("-s --json --force-unverified --boot .#web").succeeds();
     assert_eq!(column(&forced, "warnings")[0][0]["check"], "verification");
     assert_eq!(column(&forced, "reboot_pending"), [true]);
+}
+
+#[test]
+fn a_script_is_told_the_way_on_that_needs_no_override_and_only_once() {
+    let host = Host::start();
+    let new = Workspace::deploying("new", &host);
+    let stale = new.clone_as("stale");
+    new.set_deploy(format!("nodes.web = {};", host.node("newer")));
+    new.commit("Add the resolver");
+    new.guard("-s --release-if true").succeeds();
+    stale.git("fetch");
+    let detail = |workspace: &Workspace| {
+        column(&workspace.guard("-s --json").exits(77), "refusals")[0][0]["detail"].to_string()
+    };
+
+    let behind = detail(&stale);
+    assert!(behind.contains("; rebase onto ") && behind.contains("Add the resolver"), "{behind}");
+
+    host.rebuild("switch", r#"generation = "fix";"#);
+    let drift = detail(&new);
+    assert_eq!(drift.matches("in your flake").count(), 1, "{drift}");
+    new.guard("-s --allow-drift").succeeds().says("goes ahead").never_says("in your flake");
+}
+
+#[test]
+fn a_subcommand_tells_a_script_its_warnings_too() {
+    let [calm, fixed] = [(); 2].map(|()| Host::start());
+    let workspace = workspace_with("blue", &[("calm", &calm), ("fixed", &fixed)]);
+    workspace.commit("Start");
+    let warned = |args: &str, expected: &str| {
+        let warnings = column(&workspace.guard(args).arg("--json").succeeds(), "warnings");
+        assert_eq!(warnings[0], Value::Null);
+        assert!(warnings[1].to_string().contains(expected), "{warnings:?}");
+    };
+
+    workspace.guard("-s").succeeds();
+    fixed.rebuild("switch", r#"generation = "fix";"#);
+    warned("release", "changed under your lease");
+    warned("acquire .", "was changed outside the guard");
+    Person::named("ann").on([&fixed], "acquire --force-lock").succeeds();
+    warned("status", "was stolen by 'ann'");
+}
+
+#[test]
+fn hosts_that_are_blocked_alike_are_told_once() {
+    let [a, b, c] = [(); 3].map(|()| Host::start());
+    let workspace = workspace_with("blue", &[("a", &a), ("b", &b), ("c", &c)]);
+    for (call, heading) in [("acquire", "  'a', 'b'\n"), ("freeze", "  'a', 'b' are frozen\n")] {
+        Person::named("ann").on([&a, &b], &format!("{call} --lock-reason audit")).succeeds();
+        Person::named("ann").on([&c], &format!("{call} --lock-reason repair")).succeeds();
+
+        let blocked = workspace.guard("acquire .").exits(75).says(heading).says("  'c' (root@");
+
+        let times = ["audit", "repair"].map(|reason| blocked.stderr.matches(reason).count());
+        assert_eq!(times, [1, 1], "{blocked}");
+    }
+}
+
+#[test]
+fn the_way_back_is_offered_again_while_the_lease_has_something_to_undo() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    workspace.guard("-s --release-if true").succeeds();
+    let failing = workspace.guard("-s --release-if false");
+    failing.clone().exits(3).never_says("to roll back");
+
+    workspace.set_deploy(format!("nodes.web = {};", host.node("bad")));
+    failing.clone().exits(3).says("to roll back");
+    failing.exits(3).says("already had this").says("to roll back");
 }
 
 #[test]

@@ -91,7 +91,10 @@ fn a_wrong_name_gets_the_right_one_and_a_flake_in_the_registry_still_deploys() {
         ("-s web", 2, "did you mean `.#web`?"),
         ("web.system", 2, "did you mean `.#web.system`?"),
         ("status wbe", 69, "did you mean `.#web`?"),
-        ("status .#wbe", 69, "no node named 'wbe'; did you mean 'web'?"),
+        ("status .#wbe", 69, "error: flake '.': there is no node named 'wbe'; did you mean 'web'?"),
+        (".#wbe", 1, "error: flake '.': there is no node named 'wbe'"),
+        (".#web .#db", 2, "for several targets, write --targets .#web .#db"),
+        ("--rolling .#web .#db", 2, "for several targets, write --targets .#web .#db"),
         ("status .#mail", 69, "no node named 'mail'; the flake has web"),
         ("status .#web.home", 69, "no profile named 'home'; it has system"),
     ] {
