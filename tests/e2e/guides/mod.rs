@@ -9,6 +9,26 @@ use crate::bed::{Output, Signal, Workspace, eventually};
 
 const STOPS_POSTGRESQL: &str = r#"leaveStopped = [ "postgresql.service" ];"#;
 
+/// What a rolling `--reboot-if-needed` says, in this order, where only web1 gets a new kernel.
+const WEEKLY_BUMP: [&str; 16] = [
+    "is skipped: unreachable",
+    "rolling 1/3: 'web1'",
+    "'web1' gets no trial boot",
+    "'web1' is back after",
+    "'web1' is healthy",
+    "'web1' validation passed",
+    "rolling 2/3: 'web2'",
+    "'web2' is healthy",
+    "'web2' validation passed",
+    "rolling 3/3: 'web3'",
+    "'web3' is healthy",
+    "'web3' validation passed",
+    "'web1' changed: 3 commits, linux 6.12 -> 6.18",
+    "'web2' changed: configuration only",
+    "'web3' changed: 3 commits, configuration only",
+    "rolling: deployed 3 of 4 hosts",
+];
+
 fn status(workspace: &Workspace) -> serde_json::Value {
     workspace.guard("status --json .#web").succeeds().json()["hosts"][0].take()
 }
@@ -114,7 +134,15 @@ fn fleet() {
     for (node, system) in [("web1", r#"kernel = "6.18";"#), ("web2", ""), ("web3", "")] {
         change(main, node, "Bump nixpkgs again", system);
     }
-    guide.run(main);
+    let output = main.shell("bash", &guide.script()).succeeds();
+    let messages = output.messages();
+    let mut rest = messages.as_str();
+    for step in WEEKLY_BUMP {
+        rest = rest.split_once(step).unwrap_or_else(|| panic!("no {step:?} in: {output}")).1;
+    }
+    assert_eq!(rest.matches("passed      released").count(), 3, "{output}");
+    output.never_says("deploy-guard: warning");
+    assert_eq!(["web1", "web2", "web3"].map(|node| infra.host(node).boots()), [2, 1, 1]);
 }
 
 #[test]
@@ -129,7 +157,7 @@ fn freeze() {
 }
 
 #[test]
-fn agents() {
+fn agents_and_ci() {
     let infra = Infra::new(&["web"]);
     let (first, mut guide) = (&infra.main, infra.guide("docs/guides/agents.md"));
     let [worktree, deploy, rollback, renew, release] =
@@ -157,17 +185,13 @@ fn agents() {
     assert_eq!(row(agent(&deploy).exits(1))["result"], "unchanged");
     assert_ne!(infra.host("web").generation(), "agent");
     assert_eq!(status(first)["state"], "free");
-}
 
-#[test]
-fn ci() {
-    let infra = Infra::new(&["web"]);
-    let (job, mut guide) = (infra.main.clone_as("job"), infra.guide("docs/guides/ci.md"));
+    let job = first.clone_as("job");
     guide.export("JOB_ID", "812");
     change(job.write("broken", ""), "web", "Raise the cache size", "");
     guide.run(&job);
-    guide.run(&infra.main);
-    assert_eq!(status(&infra.main)["state"], "free");
+    guide.run(first);
+    assert_eq!(status(first)["state"], "free");
 }
 
 #[test]
