@@ -69,7 +69,7 @@ pub async fn reconcile(context: &Context, accept: bool) -> Ending {
     }
     if exits.contains(&Exit::CHECK_FAILED) {
         let command = command_line.same_hosts(&["reconcile", "--accept"]);
-        ui::suggest("if what the hosts run is right, record that", &command);
+        ui::suggest("if what the hosts run is right, and is in your flake, record that", &command);
     }
     Ok(Exit::worst(exits))
 }

@@ -29,7 +29,7 @@ fn a_bare_deploy_is_drift_until_it_is_accepted() {
     insta::assert_snapshot!(redact(&(found.stdout + &found.stderr)), @r"
     'web' drift: /nix/var/nix/profiles/system is /nix/store/[hash]-activatable-nixos-system-two-26.05.20260710.8f0500b, but the journal has /nix/store/[hash]-activatable-nixos-system-one-26.05.20260710.8f0500b
     'web' drift: /run/current-system is /nix/store/[hash]-nixos-system-two-26.05.20260710.8f0500b, but the journal has /nix/store/[hash]-nixos-system-one-26.05.20260710.8f0500b
-    deploy-guard: if what the hosts run is right, record that:
+    deploy-guard: if what the hosts run is right, and is in your flake, record that:
         /bed/bin/deploy-guard reconcile --accept .
     ");
     workspace.guard("reconcile --accept --guard-dry-run").run();
