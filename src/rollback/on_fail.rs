@@ -115,8 +115,10 @@ fn refuse(context: &Context, host: &Host, plan: &Plan) -> bool {
 async fn hot_fixes_since_the_run(host: &mut Host, plan: &Plan, when: When) -> Vec<HotFix> {
     let Some(facts) = &host.facts else { return Vec::new() };
     let mut found = HotFix::lost_by(&plan.steps, when, facts);
-    if !found.is_empty() {
-        let Ok((journal, _)) = read_journal(host).await else { return Vec::new() };
+    // Only the journal can show that such a change is the guard's own.
+    if !found.is_empty()
+        && let Ok((journal, _)) = read_journal(host).await
+    {
         let turns = Turns::read(&journal);
         found.retain(|fix| !fix.is_journalled(&turns));
     }
