@@ -9,12 +9,12 @@ trial_entry=nixos-deploy-guard-trial-generation-1.conf
 set_aside='# until the trial has passed: '
 
 # as_root PREFIX PASSWORD STEP ARGUMENT...: runs a step as root. A password that sudo leaves unread is
-# passed over, up to the NUL, before any program starts.
+# passed over, up to the NUL, before any program starts. sudo-rs reads up to 8 kB past it.
 as_root() {
   local reader="bash -c 'read -r -d \"\" && exec bash -s'" output
   output=$(
     {
-      printf '%s\n\0%s\n' "$2" 'export LC_ALL=C'
+      printf '%s\n%8200s\0%s\n' "$2" '' 'export LC_ALL=C'
       declare -p root run_dir durable_dir profiles_dir running_system efi_variables loader_guid \
         trial_file trial_mark reached_file trial_entry set_aside
       declare -f

@@ -78,11 +78,20 @@ pub fn hundred() {
 
 pub fn thousand() {
     let hosts = each_at_once(4, 1000, |_| Host::start());
-    let workspace = workspace_for(&addresses(&hosts));
-    let floor = floor(&workspace, &addresses(&hosts));
-    for command in ["acquire", "status"] {
-        let (taken, megabytes) = under_file_limit(&workspace, &format!("{command} ."));
-        report(&format!("{command}, 1,000 hosts, 1,024 files, {megabytes} MB"), taken, floor);
+    let [few, many] = [100, 1000].map(|count| {
+        let addresses = addresses(&hosts[..count]);
+        let workspace = workspace_for(&addresses);
+        let floor = floor(&workspace, &addresses);
+        let [acquire, status] = ["acquire .", "status ."].map(|args| {
+            let (taken, megabytes) = under_file_limit(&workspace, args);
+            report(&format!("{args}, {count} hosts, 1,024 files, {megabytes} MB"), taken, floor);
+            taken
+        });
+        time(workspace.guard("release"));
+        [floor, acquire, status].map(|taken| taken / count as u32)
+    });
+    for (index, work) in ["the floor", "acquire", "status"].into_iter().enumerate() {
+        report(&format!("{work}, each of 1,000 hosts, against of 100"), many[index], few[index]);
     }
 }
 
