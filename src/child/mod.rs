@@ -13,6 +13,7 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result, bail};
 
+pub use error_text::cause_in;
 pub use hidden::Hidden;
 pub use locate::{DeployRs, find_command};
 pub use logged::{capture, capture_blocking};
@@ -31,7 +32,7 @@ pub async fn output_of(command: &mut tokio::process::Command) -> Result<String> 
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let output = capture(command).await.with_context(|| format!("cannot run {program}"))?;
     if !output.status.success() {
-        match error_text::cause_in(&String::from_utf8_lossy(&output.stderr)) {
+        match cause_in(&String::from_utf8_lossy(&output.stderr)) {
             cause if cause.is_empty() => bail!("{program} ended with {}", output.status),
             cause => bail!(cause),
         }

@@ -9,7 +9,7 @@ use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoints};
 use crate::child::Supervised;
 use crate::context::Context;
 use crate::exit::{Exit, Stop};
-use crate::ui::{say, warn};
+use crate::ui::{Topic, say, warn};
 
 pub struct Child {
     pub process: Supervised,
@@ -80,6 +80,10 @@ impl Child {
         passes::withdraw(hosts);
         let was_stopped = self.process.stopped_by.is_some() || hosts.leases.has_lost();
         let end = End::of_child(job, ending, was_stopped, hosts.is_any_touched());
+        if end.is_childs_failure() && job.is_watched() && !hosts.is_any_touched() {
+            let why = "deploy-rs failed before any activation; its error is on stderr";
+            Topic::of("other").keep(why.to_owned());
+        }
         hosts.end_steps(end.outcome());
         end
     }

@@ -63,6 +63,13 @@ impl Topic {
         self.tell("", headline.as_ref(), body.into_iter().collect());
     }
 
+    /// For a failure whose `cause` a person has just read in a program's own words.
+    pub fn say_after(self, cause: &str, headline: String) {
+        say_block(&headline, []);
+        let detail = one_line([&*headline, cause]);
+        TOLD.with_borrow_mut(|all| all.push(Told { topic: self, headline, detail }));
+    }
+
     /// For what a person is told in other words, such as in a banner.
     pub fn keep(self, detail: String) {
         TOLD.with_borrow_mut(|all| {

@@ -4,13 +4,13 @@ use super::Work;
 use crate::ui;
 
 /// After Nix's own error.
-pub fn failed(work: Work) {
+pub fn failed(work: Work, cause: &str) {
     let what = match work {
         Work::Evaluation => "the evaluation",
         Work::Check => "the flake's check",
         Work::Build => "the build",
     };
-    ui::Topic::of("other").say(format!("{what} failed; nothing was deployed"), []);
+    ui::Topic::of("other").say_after(cause, format!("{what} failed; nothing was deployed"));
 }
 
 pub fn left_to_deploy_rs() {

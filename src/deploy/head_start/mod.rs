@@ -135,10 +135,9 @@ impl HeadStart {
             Setback::LeftToDeployRs => {}
             Setback::Failed(work) => {
                 let evaluations = self.evaluations.iter_mut().map(|(_, step)| step);
-                for step in evaluations.chain(&mut self.checks).chain(&mut self.build) {
-                    step.show_if_failed(work);
-                }
-                messages::failed(work);
+                let steps = evaluations.chain(&mut self.checks).chain(&mut self.build);
+                let causes: Vec<_> = steps.filter_map(|step| step.show_if_failed(work)).collect();
+                messages::failed(work, &causes.join("; "));
             }
         }
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use memchr::memmem;
 use tokio::process::Command;
 
-use crate::child::Hidden;
+use crate::child::{Hidden, cause_in};
 
 /// Nix says this where, with a terminal, it would have asked.
 const UNASKED: &str = "ignoring untrusted flake configuration";
@@ -15,8 +15,12 @@ const UNASKED_WITHIN: usize = 64 * 1024;
 const NEEDS_LOCK: &str = "requires lock file changes";
 /// The failures that deploy-rs may not have: ssh and git could not ask for a secret, or this Nix
 /// has to be called in another way.
-const NOT_THE_FLAKES_FAULT: [&str; 6] = [
-    "Permission denied (",
+const NOT_THE_FLAKES_FAULT: [&str; 9] = [
+    // ssh lists the ways to log in. A build's log may have "Permission denied (os error 13)".
+    "Permission denied (publickey",
+    "Permission denied (gssapi",
+    "Permission denied (password",
+    "Permission denied (keyboard-interactive",
     "Host key verification failed",
     "could not read Username",
     "could not read Password",
@@ -80,10 +84,12 @@ impl Step {
         self.nix.has_failed() && has(self.nix.said(), NEEDS_LOCK)
     }
 
-    pub fn show_if_failed(&mut self, work: Work) {
-        if self.work == work && self.nix.has_failed() {
+    /// Returns the cause, in one line.
+    pub fn show_if_failed(&mut self, work: Work) -> Option<String> {
+        (self.work == work && self.nix.has_failed()).then(|| {
             self.nix.show();
-        }
+            cause_in(&String::from_utf8_lossy(self.nix.said()))
+        })
     }
 }
 

@@ -25,7 +25,7 @@ impl Slow {
         let folder = self.folder.display();
         let script = format!(
             "cd {folder}; echo $$ >pid; mv pid building; until [ -e end ]; do sleep 0.05; done
-             echo a line of the log >&2; [ $(cat end) = well ] && echo >$out"
+             echo 'a line of the log: Permission denied (os error 13)' >&2; [ $(cat end) = well ] && echo >$out"
         );
         let flake = format!(
             r#"{{ outputs = _: with import ./profiles.nix; let
@@ -135,11 +135,25 @@ fn an_evaluation_that_fails_under_the_lease_is_shown_once_and_keeps_the_lease() 
     let node = host.node_with(r#"generation = throw ("a " + "typo");"#, "");
     workspace.set_deploy(format!("nodes.web = {node};"));
 
-    let failed = workspace.guard(".#web").exits(1).says("the evaluation failed");
+    let failed = workspace.guard(".#web --json").exits(1).says("the evaluation failed");
 
+    let why = "the evaluation failed; nothing was deployed; a typo";
+    assert_eq!(column(&failed, "warnings"), [json!([{ "check": "other", "detail": why }])]);
     assert_eq!(failed.stderr.matches("a typo").count(), 1, "{failed}");
     assert_eq!(holder(&host), "root@laptop:blue");
     workspace.guard("plan .#web").exits(1).says("a typo");
+}
+
+#[test]
+fn a_script_is_told_that_deploy_rs_failed_before_any_activation() {
+    let host = Host::start();
+    let slow = Slow::deploying(&host, "");
+    slow.end("badly");
+
+    let failed = slow.workspace.guard("--json").exits(1).says("a line of the log");
+
+    let why = "deploy-rs failed before any activation; its error is on stderr";
+    assert_eq!(column(&failed, "warnings"), [json!([{ "check": "other", "detail": why }])]);
 }
 
 #[test]
