@@ -24,7 +24,12 @@ answer_sudo() {
     if IFS= read -r -d '' -n 1 -t 1 char; then
       line+=$char
       case $is_sent:$line in
-        1:*'Sorry, try again'* | 1:*'failed, try again'* | 1:*"$prompt") stop_sudo 'sudo refused the password' ;;
+        # Only activate-rs prints this, so sudo is through.
+        *'[activate] ['*) break ;;
+        1:*'Sorry, try again'* | 1:*'Authentication failed, try again'* | 1:*"$prompt")
+          ! has_activation_started || break
+          stop_sudo 'sudo refused the password'
+          ;;
         :*"$prompt") line='' && { send_password || break; } ;;
         :*[Pp]assword*': ') send_password || break ;;
         # sudo-rs puts words of its own around the prompt.
@@ -56,19 +61,23 @@ send_password() {
 
 # After a wrong password sudo asks again, and PAM would count a closed stdin as a second failure.
 stop_sudo() {
-  local member _
+  local self member members=("$pid") _
   echo "deploy-guard: $1" >&2
-  while read -r member _; do kill -9 "$member"; done < <(list_family && echo "$pid") 2>/dev/null
+  # This process is one of the family, and has to outlive sudo. Bash 3.2 has no BASHPID.
+  # shellcheck disable=SC2016 # for the other bash
+  self=${BASHPID:-$(exec "$BASH" --norc -c 'echo $PPID')}
+  while read -r member _; do [[ $member == "$self" ]] || members+=("$member"); done < <(list_family)
+  kill -9 "${members[@]}" 2>/dev/null
   end_turn
   exit
 }
 
-has_activation_started() { [[ $(list_family) == *activ* ]]; }
+has_activation_started() { [[ $(list_family) =~ activate|switch-to-conf ]]; }
 
 # Prints the id and the name of process `pid` and of each below it.
 list_family() {
   local all member parent name family=' ' known=''
-  all=$(ps -A -o pid= -o ppid= -o comm= 2>/dev/null)
+  all=$(list_processes)
   while [[ $family != "$known" ]]; do
     known=$family
     while read -r member parent name; do
@@ -78,6 +87,12 @@ list_family() {
     done < <(printf '%s\n' "$all")
   done
 }
+
+# Prints the id, the parent's id and the name of each. A small Linux may have no ps.
+list_processes() {
+  ps -A -o pid= -o ppid= -o comm= ||
+    cat /proc/[0-9]*/stat | sed -nE 's/^([0-9]+) \((.*)\) . ([0-9]+) .*/\1 \3 \2/p'
+} 2>/dev/null
 
 # Whether $1 more failed logins would lock this account. The first is always worth the try.
 is_last_try() {

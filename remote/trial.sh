@@ -77,7 +77,14 @@ hold_after_activation() {
   # With no trial under way, what was the default or runs may stay the default, as after a failure.
   if [[ -z $4 ]] && [[ $profile -ef $3 || $profile/init -ef $running_system/init ]]; then return; fi
   if [[ $2 == true ]]; then IFS= read -r secret || return; fi
-  as_root "$1" "$secret" hold_default "$4"
+  hold_as_root "$1" "$secret" "$4"
+}
+
+# hold_as_root PREFIX PASSWORD KEPT: needs password.sh. An activation may have changed the password,
+# and sudo would then try each line of the step as one.
+hold_as_root() {
+  [[ -z $2 ]] || run_with_password "$2" "$1sh -c :" || return
+  as_root "$1" "$2" hold_default "$3"
 }
 
 # After the deploy: makes the old system the default again. $1 is the result of check_loader.

@@ -98,8 +98,7 @@ hold_back() {
   (
     set --
     eval "$trial_code"
-    as_root "$to_owner" "${password_line%$'\n'}" hold_default "$kept_default"
-    [[ $result == '{"Ok"'* ]]
+    hold_as_root "$to_owner" "${password_line%$'\n'}" "$kept_default" && [[ $result == '{"Ok"'* ]]
   ) || as_owner "$kept_default/$switch boot"
 }
 

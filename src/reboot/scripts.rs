@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::helper::{NO_STDIN, OneOff};
+use crate::helper::{NO_STDIN, OneOff, password_code};
 use crate::model::unless_empty;
 use crate::task;
 
@@ -57,7 +57,8 @@ pub fn hold_after_activation(
 ) -> String {
     let call =
         ["hold_after_activation", with_stdin(prefix), &reads_password.to_string(), before, kept];
-    task::in_bash(&format!("exec >/dev/null 2>&1\n{}", OneOff::standalone(&TRIAL, &call)))
+    let code = password_code() + &OneOff::standalone(&TRIAL, &call);
+    task::in_bash(&format!("exec >/dev/null 2>&1\n{code}"))
 }
 
 /// A step travels on stdin.

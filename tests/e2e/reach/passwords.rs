@@ -2,11 +2,12 @@
 
 use super::openssh::{FAILLOCK, count_failures, failures, set_pam};
 use super::{assert_held_by, deploying, lease_on};
-use crate::bed::account::{PASSWORD, SSH_PASSWORD, SUDO_FREE, SUDO_PASSWORD};
+use crate::bed::account::{PASSWORD, SSH_PASSWORD, SUDO_FREE, SUDO_PASSWORD, TCSH};
 use crate::bed::{Call, Host, Output, Workspace, eventually};
 
 const PROMPT: &str = "Password: ";
 const ASKING: &str = r#"sshUser = "sudo-password"; interactiveSudo = true;"#;
+const WITHOUT_PS: &str = "mount --bind /bin/false /usr/bin/ps";
 
 fn with_each_sudo(test: impl Fn(&dyn Fn() -> Host)) {
     test(&Host::start);
@@ -393,6 +394,98 @@ fn a_rollback_after_the_password_has_changed_locks_no_account() {
     answering(deploy, &[PASSWORD]).exits(3).says("refused the password");
     assert!(failures(&host, SUDO_PASSWORD) < 3);
     host.ssh(SUDO_PASSWORD, "sudo -S true").stdin("changed\n").succeeds();
+}
+
+/// It runs "old", and a trial holds back the system that is in its profile.
+fn hold_back_a_system(host: &Host) {
+    for (generation, flags) in [("old", "-s"), ("held", "-s --boot")] {
+        Workspace::deploying(generation, host).deploy_rs(flags).succeeds();
+    }
+    host.sh(r#"new=$(readlink /var/lib/boot-default) old=$(readlink /run/current-system)
+        mkdir -p /nix/var/deploy-guard
+        echo '#' "deploy-guard trial: $new " >/run/loader.conf
+        printf 'system=%s\nfallback=%s\nconf=/run/loader.conf\n' $new $old >/nix/var/deploy-guard/trial"#);
+}
+
+#[test]
+fn the_way_back_to_a_trial_after_the_password_has_changed_locks_no_account() {
+    let (host, mine) = (counting_failures(Host::start()), Workspace::new("mine"));
+    hold_back_a_system(&host);
+    set_password(&host, "changed");
+    host.sh("cp /run/shadow /run/changed; umount /etc/shadow");
+    let system =
+        r#"generation = "mine"; activation = "mount --bind /run/changed /etc/shadow; exit 1";"#;
+    let node = host.node_with(system, &format!("{ASKING} magicRollback = false;"));
+    mine.set_deploy(format!("nodes.web = {node};"));
+
+    let output = answering(mine.guard("-s --allow-drift"), &[PASSWORD]).exits(1);
+
+    assert!(failures(&host, SUDO_PASSWORD) < 3, "{output}");
+    host.ssh(SUDO_PASSWORD, "sudo -S true").stdin("changed\n").succeeds();
+}
+
+#[test]
+fn an_activation_that_sounds_like_a_refusal_is_left_to_finish() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    let system = r#"generation = "mine";
+        activation = "echo fetch failed, try again >&2; sleep 0.5; echo fetched >&2";"#;
+    mine.set_deploy(format!("nodes.web = {};", host.node_with(system, ASKING)));
+
+    answering(mine.guard("-s"), &[PASSWORD]).exits(0).says("fetched").never_says("refused");
+
+    assert_eq!(host.generation(), "mine");
+}
+
+#[test]
+fn a_host_without_ps_gives_the_password_to_no_activation() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    change_sudoers(&host, SPARING);
+    host.sh(WITHOUT_PS);
+    set_prying(&mine, &host, "");
+
+    answering(mine.guard("-s --dry-activate"), &[PASSWORD]).exits(0);
+    answering(mine.guard("-s"), &[PASSWORD]).exits(0);
+
+    assert_eq!(host.read("/tmp/seen"), "end\nend\n");
+}
+
+#[test]
+fn a_login_shell_that_stays_beside_sudo_locks_no_account() {
+    for has_ps in [true, false] {
+        let host = counting_failures(Host::start());
+        change_sudoers(&host, &format!("{TCSH} ALL=(ALL) ALL"));
+        if !has_ps {
+            host.sh(WITHOUT_PS);
+        }
+        let mine = deploying("mine", &host, &ASKING.replace(SUDO_PASSWORD, TCSH));
+
+        for count in [1, 2, 2] {
+            let mut acquire = mine.guard("acquire .").in_terminal();
+            acquire.wait_for(PROMPT).type_text("typo\n");
+            eventually(|| !acquire.is_running() || acquire.stderr().matches(PROMPT).count() > 1);
+            assert_eq!(failures(&host, TCSH), count, "{}", acquire.stderr());
+        }
+        host.ssh(TCSH, "sudo -S true").stdin(format!("{PASSWORD}\n")).succeeds();
+    }
+}
+
+/// A trial needs an emulated machine, so this calls the step itself, which then finds no loader.
+#[test]
+fn the_hold_after_an_activation_tries_a_wrong_password_once() {
+    let host = counting_failures(Host::start());
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/remote");
+    let files = ["paths", "base", "become", "password", "reboot", "facts", "trial"];
+    let code = files.map(|name| std::fs::read_to_string(format!("{folder}/{name}.sh")).unwrap());
+    let call = r#"hold_after_activation "sudo -k -S -p '' -u root " true none kept; echo $result"#;
+    host.write("/run/hold", code.concat() + call);
+    let hold = |password| {
+        host.ssh(SUDO_PASSWORD, "bash /run/hold").stdin(format!("{password}\n")).succeeds().stdout
+    };
+
+    assert!(hold(PASSWORD).contains("bootctl"));
+    hold("typo");
+
+    assert_eq!(failures(&host, SUDO_PASSWORD), 1);
 }
 
 #[test]
