@@ -3,7 +3,6 @@
 journal=$state_dir/journal.jsonl
 old_journal=$state_dir/journal.1.jsonl
 journal_limit=8388608
-was_journal_measured=
 
 # Stamps the JSON object $1 with the host's time, for `write_journal`.
 add_entry() {
@@ -41,10 +40,7 @@ prepare_journal() {
   [[ -z $is_journal_ready ]] || return 0
   may_write "$state_dir" || { explain_unwritable "$state_dir" && return 1; }
   if is_plain_file "$journal"; then
-    if [[ ! -w $journal ]] || { [[ -z $was_journal_measured ]] && is_journal_full; }; then
-      replace_journal
-    fi
-    was_journal_measured=1
+    if [[ ! -w $journal ]] || is_journal_full; then replace_journal; fi
   elif [[ -e $journal || -L $journal ]]; then
     error="$journal is not a plain file"
     return 1
