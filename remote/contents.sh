@@ -7,9 +7,10 @@ start_inspecting() {
   exec 6< <(report_closures </dev/null 2>/dev/null)
 }
 
-# Prints nothing until it has all of it, as the inside of a JSON string.
+# Prints nothing until it has all of it, as the inside of a JSON string. Two line ends come first,
+# since a `read` that times out just as one arrives has taken it all the same.
 report_closures() {
-  printf '\n%s' "$(inspect_closures "${ask_inspected[@]}" | tr '\000-\011\013-\037' '[ *]' |
+  printf '\n\n%s' "$(inspect_closures "${ask_inspected[@]}" | tr '\000-\011\013-\037' '[ *]' |
     sed -e 's/[\\"]/\\&/g' -e 's/$/\\n/' | tr -d '\n')"
 }
 
@@ -20,6 +21,7 @@ finish_inspecting() {
   for ((seconds = 0; seconds < 15; seconds++)); do
     if read -r -t 1 line <&6; then
       inspection=$(cat <&6)
+      inspection=${inspection#$'\n'}
       break
     fi
     # A blank line tells the guard that the host is slow, and not silent.

@@ -20,8 +20,9 @@ answer_sudo() {
   read -r pid
   rm -f "$fifo"
   while ((silences < 30 && unread-- > 0)); do
-    began=$SECONDS
-    if IFS= read -r -d '' -n 1 -t 1 char; then
+    began=$SECONDS char=''
+    # A `read` can time out and have its character too.
+    if IFS= read -r -d '' -n 1 -t 1 char || [[ -n $char ]]; then
       line+=$char
       case $is_sent:$line in
         # Only activate-rs prints this, so sudo is through.

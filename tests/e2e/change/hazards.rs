@@ -30,6 +30,21 @@ fn an_empty_data_folder_is_refused_until_the_data_is_migrated() {
 }
 
 #[test]
+fn a_hazard_is_found_although_the_wait_for_the_listing_times_out_as_that_arrives() {
+    let scene = with_data();
+    let late = r#"read() {
+        builtin read "$@" || return
+        [[ ${FUNCNAME[1]} != finish_inspecting || -e /tmp/was-late ]] || { : >/tmp/was-late; return 142; }
+    }"#;
+    scene.host.write("/root/late.sh", late);
+    scene.host.write("/root/.config/fish/config.fish", "set -x BASH_ENV /root/late.sh");
+
+    scene.refuses(&postgresql(17), "data");
+
+    assert!(scene.host.exists("/tmp/was-late"));
+}
+
+#[test]
 fn a_new_database_is_no_hazard() {
     let scene = Scene::running("");
     scene.offer(&postgresql(16)).guard("-s").succeeds().never_says("PostgreSQL");
