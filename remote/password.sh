@@ -15,14 +15,16 @@ run_with_password() {
 
 # Passes the stderr of `command` on, and is its stdin until sudo is through.
 answer_sudo() {
-  local LC_ALL=C secret=$1 pid char line='' began is_sent='' turn='' silences=0 unread=4096
+  local LC_ALL=C secret=$1 pid char status line='' began is_sent='' turn='' silences=0 unread=4096
   trap '' PIPE
   read -r pid
   rm -f "$fifo"
   while ((silences < 30 && unread-- > 0)); do
     began=$SECONDS char=''
+    IFS= read -r -d '' -n 1 -t 1 char
+    status=$?
     # A `read` can time out and have its character too.
-    if IFS= read -r -d '' -n 1 -t 1 char || [[ -n $char ]]; then
+    if [[ $status == 0 || -n $char ]]; then
       line+=$char
       case $is_sent:$line in
         # Only activate-rs prints this, so sudo is through.
@@ -39,7 +41,7 @@ answer_sudo() {
       esac
     else
       # Bash 3 has one status for a timeout and for the end.
-      (($? > 128 || (BASH_VERSINFO[0] < 4 && SECONDS > began))) || break
+      ((status > 128 || (BASH_VERSINFO[0] < 4 && SECONDS > began))) || break
       ! has_activation_started || break
       # A wrapper, or a prompt of the user's own, may ask without a word.
       if ((++silences == 2)) && [[ -z $is_sent && $command != *"$prompt"* ]]; then send_password || break; fi
