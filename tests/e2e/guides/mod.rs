@@ -186,6 +186,8 @@ fn agents_and_ci() {
     assert_ne!(infra.host("web").generation(), "agent");
     assert_eq!(status(first)["state"], "free");
 
+    // The killed agent's ticket lasts some seconds.
+    eventually(|| status(first)["waiting"][0].is_null());
     let job = first.clone_as("job");
     guide.export("JOB_ID", "812");
     change(job.write("broken", ""), "web", "Raise the cache size", "");
