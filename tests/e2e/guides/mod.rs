@@ -186,9 +186,9 @@ fn agents_and_ci() {
     assert_ne!(infra.host("web").generation(), "agent");
     assert_eq!(status(first)["state"], "free");
 
-    // The killed agent's ticket lasts some seconds.
-    eventually(|| status(first)["waiting"][0].is_null());
     let job = first.clone_as("job");
+    // Another machine cannot tell that the agent was killed, and obeys its ticket for some seconds.
+    eventually(|| status(&job)["waiting"][0].is_null());
     guide.export("JOB_ID", "812");
     change(job.write("broken", ""), "web", "Raise the cache size", "");
     guide.run(&job);
