@@ -97,7 +97,7 @@ open_directory() {
   shared_umask=022 share_group=
   [[ -d $1 ]] || attempt mkdir -p "$1" || return
   # The usual one is not worth a process. Should it be open to all even so, they can still rename.
-  [[ $EUID != 0 || ! -O $1 || ! -G $1 || -g $1 || -k $1 ]] || return 0
+  ((EUID != 0)) || looks_shared "$1" || return 0
   attempt ls -ldn "$1"
   # shellcheck disable=SC2206 # only the mode and the numeric group are used
   listing=($output)
@@ -108,6 +108,9 @@ open_directory() {
   esac
   umask $shared_umask
 }
+
+# For root: whether directory $1 has the marks of one that others write to.
+looks_shared() { [[ ! -O $1 || ! -G $1 || -g $1 || -k $1 ]]; }
 
 share() { [[ -z $share_group ]] || chgrp -h "$share_group" "$1" 2>/dev/null || true; }
 

@@ -9,7 +9,7 @@ refuse_links() {
   local dir shared=()
   ((EUID == 0)) || return 0
   for dir in "$run_dir" "$state_dir" "$durable_dir"; do
-    if [[ -d $dir && ! -L $dir && (-g $dir || -k $dir || ! -O $dir || ! -G $dir) ]]; then shared+=("$dir"); fi
+    if [[ -d $dir && ! -L $dir ]] && looks_shared "$dir"; then shared+=("$dir"); fi
   done
   [[ ${shared[*]} != "$shielded_dirs" ]] || return 0
   shielded_dirs=${shared[*]}
