@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::Sudo;
-pub(super) use super::library::compact;
+use super::library::compact;
 use super::parts::{self, Parts};
 
 static START: LazyLock<String> = LazyLock::new(|| {

@@ -4,7 +4,7 @@
 //! account's login shell: `LC_ALL=C sudo -u`, `exec ~/bin/sudo -u` and `cd / && doas -u` all work.
 //! The guard does not parse it. Its last word takes the user, so more flags fit in front of that.
 
-use super::script::compact;
+use super::library::compact;
 use super::{Password, PasswordState, shell_words};
 
 pub(super) const BECOME: &str = include_str!("../../remote/become.sh");

@@ -197,10 +197,16 @@ impl Host {
         self.logins.iter().any(|login| login.destination() == destination)
     }
 
-    /// The connection of the login at `destination`, or else of the one that is in use.
-    pub fn client(&mut self, destination: &Destination) -> &mut Client {
+    /// The index of the login at `destination`, or else of the one that is in use.
+    pub(super) fn login_at(&self, destination: &Destination) -> usize {
         let index = self.logins.iter().position(|login| login.destination() == destination);
-        &mut self.logins[index.unwrap_or(self.preferred)].client
+        index.unwrap_or(self.preferred)
+    }
+
+    /// The connection of that login.
+    pub fn client(&mut self, destination: &Destination) -> &mut Client {
+        let index = self.login_at(destination);
+        &mut self.logins[index].client
     }
 
     /// The connection that requests go through.

@@ -69,8 +69,7 @@ impl Host {
     ) -> Result<T, Unreachable> {
         let query = words.iter().map(|word| (*word).to_owned()).collect();
         let request = Request { query, ..self.request(Op::READ) };
-        let index = self.logins.iter().position(|it| it.destination() == login);
-        let reply = self.send_through(index.unwrap_or(self.preferred), &request).await?;
+        let reply = self.send_through(self.login_at(login), &request).await?;
         let garbled = |why| Cause::NoReply.because(format!("garbled: {why}"));
         serde_json::from_value(reply.result).map_err(garbled)
     }
