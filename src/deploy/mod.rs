@@ -11,6 +11,7 @@ mod child;
 mod close;
 mod conclude;
 mod end;
+mod explicit;
 mod head_start;
 mod hosts;
 mod job;
@@ -30,11 +31,11 @@ mod trials;
 mod unchanged;
 mod validate;
 
+pub use explicit::{NoTargets, targets_without, texts};
 pub use head_start::{HeadStart, Recipe};
 pub use job::{DeployRsJob, Job, Launch};
 pub use record::tell_what_is_left;
 pub use report::dry_activation;
-pub use targets::{NoTargets, targets_without, texts};
 
 use admit::{Admission, Moment};
 use hosts::Hosts;

@@ -5,9 +5,10 @@
 
 use super::admit::{Decision, earlier_activation};
 use super::end::Halt;
+use super::explicit::{NoTargets, is_for, texts};
 use super::hosts::Hosts;
 use super::progress::{Progress, Verdict};
-use super::targets::{NoTargets, Targets, is_for, texts};
+use super::targets::Targets;
 use super::{Job, close};
 use crate::context::Context;
 use crate::exit::Exit;

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use super::admit::{Decision, Moment};
+use super::admit::Moment;
 use super::end::Halt;
+use super::explicit::{NoTargets, group_by_host, is_for, is_on, targets_without, texts};
 use super::head_start::{HeadStart, Setback, Work};
 use super::hosts::Hosts;
-use super::{Job, Launch, unchanged};
+use super::{Job, Launch};
 use crate::checkpoint::{ActivateCall, Instruction};
 use crate::context::Context;
 use crate::exit::Stop;
 use crate::fleet::{
-    Destination, Evaluations, ExplicitTarget, Fleet, Node, Selection, SharedEvaluations, Unresolved,
+    Destination, Evaluations, ExplicitTarget, Fleet, Node, Selection, SharedEvaluations,
 };
 use crate::lease::{Host, HostSet, Survey};
 use crate::source::{Revision, Revisions};
@@ -32,19 +33,6 @@ pub struct Targets<'a> {
     revisions: Option<Revisions>,
     /// While there is one, the call goes by the files as they were when it began.
     pub head_start: Option<HeadStart>,
-}
-
-/// Why a call has no nodes to go on with.
-pub enum NoTargets {
-    AllLeftOut,
-    /// So many hosts already have what they would get, and no other answers.
-    AllUnchanged(usize),
-    /// A flake did not evaluate, so its other nodes cannot be named in an excluded one's place.
-    CannotExclude,
-    /// A flake did not evaluate, and this deploy-rs has to be run once for each host.
-    CannotRoll,
-    /// deploy-rs finds no node of such a name, unless the guard answers its evaluation.
-    CannotName(String),
 }
 
 impl<'a> Targets<'a> {
@@ -318,87 +306,4 @@ impl<'a> Targets<'a> {
         let destination = call.destination.clone();
         Some(node.map_or(Node::at(destination.clone()), |node| Node { destination, ..node }))
     }
-}
-
-impl NoTargets {
-    /// What keeps `targets` from a deploy-rs whose evaluation the guard does not answer.
-    pub fn for_unwatched(targets: &[ExplicitTarget]) -> Option<Self> {
-        let (node, _) = targets.iter().find_map(ExplicitTarget::escaped_node)?;
-        Some(Self::CannotName(node.into()))
-    }
-
-    pub(super) fn decision(&self) -> Decision {
-        if let Self::AllUnchanged(_) = self { Decision::NothingToDo } else { Decision::NoTargets }
-    }
-
-    pub fn tell(&self) {
-        let why = match self {
-            Self::AllUnchanged(hosts) => {
-                format!("nothing to deploy: {} unchanged", ui::text::counted(*hosts, "host"))
-            }
-            Self::AllLeftOut => "no host is left: each one is skipped or excluded".to_owned(),
-            Self::CannotRoll => {
-                "with this deploy-rs, --rolling needs to know the nodes first; nothing was deployed"
-                    .to_owned()
-            }
-            Self::CannotExclude => {
-                "--exclude needs the flake's other nodes, which are unknown; nothing was deployed"
-                    .to_owned()
-            }
-            Self::CannotName(node) => format!(
-                "this deploy-rs cannot be given '{node}' as a target of its own; nothing was deployed"
-            ),
-        };
-        ui::Topic::of("other").say(why, []);
-    }
-}
-
-/// The targets that select `nodes`, less those on `skipped` hosts. `None` if nothing is left out, so
-/// that the user's own targets will do.
-pub fn targets_without(
-    selection: &Selection,
-    nodes: &[Node],
-    unresolved: &[Unresolved],
-    skipped: &[Host],
-) -> Result<Option<Vec<ExplicitTarget>>, NoTargets> {
-    if selection.excluded.is_empty() && skipped.is_empty() {
-        return Ok(None);
-    }
-    let is_whole_flake = |target: &Unresolved| target.nodes.is_empty();
-    if !selection.excluded.is_empty() && unresolved.iter().any(is_whole_flake) {
-        return Err(NoTargets::CannotExclude);
-    }
-    let nodes: Vec<_> = nodes.iter().filter(|node| !is_on(skipped, node)).cloned().collect();
-    let targets = selection.explicit_targets(&nodes, unresolved);
-    if nodes.is_empty() && targets.is_empty() {
-        let unchanged = skipped.iter().filter(|host| unchanged::is_one(host)).count();
-        return Err(if unchanged > 0 {
-            NoTargets::AllUnchanged(unchanged)
-        } else {
-            NoTargets::AllLeftOut
-        });
-    }
-    Ok(Some(targets))
-}
-
-pub fn texts(targets: &[ExplicitTarget]) -> Vec<String> {
-    targets.iter().map(|target| target.text.clone()).collect()
-}
-
-pub fn is_for(target: &ExplicitTarget, host: &Host) -> bool {
-    host.nodes().any(|node| target.selects(node))
-}
-
-/// Brings the targets of each host together, at the place of its first.
-fn group_by_host(targets: &mut [ExplicitTarget], hosts: &[Host]) {
-    let host_of = |target: &ExplicitTarget| hosts.iter().position(|host| is_for(target, host));
-    let in_order: Vec<_> = targets.iter().map(|target| (target.clone(), host_of(target))).collect();
-    targets.sort_by_cached_key(|target| {
-        let host = host_of(target);
-        in_order.iter().position(|(other, its)| other == target || (host.is_some() && *its == host))
-    });
-}
-
-fn is_on<'a>(hosts: impl IntoIterator<Item = &'a Host>, node: &Node) -> bool {
-    hosts.into_iter().flat_map(Host::nodes).any(|other| other.is_same(node))
 }
