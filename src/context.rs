@@ -7,7 +7,7 @@ use crate::cli::{CommandLine, Settings, setting_names};
 use crate::exit::Stop;
 use crate::fleet::{Flake, Fleet, Node, Selection};
 use crate::journal::{self, Event};
-use crate::lease::{Call, Leases, Survey};
+use crate::lease::{Call, LeaseLoss, Leases, Survey};
 use crate::model::Holder;
 use crate::sudo::Supply;
 use crate::{source, ui};
@@ -70,7 +70,7 @@ impl Context {
 
     /// Tells of leases that were lost since this machine took them. With `forget`, only this once.
     pub async fn tell_losses(&self, leases: &mut Leases, forget: bool) -> Result<(), Stop> {
-        let losses = leases.each(None, |_| true, async |host| host.earlier_loss(forget).await);
+        let losses = leases.each(None, |_| true, async |host| LeaseLoss::find(host, forget).await);
         let losses = self.unless_stopped(losses).await?;
         for (host, loss) in leases.hosts.iter().zip(&losses) {
             loss.iter().for_each(|loss| ui::leases::loss(host, loss));

@@ -18,7 +18,7 @@ use crate::cli::Settings;
 use crate::fleet::{Detail, Node, Profile, ProfileDetails, Selection};
 use crate::helper::Op;
 use crate::journal::{Note, OutsideChange};
-use crate::lease::Host;
+use crate::lease::{Host, with_unwritten};
 use crate::model::Facts;
 use crate::source::Revisions;
 
@@ -105,7 +105,7 @@ impl Evidence {
         }
         let answer = host.ask(host.request(Op::READ_RECENT_JOURNAL)).await;
         let on_host = answer.ok().and_then(|reply| reply.journal.entries().ok());
-        let journal = host.with_unwritten(on_host.unwrap_or_default());
+        let journal = with_unwritten(&host.logins, on_host.unwrap_or_default());
         for path in paths {
             let listed = OutsideChange::listed_from(&journal, &path, facts);
             facts.links.extend(listed.map(|link| (path, link)));

@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::deploy::{self, NoTargets};
 use crate::exit::{Ending, Exit, Stop};
 use crate::fleet::{ExplicitTarget, Fleet, Node, SharedEvaluations};
-use crate::lease::{Host, Leases, Survey};
+use crate::lease::{Leases, Survey, passwords};
 use crate::model::Lease;
 use crate::ui;
 
@@ -100,8 +100,10 @@ async fn stops_at(context: &Context, checkpoints: &Checkpoints) -> Result<bool, 
 /// Has the shims give sudo its password, as in a deploy. Says so and returns false if one is lacking.
 async fn supply_password(context: &Context, leases: &mut Leases) -> Result<bool, Stop> {
     context.call.activates.set(true);
-    context.unless_stopped(leases.get_passwords()).await?;
-    if let Some((node, why)) = leases.hosts.iter().flat_map(Host::nodes_lacking_password).next() {
+    context.unless_stopped(passwords::get(&mut leases.hosts)).await?;
+    if let Some((node, why)) =
+        leases.hosts.iter().flat_map(|host| host.logins.nodes_lacking_password()).next()
+    {
         ui::say(format!("'{}' cannot be dry-activated: {why}", node.name));
         return Ok(false);
     }

@@ -24,7 +24,10 @@ pub async fn release(context: &Context, to: Option<&str>) -> Ending {
     let Remembered { leases, unresolved, .. } = &mut remembered;
     let is_reached = |host: &Host| host.answer.is_ok();
     if let Some(to) = to
-        && leases.hosts.iter().any(|host| is_reached(host) && host.is_own(&host.recipient(to)))
+        && leases
+            .hosts
+            .iter()
+            .any(|host| is_reached(host) && host.waiters.recipient(to).is(&host.holder))
     {
         return Err(Stop::Usage(anyhow!("--to: '{to}' is you")));
     }

@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::exit::Exit;
 use crate::health::After;
 use crate::helper::Records;
-use crate::lease::{Host, HostSet, RunEnd, Stage};
+use crate::lease::{Host, HostSet, RunEnd, Stage, heartbeat};
 use crate::model::{Force, HostResult, Phase, SYSTEM_PROFILE};
 use crate::reboot::{self, Goal};
 use crate::rollback::{self, When, on_fail};
@@ -108,8 +108,13 @@ pub async fn stop_heartbeats(hosts: &mut Hosts, set: &HostSet) {
         } else {
             Phase::Failed
         };
-        host.finish_or_journal(RunEnd::new(phase, Stage::Over), Records::default(), Vec::new())
-            .await;
+        heartbeat::finish_or_journal(
+            host,
+            RunEnd::new(phase, Stage::Over),
+            Records::default(),
+            Vec::new(),
+        )
+        .await;
     });
     stop.await;
 }

@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::fleet::Unresolved;
 use crate::health::Reading;
 use crate::helper::Intent;
-use crate::lease::{Also, Host, HostId, HostSet, Leases, Survey};
+use crate::lease::{Also, Host, HostId, HostSet, Leases, Survey, heartbeat};
 
 pub struct Hosts {
     pub leases: Leases,
@@ -162,7 +162,7 @@ impl Hosts {
         let confirm = async |host: &mut Host, progress: &mut Progress| {
             let also =
                 Also { facts: !progress.is_touched(), units: progress.before.units.is_none() };
-            progress.reading = host.confirm_lease_and(also).await.and_then(Reading::of);
+            progress.reading = heartbeat::confirm_lease_and(host, also).await.and_then(Reading::of);
         };
         self.each(None, turn, confirm).await;
         if !unleased.is_empty() {

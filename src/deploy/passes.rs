@@ -6,7 +6,8 @@ use super::hosts::Hosts;
 use crate::checkpoint::{ActivateCall, Instruction};
 use crate::context::Context;
 use crate::fleet::Profile;
-use crate::lease::{HostSet, Pass, Stage};
+use crate::lease::{Host, HostSet, Pass, Stage};
+use crate::model::Force;
 
 pub fn set(hosts: &mut Hosts, set: &HostSet, pass: Pass) {
     hosts.leases.among_mut(set).for_each(|host| host.pass = pass.clone());
@@ -33,12 +34,23 @@ pub fn name_activation(hosts: &mut Hosts, turn: &HostSet, call: &ActivateCall) {
 
 /// If the pass may not have reached the host, `call` carries its claims to the gate itself.
 pub fn instruction_for(context: &Context, hosts: &Hosts, call: &ActivateCall) -> Instruction {
-    match hosts.leases.hosts.iter().find(|host| host.is_at(&call.destination)) {
-        Some(host) if host.is_out_of_touch() => {
-            Instruction::GoClaiming([claims(context), host.claims()].concat())
+    match hosts.leases.hosts.iter().find(|host| host.logins.has(&call.destination)) {
+        Some(host) if host.logins.is_out_of_touch() => {
+            Instruction::GoClaiming([claims(context), claims_on(host)].concat())
         }
         _ => Instruction::Go,
     }
+}
+
+/// What an activation tells the gate of a host that the guard never reached: the ids of this
+/// holder's leases there, and `--force-lock`. Empty for a host that has answered.
+fn claims_on(host: &Host) -> Vec<String> {
+    if host.was_reached {
+        return Vec::new();
+    }
+    let is_forced = host.call.terms.force == Force::FromAnyone;
+    let leases = host.logins.remembered().map(|id| id.as_str());
+    leases.chain(is_forced.then_some("force-lock")).map(String::from).collect()
 }
 
 /// What gets this call past the gate of any host: its runs, and its overrides.

@@ -104,7 +104,7 @@ fn is_harmed(job: &Job, host: &Host, progress: &Progress) -> bool {
 
 /// Whether the host may by now have something else than it was last seen with.
 fn is_in_doubt(job: &Job, host: &Host, progress: &Progress) -> bool {
-    let is_silent = host.nodes().any(|node| host.trouble_of(node).is_some());
+    let is_silent = host.nodes().any(|node| host.logins.trouble_of(node).is_some());
     is_silent || (job.is_deploy() && progress.result() == HostResult::Unknown)
 }
 

@@ -312,7 +312,8 @@ impl<'a> Deploy<'a> {
     }
 
     fn is_outside_batch(&self, call: &ActivateCall) -> bool {
-        let is_there = |batch| self.hosts.leases.among(batch).any(|it| it.is_at(&call.destination));
+        let is_there =
+            |batch| self.hosts.leases.among(batch).any(|it| it.logins.has(&call.destination));
         self.batch.as_ref().is_some_and(|batch| !is_there(batch))
     }
 }

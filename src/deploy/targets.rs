@@ -197,7 +197,7 @@ impl<'a> Targets<'a> {
         call: &ActivateCall,
         is_first: bool,
     ) -> Result<HostSet, Stop> {
-        let is_there = |host: &Host| host.is_at(&call.destination);
+        let is_there = |host: &Host| host.logins.has(&call.destination);
         if is_first {
             // deploy-rs has just copied to every host, so one that the guard missed may answer now.
             hosts.leases.reconnect(Destination::needs_store);

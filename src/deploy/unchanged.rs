@@ -33,7 +33,7 @@ pub async fn set_aside(hosts: &mut Hosts, targets: &mut Targets<'_>) -> Result<(
     let profiles: Vec<_> = nodes.iter().flat_map(Node::with_profiles).collect();
     let new = hosts.leases.wait_for(ProfileDetails::read(&profiles, Detail::Path)).await?;
     let unchanged = hosts.narrow(&well, |host, _| {
-        let own = nodes.iter().filter(|node| host.is_at(&node.destination));
+        let own = nodes.iter().filter(|node| host.logins.has(&node.destination));
         own.flat_map(Node::with_profiles).all(|(node, profile)| {
             let target = host
                 .facts

@@ -10,7 +10,7 @@ use super::{
     Assessment, Health, Reading, UnitsAnswer, demand, ignored_units, lingering, messages, note,
     read, read_unless_fresh, saved_units, soak_of, undeployed_system,
 };
-use crate::lease::Host;
+use crate::lease::{Host, heartbeat};
 
 /// How long jobs get where health is required, and after a boot.
 const TIME_FOR_JOBS: Duration = Duration::from_secs(60);
@@ -143,7 +143,7 @@ async fn watch(
                 messages::settling(host, &rules.faults(&now));
             }
         }
-        host.pause(INTERVAL).await;
+        heartbeat::pause(host, INTERVAL).await;
     }
     Err("the lease was lost".to_owned())
 }
@@ -156,7 +156,7 @@ fn boot_of(host: &Host) -> Option<String> {
 /// read again first, in case the failure was a passing one.
 pub async fn obstacle(host: &mut Host, before: &mut UnitsAnswer) -> Option<String> {
     if before.is_err() && super::is_required(host) {
-        host.pause(INTERVAL).await;
+        heartbeat::pause(host, INTERVAL).await;
         *before = super::baseline(host, None, true).await;
         return before.as_ref().err().cloned();
     }
@@ -166,7 +166,7 @@ pub async fn obstacle(host: &mut Host, before: &mut UnitsAnswer) -> Option<Strin
 /// As [`obstacle`], ahead of the build. A host that does not answer may yet do so in its turn.
 pub async fn early_obstacle(host: &mut Host) -> Option<String> {
     super::ask(host, Vec::new()).await.ok()?.err()?;
-    host.pause(INTERVAL).await;
+    heartbeat::pause(host, INTERVAL).await;
     super::ask(host, Vec::new()).await.ok()?.err()
 }
 
@@ -180,7 +180,9 @@ async fn read_patiently(
     let began = Instant::now();
     loop {
         match read_with_suspects(host, rules, reading.take()).await {
-            Err(_) if is_patient && began.elapsed() < GRACE => host.pause(INTERVAL).await,
+            Err(_) if is_patient && began.elapsed() < GRACE => {
+                heartbeat::pause(host, INTERVAL).await
+            }
             answer => return answer,
         }
     }

@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::codec;
-use crate::model::{Force, Keep, LeaseId, Phase};
+use crate::model::{Force, Holder, Keep, LeaseId, Phase};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
@@ -203,6 +203,21 @@ impl Op {
         matches!(self, Self::Take { .. } | Self::Renew | Self::Release { .. } | Self::Undo)
     }
 
+    /// Whether it asks for the host or gives it up, or predicts that.
+    pub fn is_about_the_lease(&self) -> bool {
+        matches!(
+            self,
+            Self::Look { intent: Some(_), .. }
+                | Self::Enqueue { .. }
+                | Self::Take { .. }
+                | Self::Renew
+                | Self::Freeze { .. }
+                | Self::PredictFreeze { .. }
+                | Self::Thaw
+                | Self::Release { .. }
+        )
+    }
+
     /// Whether it could undo what a later call has done, if it arrived after that.
     pub(super) fn opens_or_closes_host(&self) -> bool {
         self.changes_lease() || matches!(self, Self::Freeze { .. } | Self::Thaw)
@@ -234,7 +249,34 @@ impl Serialize for Passing {
     }
 }
 
+impl Recipient {
+    /// Whether a lease for them would be `holder`'s.
+    pub fn is(&self, holder: &Holder) -> bool {
+        let workspaces = self.to_workspace.as_ref().zip(holder.workspace.as_ref());
+        self.to == holder.name && workspaces.is_none_or(|(theirs, own)| theirs == own)
+    }
+}
+
 impl Request {
+    /// One that reads and writes nothing besides.
+    pub fn new(op: Op, caller: Caller, announcement: Announcement) -> Self {
+        Self {
+            op,
+            caller,
+            announcement,
+            records: Records::default(),
+            facts: false,
+            profiles: Vec::new(),
+            identify: false,
+            check_room: false,
+            units: false,
+            unit_names: Vec::new(),
+            inspect: Vec::new(),
+            skips_packages: false,
+            query: Vec::new(),
+        }
+    }
+
     /// Whether it would matter if it arrived late.
     pub(super) fn writes(&self) -> bool {
         let only_reads =

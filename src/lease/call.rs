@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::HostId;
-use super::heartbeat::Run;
+use super::run::Run;
 use crate::child::Signals;
 use crate::clock::now_ms;
 use crate::journal::Stamp;
@@ -92,9 +92,4 @@ impl Call {
             tokio::time::sleep(left).await;
         }
     }
-}
-
-/// `usual`, stretched so that a large fleet is not asked more than `per_second` times a second.
-pub(super) fn paced(usual: Duration, hosts: usize, per_second: u32) -> Duration {
-    usual.max(Duration::from_secs(hosts as u64) / per_second)
 }

@@ -1,14 +1,27 @@
-//! One machine, however many names it has, and whether this call holds its lease.
+//! One machine, however many names it has: what this call knows of it, and asking it for more.
 
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
-use super::{Call, HostId, Pass, Stage, records};
+use serde::de::DeserializeOwned;
+
+use super::channel::{Channel, trouble_with};
+use super::extras::{Also, Inspection};
+use super::local_journal::is_forbidden;
+use super::login::Login;
+use super::logins::Logins;
+use super::run::Renewal;
+use super::waiters::Waiters;
+use super::{Call, Hold, HostId, Pass, Stage};
 use crate::clock::Stopwatch;
 use crate::fleet::{Destination, Node};
-use crate::helper::{Answer, Client, Ended, Intent, Op, Queue, Reply, RequestId, Sudo};
-use crate::model::{Facts, Holder, Lease, LeaseId, Outcome, Owner};
+use crate::helper::{Answer, Op, Records, Reply, Request};
+use crate::journal::{self, Event};
+use crate::model::{Facts, Freeze, Holder, Lease, Outcome, Owner};
 use crate::notice::Notice;
-use crate::ssh::Cause;
+use crate::ssh::{Cause, Unreachable};
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Host {
     pub id: HostId,
@@ -28,114 +41,22 @@ pub struct Host {
     pub was_reached: bool,
     /// It is to be taken by force, but only when its own activation is about to start.
     pub is_force_deferred: bool,
-
     pub call: Rc<Call>,
-    /// The host's queue, as it was last seen.
-    pub(super) queue: Queue,
-    /// When this holder began to wait here, by the host's clock.
-    pub(super) waiting_since_ms: Option<u64>,
-    pub(super) logins: Vec<HostLogin>,
-    /// The index of the login that requests go through.
-    pub(super) preferred: usize,
+    pub logins: Logins,
+    pub waiters: Waiters,
+    pub(super) renewal: Renewal,
+
+    channel: Channel,
     /// Empty until it has answered.
-    pub(super) boot: String,
-    pub(super) machine: Option<String>,
-    pub(super) unanswered: Vec<RequestId>,
-    /// A `Take` was sent and not undone, whether or not it was answered.
-    pub(super) may_hold: bool,
-    /// The run has gone on without its lease, and keeps trying for that.
-    pub(super) is_missing: bool,
-    /// It fell silent while the guard was stopping, so it is asked no more.
-    pub(super) is_given_up: bool,
-    /// A run of this holder's that was found to be dead.
-    pub(super) dead_run: Option<String>,
-    /// `Reply::ended`, as it was while this call last held the lease.
-    pub(super) ended: Option<Ended>,
-    pub(super) last_heartbeat: Stopwatch,
-    pub(super) last_reply: Stopwatch,
-}
-
-/// A question about closures, which goes with whatever request comes next.
-#[derive(Default)]
-pub struct Inspection {
-    /// Store paths, until they are answered for.
-    pub wanted: Vec<String>,
-    /// The answers that nobody has taken yet.
-    pub listing: String,
-}
-
-/// One way to reach a host, with the nodes that use it.
-pub(super) struct HostLogin {
-    pub nodes: Vec<Node>,
-    pub client: Client,
-    /// The lease that this machine's records named when the call began.
-    pub remembered: Option<LeaseId>,
-    pub has_answered: bool,
-    /// Why it got no answer or could not lock, when it was last used.
-    pub trouble: Option<String>,
-    /// It does not see the lease that another login took, so it leads to another machine.
-    pub is_elsewhere: bool,
-}
-
-#[derive(Clone, Debug)]
-pub enum Hold {
-    /// Not taken yet, or given back.
-    Wanted,
-    Held(Lease),
-    /// The lease has vanished. It is taken again, unless another has had the host since.
-    Gone(Lease),
-    /// It could not be reached or locked. The text is fit for the journal.
-    Unguarded(String),
-    /// `--no-lock`.
-    Bypassed,
-    /// The holder who has, or had, the host in this call's place. Final.
-    Lost(String),
-}
-
-impl Hold {
-    /// Whether the call has the lease, or is going to take it again.
-    pub fn is_taken(&self) -> bool {
-        matches!(self, Self::Held(_) | Self::Gone(_))
-    }
-
-    /// Whether the call wants the lease, and has not got it.
-    pub fn is_pending(&self) -> bool {
-        matches!(self, Self::Wanted | Self::Unguarded(_))
-    }
-}
-
-impl HostLogin {
-    /// `nodes` share one destination.
-    pub fn new(nodes: Vec<Node>, holder: &Holder, call: &Call) -> Self {
-        Self {
-            client: client_for(&nodes, call),
-            remembered: records::lease_at(holder, &nodes[0].destination),
-            has_answered: false,
-            trouble: None,
-            is_elsewhere: false,
-            nodes,
-        }
-    }
-
-    pub fn destination(&self) -> &Destination {
-        &self.nodes[0].destination
-    }
-}
-
-pub(super) fn client_for(nodes: &[Node], call: &Call) -> Client {
-    let Node { destination, folder, .. } = nodes[0].clone();
-    let needs_durable_dir = super::durable::needs_durable_dir(nodes, &call.terms);
-    let setting = nodes.iter().find_map(|node| node.sudo.clone());
-    let asks_password = nodes.iter().any(|node| node.asks_password);
-    let sudo = setting.map(|setting| Sudo::new(setting, asks_password, needs_durable_dir));
-    Client::new(destination, folder, sudo, call.pool.clone())
+    boot: String,
+    machine: Option<String>,
+    last_reply: Stopwatch,
 }
 
 impl Host {
-    pub(super) fn new(login: HostLogin, holder: Holder, hold: Hold, call: Rc<Call>) -> Self {
+    pub(super) fn new(login: Login, holder: Holder, hold: Hold, call: Rc<Call>) -> Self {
         Self {
             id: call.next_host_id(),
-            holder,
             hold,
             stage: Stage::Running,
             pass: Pass::Nothing,
@@ -146,72 +67,59 @@ impl Host {
             inspection: Inspection::default(),
             was_reached: false,
             is_force_deferred: false,
-            call,
-            queue: Queue::default(),
-            waiting_since_ms: None,
-            logins: vec![login],
-            preferred: 0,
+            logins: Logins::new(login),
+            waiters: Waiters::new(&call.id, holder.clone()),
+            renewal: Renewal { is_missing: false, ended: None, last_heartbeat: Stopwatch::start() },
+            channel: Channel::new(call.clone(), holder.clone()),
             boot: String::new(),
             machine: None,
-            unanswered: Vec::new(),
-            may_hold: false,
-            is_missing: false,
-            is_given_up: false,
-            dead_run: None,
-            ended: None,
-            last_heartbeat: Stopwatch::start(),
             last_reply: Stopwatch::start(),
+            holder,
+            call,
         }
     }
 
-    /// A node stands here once for each login that its profiles use.
+    /// Takes over the logins of `other`, which has turned out to be the same machine.
+    pub(super) fn join(&mut self, other: Self, is_in_front: bool) {
+        self.logins.join(other.logins, is_in_front);
+        self.channel.join(other.channel);
+        // The call may already know the host by the older id.
+        self.id = self.id.min(other.id);
+        if let Some((facts, more)) = self.facts.as_mut().zip(other.facts) {
+            facts.extend(more);
+        }
+    }
+
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.logins.iter().flat_map(|login| &login.nodes)
+        self.logins.nodes()
     }
 
-    /// Each node once, with the login that is in use if it has that.
     pub fn distinct_nodes(&self) -> Vec<&Node> {
-        let mut distinct: Vec<&Node> = Vec::new();
-        for node in self.nodes() {
-            match distinct.iter_mut().find(|known| known.is_same(node)) {
-                Some(known) if node.destination == *self.destination() => *known = node,
-                Some(_) => {}
-                None => distinct.push(node),
-            }
-        }
-        distinct
+        self.logins.distinct_nodes()
     }
 
-    /// Its nodes' names together, for messages and the journal.
     pub fn name(&self) -> String {
-        let mut names: Vec<_> = self.distinct_nodes().iter().map(|node| &*node.name).collect();
-        names.dedup();
-        names.join(", ")
+        self.logins.name()
     }
 
     pub fn destination(&self) -> &Destination {
-        self.logins[self.preferred].destination()
+        self.logins.destination()
     }
 
-    pub fn is_at(&self, destination: &Destination) -> bool {
-        self.logins.iter().any(|login| login.destination() == destination)
+    pub(super) fn boot_id(&self) -> &str {
+        &self.boot
     }
 
-    /// The index of the login at `destination`, or else of the one that is in use.
-    pub(super) fn login_at(&self, destination: &Destination) -> usize {
-        let index = self.logins.iter().position(|login| login.destination() == destination);
-        index.unwrap_or(self.preferred)
+    pub(super) fn machine_id(&self) -> Option<&String> {
+        self.machine.as_ref()
     }
 
-    /// The connection of that login.
-    pub fn client(&mut self, destination: &Destination) -> &mut Client {
-        let index = self.login_at(destination);
-        &mut self.logins[index].client
+    pub(super) fn silent_for(&self) -> Duration {
+        self.last_reply.elapsed()
     }
 
-    /// The connection that requests go through.
-    pub fn preferred_client(&mut self) -> &mut Client {
-        &mut self.logins[self.preferred].client
+    pub(super) fn may_hold(&self) -> bool {
+        self.channel.may_hold()
     }
 
     pub fn reply(&self) -> Option<&Reply> {
@@ -236,6 +144,12 @@ impl Host {
         }
     }
 
+    /// After a release, the lease that it made for a recipient.
+    pub fn handed_to(&self) -> Option<&Lease> {
+        let theirs = self.reply()?.lease.as_ref().filter(|lease| !lease.is_mine());
+        theirs.filter(|_| self.outcome() == Outcome::Released)
+    }
+
     pub fn is_lost(&self) -> bool {
         matches!(self.hold, Hold::Lost(_))
     }
@@ -255,31 +169,153 @@ impl Host {
         trouble_with(&self.answer)
     }
 
-    /// Why a deploy of `node` alone would have no lease, even if another node's login can take it.
-    pub fn trouble_of(&self, node: &Node) -> Option<String> {
-        let is_own = |login: &&HostLogin| login.nodes.iter().any(|own| own.is_same(node));
-        let troubles = self.logins.iter().filter(is_own).map(|login| login.trouble.clone());
-        troubles.collect::<Option<Vec<_>>>()?.pop()
+    pub fn freeze(&self) -> Option<&Freeze> {
+        self.reply()?.freeze.as_ref()
     }
 
-    /// The leases that this machine's records named when the call began.
-    pub fn remembered(&self) -> impl Iterator<Item = &LeaseId> {
-        self.logins.iter().filter_map(|login| login.remembered.as_ref())
+    /// The freeze, if the host says that it keeps this call out, and the run there is not over.
+    pub fn barring_freeze(&self) -> Option<&Freeze> {
+        let reply = self.reply().filter(|reply| reply.is_barred && self.stage == Stage::Running)?;
+        reply.freeze.as_ref()
+    }
+
+    pub fn ignores_freeze(&self) -> bool {
+        self.call.terms.ignores_freeze
+    }
+
+    /// Whether the account was last found to have no right to the guard's directories.
+    pub fn is_forbidden(&self) -> bool {
+        self.reply().is_some_and(is_forbidden)
+    }
+
+    /// Whether it cannot be locked only because this call has not asked for sudo's password.
+    pub fn would_ask_password(&self) -> bool {
+        self.is_forbidden() && self.logins.iter().any(Login::may_need_password)
+    }
+
+    /// Whether it looks switched off. A host that refuses the login has answered.
+    pub fn is_silent(&self) -> bool {
+        self.answer.as_ref().is_err_and(|failure| failure.is_silence())
+    }
+
+    /// Whether it is silent, and `--skip-unreachable` or `optional` allows for that.
+    pub fn is_skipped(&self) -> bool {
+        self.is_silent()
+            && (self.call.skips_unreachable || self.nodes().all(|node| node.policy.optional))
+    }
+
+    pub fn request(&self, op: Op) -> Request {
+        Request::new(
+            op,
+            self.channel.caller(&self.logins, &self.hold),
+            self.pass.announcement(&self.hold),
+        )
+    }
+
+    /// A request that also refreshes [`Host::facts`].
+    pub fn request_with_facts(&self, op: Op) -> Request {
+        Request { facts: true, ..self.request(op) }
+    }
+
+    pub fn request_and(&self, op: Op, Also { facts, units }: Also) -> Request {
+        Request { facts, units, ..self.request(op) }
+    }
+
+    pub async fn ask(&mut self, request: Request) -> Answer {
+        let op = request.op.clone();
+        let answer = self.ask_without_folding(request).await;
+        self.fold(&op, &answer);
+        answer
+    }
+
+    /// Asks the login at `login`, whose account may see what the others' cannot.
+    pub async fn query<T: DeserializeOwned>(
+        &mut self,
+        login: &Destination,
+        words: &[&str],
+    ) -> Result<T, Unreachable> {
+        let query = words.iter().map(|word| (*word).to_owned()).collect();
+        let request = Request { query, ..self.request(Op::READ) };
+        let reply = self.channel.ask_through(self.logins.at(login), &request).await?;
+        let garbled = |why| Cause::NoReply.because(format!("garbled: {why}"));
+        serde_json::from_value(reply.result).map_err(garbled)
+    }
+
+    /// Refreshes [`Host::facts`], and changes nothing.
+    pub async fn read_facts(&mut self) -> Answer {
+        self.ask(self.request_with_facts(Op::READ)).await
+    }
+
+    /// Repeats a request until it is answered or `limit` has passed, since sshd may be restarting.
+    pub async fn ask_within(&mut self, limit: Duration, request: Request) -> Answer {
+        let began = Instant::now();
+        loop {
+            match self.ask(request.clone()).await {
+                Err(_) if began.elapsed() <= limit => tokio::time::sleep(RETRY_INTERVAL).await,
+                answer => return answer,
+            }
+        }
+    }
+
+    /// Journal entries for `events`, stamped as this host's.
+    pub fn entries(&self, events: &[Event]) -> Records {
+        let entries = events
+            .iter()
+            .map(|event| journal::entry(&self.channel.stamp(&self.logins), event))
+            .collect();
+        Records { entries, ..Records::default() }
+    }
+
+    /// As [`Host::entries`], with a `lost` entry in front if the lease is lost.
+    pub fn entries_with_loss(&self, mut events: Vec<Event>) -> Records {
+        if let Hold::Lost(to) = &self.hold {
+            events.insert(0, Event::Lost { to: to.clone() });
+        }
+        self.entries(&events)
+    }
+
+    /// Writes on the host and on this machine. A host that never answered is not waited for again.
+    pub async fn record(&mut self, records: Records) -> Answer {
+        self.record_and(records, Also::default()).await
+    }
+
+    pub async fn record_and(&mut self, records: Records, also: Also) -> Answer {
+        if !self.was_reached {
+            self.record_locally(records);
+            return self.answer.clone();
+        }
+        self.ask(Request { records, ..self.request_and(Op::READ, also) }).await
+    }
+
+    pub fn record_locally(&self, records: Records) {
+        self.call.check_stored(journal::append_locally(records.entries));
+    }
+
+    /// Drops this machine's records of a lease there.
+    pub fn forget(&self) {
+        self.channel.forget(&self.logins);
+    }
+
+    /// Keeps the facts, and leaves what the answer says of the lease to [`Host::fold`].
+    pub(super) async fn ask_without_folding(&mut self, request: Request) -> Answer {
+        let notes = request.records.notes.clone();
+        let request = Request { inspect: self.inspection.wanted.clone(), ..request };
+        let mut reply = self.channel.ask(&mut self.logins, request).await?;
+        self.inspection.wanted.clear();
+        self.inspection.listing.extend(reply.inspection.take());
+        self.facts = reply.facts.clone().or(self.facts.take());
+        // A host gathers its facts before it writes, so they lack the notes of the same request.
+        for (path, note) in notes {
+            if let Some(link) = self.facts.as_mut().and_then(|facts| facts.links.get_mut(&path)) {
+                link.note = note;
+            }
+        }
+        Ok(reply)
     }
 
     /// Brings everything that is known of the host in line with its answer to `op`.
     pub(super) fn fold(&mut self, op: &Op, answer: &Answer) {
-        let is_about_the_lease = matches!(
-            op,
-            Op::Look { intent: Some(_), .. }
-                | Op::Enqueue { .. }
-                | Op::Take { .. }
-                | Op::Renew
-                | Op::Freeze { .. }
-                | Op::PredictFreeze { .. }
-                | Op::Thaw
-                | Op::Release { .. }
-        );
+        let is_about_the_lease = op.is_about_the_lease();
         if is_about_the_lease || !self.was_reached {
             self.answer = answer.clone();
         }
@@ -290,17 +326,17 @@ impl Host {
                 self.found.clone_from(&reply.found);
             }
             self.lease.clone_from(&reply.lease);
-            self.queue.clone_from(&reply.queue);
+            self.waiters.update(&reply.queue);
             self.boot.clone_from(&reply.boot);
             self.machine = reply.machine.clone().or(self.machine.take());
             self.was_reached = true;
             self.last_reply = Stopwatch::start();
         }
-        match (next_hold(&self.hold, op, answer), answer) {
+        match (self.hold.after(op, answer), answer) {
             (Some(Hold::Lost(holder)), _) => self.lose(holder),
             (Some(hold @ Hold::Held(_)), Ok(reply)) => {
-                (self.hold, self.ended) = (hold, reply.ended.clone());
-                self.last_heartbeat = Stopwatch::start();
+                (self.hold, self.renewal.ended) = (hold, reply.ended.clone());
+                self.renewal.last_heartbeat = Stopwatch::start();
             }
             (Some(hold), _) => self.hold = hold,
             (None, _) => {}
@@ -311,46 +347,16 @@ impl Host {
         (self.call.tell)(Notice::Lost { node: &self.name(), holder: &holder });
         self.hold = Hold::Lost(holder);
     }
-}
 
-pub(super) fn trouble_with(answer: &Answer) -> Option<String> {
-    match answer {
-        Ok(reply) => reply.cannot_lock.as_ref().map(|why| format!("cannot lock ({why})")),
-        Err(failure) => Some(failure.to_string()),
+    /// For a step that cannot wait: a lease that has vanished, and is not back by now, is lost.
+    pub fn give_up_if_gone(&mut self) {
+        if let Hold::Gone(_) = self.hold {
+            (self.call.tell)(Notice::NotRegained { node: &self.name() });
+            self.hold = Hold::Lost("unknown".to_owned());
+        }
     }
 }
 
-/// What `hold` becomes by this answer, or `None` if it stays.
-fn next_hold(hold: &Hold, op: &Op, answer: &Answer) -> Option<Hold> {
-    use Outcome::{CannotLock, Held, NotHeld, Renewed};
-    let wants_it = matches!(op, Op::Look { intent: Some(Intent::Take), .. } | Op::Take { .. });
-    let is_pending = hold.is_pending();
-    let reply = match answer {
-        Ok(reply) => reply,
-        // Only the kind of failure: ssh's own words can quote the user's options.
-        Err(failure) if wants_it && is_pending => {
-            return Some(Hold::Unguarded(failure.cause.to_string()));
-        }
-        Err(_) => return None,
-    };
-    match (hold, op, reply.outcome?) {
-        (Hold::Bypassed | Hold::Lost(_), ..) => None,
-        (_, Op::Release { .. } | Op::Undo, outcome) => {
-            (outcome != CannotLock).then_some(Hold::Wanted)
-        }
-        (Hold::Held(lease), Op::Heartbeat { .. } | Op::Finish { .. }, outcome) => match outcome {
-            Renewed => reply.lease.clone().map(Hold::Held),
-            NotHeld => Some(Hold::Gone(lease.clone())),
-            Held => reply.found.as_ref().map(|theirs| Hold::Lost(theirs.holder.clone())),
-            _ => None,
-        },
-        (_, _, CannotLock) if wants_it && is_pending => {
-            let why = reply.cannot_lock.as_deref().unwrap_or_default();
-            Some(Hold::Unguarded(format!("cannot lock ({why})")))
-        }
-        (_, Op::Take { .. }, outcome) if is_pending && outcome.is_grant() => {
-            reply.lease.clone().map(Hold::Held)
-        }
-        _ => (wants_it && is_pending).then_some(Hold::Wanted),
-    }
+pub fn waiting_holders(host: &Host) -> Vec<String> {
+    host.waiters.in_order().into_iter().map(|waiting| waiting.holder.name).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Host, Leases};
+use super::Host;
 
 /// Stays the same when a host gains a login, or changes to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -29,19 +29,5 @@ impl HostSet {
 impl<'a> FromIterator<&'a Host> for HostSet {
     fn from_iter<T: IntoIterator<Item = &'a Host>>(hosts: T) -> Self {
         Self(hosts.into_iter().map(|host| host.id).collect())
-    }
-}
-
-impl Leases {
-    pub fn pick(&self, which: impl Fn(&Host) -> bool) -> HostSet {
-        self.hosts.iter().filter(|host| which(host)).collect()
-    }
-
-    pub fn among<'a>(&'a self, hosts: &'a HostSet) -> impl Iterator<Item = &'a Host> {
-        self.hosts.iter().filter(|host| hosts.contains(host))
-    }
-
-    pub fn among_mut<'a>(&'a mut self, hosts: &'a HostSet) -> impl Iterator<Item = &'a mut Host> {
-        self.hosts.iter_mut().filter(|host| hosts.contains(host))
     }
 }

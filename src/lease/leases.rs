@@ -1,19 +1,13 @@
 //! All the hosts of one call, asked together.
 
-use std::cell::Cell;
-use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
-use futures_util::future::join_all;
-use futures_util::stream::FuturesUnordered;
-use tokio::sync::watch;
-
-use super::heartbeat::Run;
-use super::host::{Hold, Host, HostLogin, client_for, trouble_with};
+use super::channel::trouble_with;
 use super::queue::QueuePosition;
-use super::{Call, HostSet, machines, records};
+use super::run::Run;
+use super::selection::{self, Wanted};
+use super::{Blocker, Call, Hold, Host, HostSet, machines, passwords, records, together};
 use crate::exit::{Exit, Stop};
 use crate::fleet::{Destination, Node, Unresolved};
 use crate::helper::{Intent, Op, Request};
@@ -27,7 +21,7 @@ pub struct Leases {
     pub hosts: Vec<Host>,
     /// The hosts that [`Leases::set_skipped_aside`] has taken out of the call.
     pub skipped: Vec<Host>,
-    pub(super) position: QueuePosition,
+    position: QueuePosition,
     call: Rc<Call>,
     is_bypassed: bool,
 }
@@ -55,6 +49,35 @@ impl Leases {
         self.hosts.iter().flat_map(Host::nodes)
     }
 
+    pub fn pick(&self, which: impl Fn(&Host) -> bool) -> HostSet {
+        self.hosts.iter().filter(|host| which(host)).collect()
+    }
+
+    pub fn among<'a>(&'a self, hosts: &'a HostSet) -> impl Iterator<Item = &'a Host> {
+        self.hosts.iter().filter(|host| hosts.contains(host))
+    }
+
+    pub fn among_mut<'a>(&'a mut self, hosts: &'a HostSet) -> impl Iterator<Item = &'a mut Host> {
+        self.hosts.iter_mut().filter(|host| hosts.contains(host))
+    }
+
+    /// False if the selection matches no host, or all are skipped.
+    pub fn has_hosts(&self) -> bool {
+        !self.hosts.iter().all(Host::is_skipped)
+    }
+
+    /// Moves the skipped hosts to [`Leases::skipped`], and returns them.
+    pub fn set_skipped_aside(&mut self) -> &[Host] {
+        self.set_aside(Host::is_skipped)
+    }
+
+    /// Likewise for those that `which` picks, as far as no node ties them to a host that stays.
+    pub fn set_aside(&mut self, which: impl Fn(&Host) -> bool) -> &[Host] {
+        let (going, earlier) = (selection::separable(&self.hosts, which), self.skipped.len());
+        self.skipped.extend(self.hosts.extract_if(.., |host| going.contains(host)));
+        &self.skipped[earlier..]
+    }
+
     /// From now on a lease is taken for a run, and gets heartbeats.
     pub fn begin_run(&mut self) {
         self.call.run.set(Some(Run::new(self.hosts.len())));
@@ -63,7 +86,8 @@ impl Leases {
     /// From now on the run keeps trying for the hosts that it could not reach or lock.
     pub fn take_missing_late(&mut self) {
         for host in &mut self.hosts {
-            host.is_missing |= matches!(host.hold, Hold::Unguarded(_)) && !host.is_force_deferred;
+            host.renewal.is_missing |=
+                matches!(host.hold, Hold::Unguarded(_)) && !host.is_force_deferred;
         }
     }
 
@@ -71,6 +95,24 @@ impl Leases {
     pub fn end_run(&mut self) {
         self.call.run.set(None);
         self.hosts.iter_mut().for_each(Host::give_up_if_gone);
+    }
+
+    /// Whether another holder has `host`, or others have waited longer for it.
+    pub fn is_blocked(&self, host: &Host) -> bool {
+        self.position.is_blocked(host)
+    }
+
+    /// The outcome of the last operation on `host`, or the predicted one after a `Look`.
+    pub fn outcome(&self, host: &Host) -> Outcome {
+        let is_only_queued = host.outcome() == Outcome::Held && host.lease_in_force().is_none();
+        match &host.found {
+            _ if host.barring_freeze().is_some() => Outcome::Held,
+            _ if host.was_reached && matches!(host.hold, Hold::Bypassed) => Outcome::Skipped,
+            // The host does not know which waiters this call may pass.
+            None if is_only_queued && !self.is_blocked(host) => Outcome::Acquired,
+            Some(_) if is_only_queued && !self.is_blocked(host) => Outcome::BrokeStale,
+            _ => host.outcome(),
+        }
     }
 
     pub fn is_any_blocked(&self) -> bool {
@@ -96,32 +138,10 @@ impl Leases {
     /// Makes these the nodes of the call. Logins that stay keep their sessions and leases, new ones
     /// are surveyed, and a host that no node leads to any more is given back.
     pub async fn select(&mut self, nodes: Vec<(Node, Holder)>, survey: Survey) {
-        let mut wanted = by_destination(nodes);
-        let mut changed: HashSet<Destination> = HashSet::new();
-        self.undo(|host| !host.nodes().any(|node| wanted.contains_key(&node.destination))).await;
-        for host in &mut self.hosts {
-            let preferred = host.destination().clone();
-            host.logins.retain_mut(|login| {
-                let Some((_, nodes, _)) = wanted.remove(login.destination()) else { return false };
-                if profile_locations(&nodes) != profile_locations(&login.nodes) {
-                    changed.insert(nodes[0].destination.clone());
-                }
-                login.nodes = nodes;
-                true
-            });
-            let position = host.logins.iter().position(|login| *login.destination() == preferred);
-            host.preferred = position.unwrap_or(0);
-        }
-        self.hosts.retain(|host| !host.logins.is_empty());
-
-        let mut new: Vec<_> = wanted.into_values().collect();
-        new.sort_by_key(|(order, ..)| *order);
-        for (_, nodes, holder) in new {
-            changed.insert(nodes[0].destination.clone());
-            let hold = if self.is_bypassed { Hold::Bypassed } else { Hold::Wanted };
-            let login = HostLogin::new(nodes, &holder, &self.call);
-            self.hosts.push(Host::new(login, holder, hold, self.call.clone()));
-        }
+        let wanted = Wanted::new(nodes);
+        self.undo(|host| !wanted.leads_to(host)).await;
+        let hold = if self.is_bypassed { Hold::Bypassed } else { Hold::Wanted };
+        let changed = wanted.apply(&mut self.hosts, &hold, &self.call);
         if !changed.is_empty() {
             let is_changed = |host: &Host| host.nodes().any(|n| changed.contains(&n.destination));
             self.survey(survey, |host| host.answer.is_ok() || is_changed(host)).await;
@@ -142,7 +162,7 @@ impl Leases {
 
     /// Gets the sudo passwords that are needed, and looks again at the hosts that they open.
     pub async fn use_passwords(&mut self, survey: Survey) {
-        let opened = self.get_passwords().await;
+        let opened = passwords::get(&mut self.hosts).await;
         if !opened.is_empty() {
             self.look(survey, |host| opened.contains(host)).await;
         }
@@ -179,10 +199,35 @@ impl Leases {
 
     /// Forgets how the logins that `which` picks have failed, so that they are tried afresh.
     pub fn reconnect(&mut self, which: impl Fn(&Destination) -> bool) {
-        let logins = self.hosts.iter_mut().flat_map(|host| &mut host.logins);
+        let logins = self.hosts.iter_mut().flat_map(|host| host.logins.iter_mut());
         for login in logins.filter(|login| !login.has_answered && which(login.destination())) {
-            login.client = client_for(&login.nodes, &self.call);
+            login.reconnect(&self.call);
         }
+    }
+
+    /// Call this once the closures are on their hosts. Returns the hosts that could not be locked,
+    /// and whose next request goes through a closure's gate.
+    pub fn offer_gates(&mut self) -> HostSet {
+        let mut offered = Vec::new();
+        for host in self.hosts.iter_mut().filter(|host| host.is_forbidden()) {
+            for login in host.logins.iter_mut() {
+                offered.extend(login.offer_gates().then_some(host.id));
+            }
+        }
+        self.pick(|host| offered.contains(&host.id))
+    }
+
+    pub fn has_waited(&self) -> bool {
+        self.position.has_waited()
+    }
+
+    /// See [`QueuePosition::wait`].
+    pub async fn wait(&mut self, deadline: Instant, show: impl Fn(&[&Blocker])) {
+        self.position.wait(&mut self.hosts, deadline, show).await;
+    }
+
+    pub async fn leave_queue(&mut self) {
+        self.position.leave(&mut self.hosts).await;
     }
 
     /// The hosts that a `Take` is still to be sent to. Where it would steal the lease or jump the
@@ -216,9 +261,9 @@ impl Leases {
 
     /// Leaves the leases that `which` picks as this call found them.
     pub async fn undo(&mut self, which: impl Fn(&Host) -> bool) {
-        let is_due = |host: &Host| host.may_hold && which(host);
+        let is_due = |host: &Host| host.may_hold() && which(host);
         self.each(Some("giving leases back"), is_due, async |host| {
-            host.is_missing = false;
+            host.renewal.is_missing = false;
             if let Some(why) = &trouble_with(&host.ask(host.request(Op::Undo)).await) {
                 (host.call.tell)(Notice::NotUndone { node: &host.name(), why });
             }
@@ -239,7 +284,7 @@ impl Leases {
     async fn end(&mut self, force: &Force, to: Option<&str>, which: impl Fn(&Host) -> bool) {
         let ended = self.each(Some("releasing"), which, async |host| {
             let lease = host.lease.as_ref().map(|lease| lease.id.clone()).unwrap_or_default();
-            let recipient = to.map(|to| host.recipient(to));
+            let recipient = to.map(|to| host.waiters.recipient(to));
             let release = Op::Release { lease: lease.clone(), force: force.clone(), recipient };
             let _ = host.ask(host.request_with_facts(release)).await;
             (host.outcome() == Outcome::Released).then(|| (host.holder.clone(), lease))
@@ -255,32 +300,7 @@ impl Leases {
         which: impl Fn(&Host) -> bool,
         work: impl AsyncFn(&mut Host) -> T,
     ) -> Vec<T> {
-        let picked: Vec<bool> = self.hosts.iter().map(which).collect();
-        let (done, of) = (Cell::new(0), picked.iter().filter(|is_picked| **is_picked).count());
-        let (all_done, tell) = (watch::Sender::new(of == 0), self.call.tell);
-        let is_running = self.call.run.get().is_some();
-        let visit = async |(host, is_picked): (&mut Host, bool)| {
-            let mut result = None;
-            if is_picked {
-                result = Some(Box::pin(work(host)).await);
-                done.set(done.get() + 1);
-                doing.inspect(|doing| tell(Notice::Progress { doing, done: done.get(), of }));
-                if done.get() == of {
-                    all_done.send_replace(true);
-                }
-            }
-            // A slow host must not cost the others their heartbeats.
-            if is_running {
-                let mut all_done = all_done.subscribe();
-                tokio::select! {
-                    biased;
-                    _ = all_done.wait_for(|all| *all) => {}
-                    () = Box::pin(host.keep_alive()) => {}
-                }
-            }
-            result
-        };
-        join_all(self.hosts.iter_mut().zip(picked).map(visit)).await.into_iter().flatten().collect()
+        together::each(&mut self.hosts, doing, which, work).await
     }
 
     /// Waits for `work`, which touches no host. The heartbeats go on meanwhile, and a signal ends it.
@@ -290,39 +310,11 @@ impl Leases {
 
     /// As [`Leases::wait_for`], for work that sees to signals itself or has to be done in spite of one.
     pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let heartbeats = async {
-            join_all(self.hosts.iter_mut().map(|host| Box::pin(host.keep_alive()))).await;
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            result = work => result,
-            never = heartbeats => never,
-        }
+        together::during(&mut self.hosts, work).await
     }
 
     /// Sends heartbeats until a lease is lost.
     pub async fn until_lost(&mut self) {
-        let heartbeats = self.hosts.iter_mut().map(|host| Box::pin(host.keep_alive()));
-        if heartbeats.collect::<FuturesUnordered<_>>().next().await.is_none() {
-            std::future::pending().await
-        }
+        together::until_lost(&mut self.hosts).await;
     }
-}
-
-/// One login for each destination, with its position in the selection, its nodes and its holder.
-fn by_destination(nodes: Vec<(Node, Holder)>) -> HashMap<Destination, (usize, Vec<Node>, Holder)> {
-    let mut logins: HashMap<_, (usize, Vec<Node>, Holder)> = HashMap::new();
-    for (order, (node, holder)) in nodes.into_iter().enumerate() {
-        let (_, nodes, _) =
-            logins.entry(node.destination.clone()).or_insert((order, Vec::new(), holder));
-        if !nodes.iter().any(|known| known.is_same(&node)) {
-            nodes.push(node);
-        }
-    }
-    logins
-}
-
-fn profile_locations(nodes: &[Node]) -> Vec<&str> {
-    nodes.iter().flat_map(|node| &node.profiles).map(|profile| &*profile.location).collect()
 }

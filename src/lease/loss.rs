@@ -13,18 +13,18 @@ pub enum LeaseLoss {
     Gone,
 }
 
-impl Host {
+impl LeaseLoss {
     /// With `forget`, a lease that has ended is dropped from this machine's records.
-    pub async fn earlier_loss(&mut self, forget: bool) -> Option<LeaseLoss> {
-        let remembered = self.remembered().next().filter(|_| self.answer.is_ok())?.clone();
-        if let Some(lease) = self.found.as_ref().filter(|lease| lease.is_mine()) {
-            return lease.expired.then(|| LeaseLoss::Lapsed(lease.clone()));
+    pub async fn find(host: &mut Host, forget: bool) -> Option<Self> {
+        let remembered = host.logins.remembered().next().filter(|_| host.answer.is_ok())?.clone();
+        if let Some(lease) = host.found.as_ref().filter(|lease| lease.is_mine()) {
+            return lease.expired.then(|| Self::Lapsed(lease.clone()));
         }
-        if self.found.as_ref().is_some_and(|lease| lease.id == remembered) {
+        if host.found.as_ref().is_some_and(|lease| lease.id == remembered) {
             return None;
         }
-        let read = self.request(Op::READ_RECENT_JOURNAL);
-        let entries = self.ask(read).await.ok().and_then(|reply| reply.journal.entries().ok());
+        let read = host.request(Op::READ_RECENT_JOURNAL);
+        let entries = host.ask(read).await.ok().and_then(|reply| reply.journal.entries().ok());
         let entry = entries.into_iter().flatten().rfind(|entry| match &entry.event {
             Event::Forced(previous) | Event::Expired(previous) => {
                 previous.previous_lease == remembered
@@ -32,8 +32,8 @@ impl Host {
             _ => false,
         });
         if forget {
-            records::forget_leases(&[(self.holder.clone(), remembered)]);
+            records::forget_leases(&[(host.holder.clone(), remembered)]);
         }
-        Some(entry.map_or(LeaseLoss::Gone, LeaseLoss::Taken))
+        Some(entry.map_or(Self::Gone, Self::Taken))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::HostSet;
-use super::host::{Hold, Host};
+use super::login::Login;
+use super::{Hold, Host, HostSet};
 use crate::fleet::{Destination, Node};
 use crate::model::{LeaseId, Outcome};
 
@@ -20,11 +20,11 @@ enum Identity {
 /// The hosts that have no machine id yet, and the same boot id as another.
 pub fn in_doubt(hosts: &[Host]) -> HostSet {
     let mut by_boot: HashMap<&str, Vec<&Host>> = HashMap::new();
-    for host in hosts.iter().filter(|host| !host.boot.is_empty()) {
-        by_boot.entry(&host.boot).or_default().push(host);
+    for host in hosts.iter().filter(|host| !host.boot_id().is_empty()) {
+        by_boot.entry(host.boot_id()).or_default().push(host);
     }
     let sharing = by_boot.into_values().filter(|hosts| hosts.len() > 1).flatten();
-    sharing.filter(|host| host.machine.is_none()).collect()
+    sharing.filter(|host| host.machine_id().is_none()).collect()
 }
 
 /// Hosts that answered are merged only by machine id. A silent one joins by its lease or address.
@@ -34,7 +34,7 @@ pub fn merge(hosts: Vec<Host>) -> Vec<Host> {
     let (reached, silent): (Vec<_>, Vec<_>) =
         hosts.iter().enumerate().partition(|(_, host)| host.was_reached);
     for (index, host) in reached {
-        if let Some(machine) = host.machine.clone() {
+        if let Some(machine) = host.machine_id().cloned() {
             groups[index] = *first_with.entry(Identity::Machine(machine)).or_insert(index);
         }
         let lease = host.found.iter().map(|lease| Identity::Lease(lease.id.clone()));
@@ -43,7 +43,7 @@ pub fn merge(hosts: Vec<Host>) -> Vec<Host> {
         );
     }
     for (index, host) in silent {
-        let leases = host.remembered().cloned().map(Identity::Lease);
+        let leases = host.logins.remembered().cloned().map(Identity::Lease);
         let identities: Vec<_> = leases.chain(host.nodes().map(address)).collect();
         groups[index] =
             identities.iter().find_map(|identity| first_with.get(identity)).map_or(index, |at| *at);
@@ -65,10 +65,8 @@ pub fn merge(hosts: Vec<Host>) -> Vec<Host> {
 /// Clones of a running virtual machine report the same machine id. This splits off, as hosts of
 /// their own, the logins that did not see the lease just taken.
 pub fn split(host: &mut Host) -> Vec<Host> {
-    let preferred = host.destination().clone();
-    let elsewhere: Vec<_> = host.logins.extract_if(.., |login| login.is_elsewhere).collect();
-    host.preferred = host.logins.iter().position(|l| *l.destination() == preferred).unwrap_or(0);
-    let alone = |mut login: super::host::HostLogin| {
+    let elsewhere = host.logins.extract(|login| login.is_elsewhere);
+    let alone = |mut login: Login| {
         login.is_elsewhere = false;
         Host::new(login, host.holder.clone(), Hold::Wanted, host.call.clone())
     };
@@ -80,21 +78,13 @@ fn address(node: &Node) -> Identity {
 }
 
 /// The logins stay in order, and requests go through the one that is best able to hold the lease.
-fn join(mut first: Host, mut second: Host) -> Host {
+fn join(first: Host, second: Host) -> Host {
     let rank = |host: &Host| {
         let can_lock = host.was_reached && host.trouble().is_none();
-        (host.may_hold, can_lock, host.was_reached, host.outcome() != Outcome::Held)
+        (host.may_hold(), can_lock, host.was_reached, host.outcome() != Outcome::Held)
     };
     let is_second_better = rank(&second) > rank(&first);
-    second.preferred += first.logins.len();
-    let logins = first.logins.drain(..).chain(second.logins.drain(..)).collect();
     let (mut best, other) = if is_second_better { (second, first) } else { (first, second) };
-    best.logins = logins;
-    // The call may already know the host by the older id.
-    best.id = best.id.min(other.id);
-    best.unanswered.extend(other.unanswered);
-    if let Some((facts, more)) = best.facts.as_mut().zip(other.facts) {
-        facts.extend(more);
-    }
+    best.join(other, is_second_better);
     best
 }

@@ -3,12 +3,10 @@
 
 use serde::de::DeserializeOwned;
 
-use super::host::HostLogin;
-use super::{Host, HostSet, Leases};
-use crate::fleet::{Destination, Node};
-use crate::helper::{
-    Need, OneOff, Password, PasswordState, REFUSED, Sudo, Verdict, reading_password,
-};
+use super::login::Login;
+use super::{Host, HostSet, heartbeat, together};
+use crate::fleet::Destination;
+use crate::helper::{Need, OneOff, Password, PasswordState, REFUSED, Verdict, reading_password};
 
 /// The third failure in a row commonly locks an account.
 const MOST_REFUSALS: u8 = 2;
@@ -19,207 +17,135 @@ const NOT_TRIED: &str = "sudo wants a password, and none that was given was acce
 const LAST_TRY: &str =
     "one more wrong sudo password would lock the account; use sudo there by hand first, or wait";
 
-impl Leases {
-    /// Gets a password for each login that needs one. Returns the hosts whose helper it serves.
-    pub async fn get_passwords(&mut self) -> HostSet {
-        let is_due = |host: &Host| host.logins.iter().any(|login| host.may_need_password(login));
-        if !self.hosts.iter().any(is_due) {
-            return HostSet::default();
-        }
-        self.each(None, is_due, async |host| host.find_needs().await).await;
-        let wanting = self.pick(|host| host.first_wanting().is_some());
-        while let Some(index) = self.hosts.iter().position(|host| host.first_wanting().is_some()) {
-            let logins = self.hosts.iter().flat_map(|host| &host.logins);
-            let known = logins.filter_map(|login| login.client.password_state().accepted()).next();
-            match known.cloned() {
-                Some(password) if self.hosts.iter().any(|host| host.first_untried().is_some()) => {
-                    self.offer_to_all(&password).await;
-                }
-                _ => self.ask_for(index).await,
-            }
-        }
-        let is_served = |login: &HostLogin| login.client.password_state().accepted().is_some();
-        self.pick(|host| wanting.contains(host) && host.logins.iter().any(is_served))
+/// Gets a password for each login that needs one. Returns the hosts whose helper it serves.
+pub async fn get(hosts: &mut [Host]) -> HostSet {
+    let is_due = |host: &Host| first_in_doubt(host).is_some();
+    if !hosts.iter().any(is_due) {
+        return HostSet::default();
     }
-
-    async fn offer_to_all(&mut self, password: &Password) {
-        let offer = async |host: &mut Host| {
-            while let Some(login) = host.first_untried() {
-                host.offer(login, password).await;
+    together::each(hosts, None, is_due, find_needs).await;
+    let wanting: HostSet = hosts.iter().filter(|host| first_wanting(host).is_some()).collect();
+    while let Some(index) = hosts.iter().position(|host| first_wanting(host).is_some()) {
+        match hosts.iter().find_map(accepted).cloned() {
+            Some(password) if hosts.iter().any(|host| first_untried(host).is_some()) => {
+                offer_to_all(hosts, &password).await;
             }
-        };
-        self.each(None, |host| host.first_untried().is_some(), offer).await;
-    }
-
-    /// Asks once for the host at `index`. Whoever gives up on one host is asked about no other.
-    async fn ask_for(&mut self, index: usize) {
-        let host = &self.hosts[index];
-        let Some(login) = host.first_wanting() else { return };
-        let (id, pool) = (host.id, host.call.pool.clone());
-        let name = host.logins[login].destination().to_string();
-        let is_again = host.first_untried() != Some(login);
-        if !pool.can_ask_password() {
-            return self.give_up(NO_TERMINAL);
-        }
-        let Some(typed) = self.during(pool.ask_password(&name, is_again)).await else {
-            return self.give_up(NONE_GIVEN);
-        };
-        let password = Password::new(typed);
-        self.each(None, |host| host.id == id, async |host| host.offer(login, &password).await)
-            .await;
-        let state = self.hosts[index].logins[login].client.password_state();
-        if is_again && matches!(state, PasswordState::Lacking(_)) {
-            self.give_up(NOT_TRIED);
+            _ => ask_for(hosts, index).await,
         }
     }
+    hosts.iter().filter(|host| wanting.contains(host) && accepted(host).is_some()).collect()
+}
 
-    fn give_up(&mut self, why: &'static str) {
-        for login in self.hosts.iter_mut().flat_map(|host| &mut host.logins) {
-            if let PasswordState::Wanted { .. } = login.client.password_state() {
-                login.client.set_password_state(PasswordState::Lacking(why));
-            }
+/// Runs one of `Sudo`'s scripts through `login`. Returns `None` if that gives no answer.
+pub async fn probe<T: DeserializeOwned>(
+    host: &mut Host,
+    login: &Destination,
+    script: &OneOff,
+) -> Option<T> {
+    let shell = Box::pin(host.logins.client(login).open_shell()).await.ok()?;
+    heartbeat::during(host, script.run(shell)).await.ok()
+}
+
+async fn offer_to_all(hosts: &mut [Host], password: &Password) {
+    let offer_to = async |host: &mut Host| {
+        while let Some(login) = first_untried(host) {
+            offer(host, &login, password).await;
+        }
+    };
+    together::each(hosts, None, |host| first_untried(host).is_some(), offer_to).await;
+}
+
+/// Asks once for the host at `index`. Whoever gives up on one host is asked about no other.
+async fn ask_for(hosts: &mut [Host], index: usize) {
+    let host = &hosts[index];
+    let Some(login) = first_wanting(host) else { return };
+    let (id, pool, name) = (host.id, host.call.pool.clone(), login.to_string());
+    let is_again = first_untried(host).as_ref() != Some(&login);
+    if !pool.can_ask_password() {
+        return give_up(hosts, NO_TERMINAL);
+    }
+    let Some(typed) = together::during(hosts, pool.ask_password(&name, is_again)).await else {
+        return give_up(hosts, NONE_GIVEN);
+    };
+    let password = Password::new(typed);
+    let offer_to = async |host: &mut Host| offer(host, &login, &password).await;
+    together::each(hosts, None, |host| host.id == id, offer_to).await;
+    if is_again && hosts[index].logins.at(&login).lacks_password().is_some() {
+        give_up(hosts, NOT_TRIED);
+    }
+}
+
+fn give_up(hosts: &mut [Host], why: &'static str) {
+    for login in hosts.iter_mut().flat_map(|host| host.logins.iter_mut()) {
+        if let PasswordState::Wanted { .. } = login.client.password_state() {
+            login.client.set_password_state(PasswordState::Lacking(why));
         }
     }
 }
 
-impl Host {
-    /// Whether it cannot be locked only because this call has not asked for sudo's password.
-    pub fn would_ask_password(&self) -> bool {
-        self.is_forbidden() && self.logins.iter().any(|login| self.may_need_password(login))
-    }
-
-    /// Why a login that needs a sudo password has none.
-    pub fn lacks_password(&self) -> Option<&'static str> {
-        self.logins.iter().find_map(HostLogin::lacks_password)
-    }
-
-    /// The nodes that deploy-rs cannot activate without a password that the call lacks, and why.
-    pub fn nodes_lacking_password(&self) -> impl Iterator<Item = (&Node, &'static str)> {
-        self.logins.iter().flat_map(|login| {
-            let nodes = login.nodes.iter().filter(|node| node.activates_with_password());
-            nodes.filter_map(|node| Some((node, login.lacks_password()?)))
-        })
-    }
-
-    /// Whether no activation here needs deploy-rs to ask for a password.
-    pub fn can_answer_sudo(&self) -> bool {
-        self.logins.iter().all(|login| {
-            let state = login.client.password_state();
-            matches!(state, PasswordState::NotNeeded | PasswordState::Accepted { .. })
-                || !login.nodes.iter().any(Node::activates_with_password)
-        })
-    }
-
-    /// What the setting `sudo` wants for becoming `user`, through the login at `login`.
-    pub async fn find_need(&mut self, login: &Destination, sudo: &str, user: &str) -> Need {
-        let script = Sudo::new(sudo.to_owned(), true, false).find_need(user);
-        self.run_on(self.index_of(login), &script).await.unwrap_or(Need::Other)
-    }
-
-    /// What it makes of the accepted password, for a command behind [`crate::helper::NO_STDIN`].
-    pub async fn try_shell(&mut self, login: &Destination, sudo: &str, user: &str) -> Verdict {
-        let (index, sudo) = (self.index_of(login), Sudo::new(sudo.to_owned(), true, false));
-        let script = match self.logins[index].client.password_state() {
-            // sudo reports each command that it refuses to the administrator.
-            PasswordState::Accepted { opens_shell: false, .. } if user == "root" => {
-                return Verdict::NotAllowed;
+async fn find_needs(host: &mut Host) {
+    while let Some(destination) = first_in_doubt(host) {
+        let login = host.logins.at(&destination);
+        let Some(sudo) = login.client.sudo() else { return };
+        let is_usable = reading_password(&sudo.setting).is_some();
+        let script = sudo.find_need(login.sudo_user());
+        let can_ask = host.call.pool.can_ask_password();
+        let state = match probe(host, &destination, &script).await {
+            Some(Need::Nothing) => PasswordState::NotNeeded,
+            Some(Need::PasswordForHelper) if !can_ask || !host.is_forbidden() => {
+                PasswordState::NotNeeded
             }
-            PasswordState::Accepted { password, .. } => sudo.check_shell(user, password),
-            _ => None,
+            // Magic rollback may be off.
+            Some(Need::PasswordForConfirmation) if !can_ask => PasswordState::NotNeeded,
+            Some(Need::Other) | None => PasswordState::Unusable,
+            Some(_) if is_usable => PasswordState::Wanted { refusals: 0 },
+            Some(_) => PasswordState::Unusable,
         };
-        let Some(script) = script else { return Verdict::Unusable };
-        self.run_on(index, &script).await.unwrap_or(Verdict::Unusable)
-    }
-
-    fn index_of(&self, login: &Destination) -> usize {
-        self.logins.iter().position(|it| it.destination() == login).unwrap_or(self.preferred)
-    }
-
-    fn may_need_password(&self, login: &HostLogin) -> bool {
-        let is_open = matches!(login.client.password_state(), PasswordState::Unknown)
-            && login.client.sudo().is_some_and(|sudo| sudo.asks_password);
-        is_open && login.has_answered && (self.call.activates.get() || self.is_forbidden())
-    }
-
-    fn first_wanting(&self) -> Option<usize> {
-        self.first_where(|state| matches!(state, PasswordState::Wanted { .. }))
-    }
-
-    fn first_untried(&self) -> Option<usize> {
-        self.first_where(|state| matches!(state, PasswordState::Wanted { refusals: 0 }))
-    }
-
-    fn first_where(&self, is_it: fn(&PasswordState) -> bool) -> Option<usize> {
-        self.logins.iter().position(|login| is_it(login.client.password_state()))
-    }
-
-    async fn find_needs(&mut self) {
-        for index in 0..self.logins.len() {
-            let login = &self.logins[index];
-            let Some(sudo) = login.client.sudo().filter(|_| self.may_need_password(login)) else {
-                continue;
-            };
-            let is_usable = reading_password(&sudo.setting).is_some();
-            let script = sudo.find_need(login.sudo_user());
-            let can_ask = self.call.pool.can_ask_password();
-            let state = match self.run_on(index, &script).await {
-                Some(Need::Nothing) => PasswordState::NotNeeded,
-                Some(Need::PasswordForHelper) if !can_ask || !self.is_forbidden() => {
-                    PasswordState::NotNeeded
-                }
-                // Magic rollback may be off.
-                Some(Need::PasswordForConfirmation) if !can_ask => PasswordState::NotNeeded,
-                Some(Need::Other) | None => PasswordState::Unusable,
-                Some(_) if is_usable => PasswordState::Wanted { refusals: 0 },
-                Some(_) => PasswordState::Unusable,
-            };
-            self.logins[index].client.set_password_state(state);
-        }
-    }
-
-    async fn offer(&mut self, index: usize, password: &Password) {
-        let login = &self.logins[index];
-        let PasswordState::Wanted { refusals } = *login.client.password_state() else { return };
-        let user = login.sudo_user();
-        let is_root = user == "root";
-        let verdict = match login.client.sudo().and_then(|it| it.check_password(user, password)) {
-            Some(script) => self.run_on(index, &script).await,
-            None => None,
-        };
-        let accepted =
-            |opens_shell| PasswordState::Accepted { password: password.clone(), opens_shell };
-        let state = match verdict {
-            Some(Verdict::Accepted) => accepted(true),
-            Some(Verdict::NotAllowed) => accepted(!is_root),
-            Some(Verdict::Refused) if refusals + 1 < MOST_REFUSALS => {
-                PasswordState::Wanted { refusals: refusals + 1 }
-            }
-            Some(Verdict::Refused) => PasswordState::Lacking(REFUSED),
-            Some(Verdict::LastTry) => PasswordState::Lacking(LAST_TRY),
-            Some(Verdict::Unusable) | None => PasswordState::Unusable,
-        };
-        self.logins[index].client.set_password_state(state);
-    }
-
-    async fn run_on<T: DeserializeOwned>(&mut self, index: usize, script: &OneOff) -> Option<T> {
-        let shell = Box::pin(self.logins[index].client.open_shell()).await.ok()?;
-        self.during(script.run(shell)).await.ok()
+        host.logins.client(&destination).set_password_state(state);
     }
 }
 
-impl HostLogin {
-    fn lacks_password(&self) -> Option<&'static str> {
-        match self.client.password_state() {
-            PasswordState::Lacking(why) => Some(why),
-            _ => None,
+async fn offer(host: &mut Host, destination: &Destination, password: &Password) {
+    let login = host.logins.at(destination);
+    let PasswordState::Wanted { refusals } = *login.client.password_state() else { return };
+    let user = login.sudo_user();
+    let is_root = user == "root";
+    let verdict = match login.client.sudo().and_then(|it| it.check_password(user, password)) {
+        Some(script) => probe(host, destination, &script).await,
+        None => None,
+    };
+    let accepted =
+        |opens_shell| PasswordState::Accepted { password: password.clone(), opens_shell };
+    let state = match verdict {
+        Some(Verdict::Accepted) => accepted(true),
+        Some(Verdict::NotAllowed) => accepted(!is_root),
+        Some(Verdict::Refused) if refusals + 1 < MOST_REFUSALS => {
+            PasswordState::Wanted { refusals: refusals + 1 }
         }
-    }
+        Some(Verdict::Refused) => PasswordState::Lacking(REFUSED),
+        Some(Verdict::LastTry) => PasswordState::Lacking(LAST_TRY),
+        Some(Verdict::Unusable) | None => PasswordState::Unusable,
+    };
+    host.logins.client(destination).set_password_state(state);
+}
 
-    /// Root, unless deploy-rs uses sudo here only to become someone else.
-    fn sudo_user(&self) -> &str {
-        let profiles = self.nodes.iter().flat_map(|node| &node.profiles);
-        let users = profiles.map(|profile| &*profile.user);
-        let others = users.filter(|user| !self.destination().is_login_as(user));
-        others.max_by_key(|user| *user == "root").unwrap_or("root")
-    }
+fn accepted(host: &Host) -> Option<&Password> {
+    host.logins.iter().find_map(|login| login.client.password_state().accepted())
+}
+
+fn first_in_doubt(host: &Host) -> Option<Destination> {
+    let uses_sudo = host.call.activates.get() || host.is_forbidden();
+    first(host, |login| uses_sudo && login.may_need_password())
+}
+
+fn first_wanting(host: &Host) -> Option<Destination> {
+    first(host, |login| matches!(login.client.password_state(), PasswordState::Wanted { .. }))
+}
+
+fn first_untried(host: &Host) -> Option<Destination> {
+    first(host, |it| matches!(it.client.password_state(), PasswordState::Wanted { refusals: 0 }))
+}
+
+fn first(host: &Host, which: impl Fn(&Login) -> bool) -> Option<Destination> {
+    host.logins.iter().find(|login| which(login)).map(|login| login.destination().clone())
 }

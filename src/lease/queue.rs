@@ -15,9 +15,10 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::Notify;
 
-use super::call::paced;
+use super::heartbeat::keep_alive;
+use super::run::paced;
 use super::waiters::Ticket;
-use super::{Hold, Host, Leases, records, saved_ticket};
+use super::{Host, records, together};
 use crate::helper::{Op, Passing, Waiter};
 use crate::json;
 use crate::model::{Freeze, Holder, Lease, LeaseId, Outcome};
@@ -80,12 +81,12 @@ impl QueuePosition {
     }
 
     pub fn restore_number(&mut self, hosts: &[Host]) {
-        self.number = self.number.or_else(|| saved_ticket::old_number(hosts));
+        self.number = self.number.or_else(|| old_number(hosts));
     }
 
     pub fn passing(&self, host: &Host) -> Passing {
         let ahead: HashSet<_> = self.ahead(host).map(|waiter| &waiter.call).collect();
-        let passed = host.queue.waiters.iter().filter(|waiter| !ahead.contains(&waiter.call));
+        let passed = host.waiters.all().iter().filter(|waiter| !ahead.contains(&waiter.call));
         Passing::Calls(passed.map(|waiter| waiter.call.clone()).collect())
     }
 
@@ -95,6 +96,68 @@ impl QueuePosition {
             Outcome::Forced => true,
             Outcome::Acquired | Outcome::BrokeStale => self.ahead(host).next().is_some(),
             _ => false,
+        }
+    }
+
+    pub fn is_blocked(&self, host: &Host) -> bool {
+        self.blocker(host).is_some()
+    }
+
+    pub fn has_waited(&self) -> bool {
+        self.has_waited
+    }
+
+    /// Queues until nothing blocks, until `deadline`, until a freeze is seen to outlast that, or
+    /// until a lease is lost. `show` is told of every change.
+    pub async fn wait(
+        &mut self,
+        hosts: &mut [Host],
+        deadline: Instant,
+        show: impl Fn(&[&Blocker]),
+    ) {
+        let last_number = hosts.iter().filter_map(|host| host.waiters.last_number()).max();
+        self.number.get_or_insert(last_number.unwrap_or(0).saturating_add(1));
+        (self.is_queued, self.has_waited) = (true, true);
+
+        let (position, count) = (&*self, hosts.len());
+        let blockers: Vec<_> = hosts.iter().map(|host| position.blocker(host)).collect();
+        let (blockers, news) = (&RefCell::new(blockers), &Notify::new());
+        let behind = &RefCell::new(BTreeSet::new());
+        let visit = async |(index, host): (usize, &mut Host)| {
+            // A host that this call has begun to deploy stays its own.
+            if host.hold.is_taken() {
+                return keep_alive(host).await;
+            }
+            // It is now queued for like any other, and must not be taken past the queue.
+            host.renewal.is_missing = false;
+            let update = |blocker| {
+                blockers.borrow_mut()[index] = blocker;
+                news.notify_one();
+            };
+            position.poll(host, count, behind, update).await;
+        };
+        let mut visits: FuturesUnordered<_> = hosts.iter_mut().enumerate().map(visit).collect();
+        let is_blocked = || {
+            let blockers = blockers.borrow();
+            let blockers: Vec<_> = blockers.iter().flatten().collect();
+            behind.replace(blockers.iter().flat_map(|blocker| blocker.behind.clone()).collect());
+            show(&blockers);
+            !blockers.is_empty() && !blockers.iter().any(|blocker| blocker.is_frozen_past(deadline))
+        };
+        tokio::select! {
+            biased;
+            () = async { while is_blocked() { news.notified().await } } => {}
+            () = tokio::time::sleep_until(deadline.into()) => {}
+            _ = visits.next() => {}
+        }
+    }
+
+    /// Best effort: a ticket that is left behind dies within seconds.
+    pub async fn leave(&mut self, hosts: &mut [Host]) {
+        if std::mem::take(&mut self.is_queued) {
+            let leave = async |host: &mut Host| host.ask(host.request(Op::Dequeue)).await;
+            let leaving = together::each(hosts, None, |host| host.answer.is_ok(), leave);
+            let _ = tokio::time::timeout(TICKET_GRACE, leaving).await;
         }
     }
 
@@ -118,7 +181,7 @@ impl QueuePosition {
         // A rollback cannot wait for other hosts' holders to finish.
         let may_pass = host.call.terms.rolls_back && host.lease_in_force().is_none();
         let is_passed = move |waiter| passes_all || (may_pass && self.waits_elsewhere(waiter));
-        host.other_waiters().filter(move |waiter| !is_passed(waiter) && self.is_ahead(waiter))
+        host.waiters.others().filter(move |waiter| !is_passed(waiter) && self.is_ahead(waiter))
     }
 
     /// A ticket with no lease in it waits for a freeze.
@@ -150,16 +213,13 @@ impl QueuePosition {
         // The ticket has to outlast the pause that follows it.
         let mut longest_pause = pause_behind(self.blocker(host).as_ref());
         loop {
-            if host.was_reached && host.waiting_since_ms.is_none() {
-                host.waiting_since_ms = Some(host.start_of_wait());
-            }
             let ticket = Ticket {
                 version: FORMAT_VERSION,
                 number: self.number.unwrap_or_default(),
                 holder: host.holder.name.clone(),
                 workspace: host.holder.workspace.clone(),
                 reason: host.call.terms.reason.clone(),
-                since_ms: host.waiting_since_ms,
+                since_ms: host.was_reached.then(|| host.waiters.start_of_wait()),
                 behind: behind.borrow().iter().take(MOST_LEASES_IN_TICKET).cloned().collect(),
             };
             self.awaited.borrow_mut().extend(host.found.iter().map(|lease| lease.id.clone()));
@@ -170,7 +230,7 @@ impl QueuePosition {
             };
             let answer = host.ask_without_folding(host.request(op.clone())).await;
             // The holder's activation may restart sshd, and that must not look like a free host.
-            let silence = host.last_reply.elapsed();
+            let silence = host.silent_for();
             if answer.is_ok() || self.blocker(host).is_none_or(|last| silence >= last.lasts()) {
                 host.fold(&op, &answer);
             }
@@ -204,75 +264,16 @@ impl Blocker {
     }
 }
 
-impl Leases {
-    /// Whether another holder has `host`, or others have waited longer for it.
-    pub fn is_blocked(&self, host: &Host) -> bool {
-        self.position.blocker(host).is_some()
-    }
-
-    /// The outcome of the last operation on `host`, or the predicted one after a `Look`.
-    pub fn outcome(&self, host: &Host) -> Outcome {
-        let is_only_queued = host.outcome() == Outcome::Held && host.lease_in_force().is_none();
-        match &host.found {
-            _ if host.barring_freeze().is_some() => Outcome::Held,
-            _ if host.was_reached && matches!(host.hold, Hold::Bypassed) => Outcome::Skipped,
-            // The host does not know which waiters this call may pass.
-            None if is_only_queued && !self.is_blocked(host) => Outcome::Acquired,
-            Some(_) if is_only_queued && !self.is_blocked(host) => Outcome::BrokeStale,
-            _ => host.outcome(),
+/// The number that this holder had. A ticket on one host is no reason to go first on another, so it
+/// needs one wherever anybody is waiting.
+fn old_number(hosts: &[Host]) -> Option<u64> {
+    let mut saved_tickets = Vec::new();
+    for host in hosts.iter().filter(|host| !host.found.as_ref().is_some_and(Lease::is_mine)) {
+        match host.waiters.own_saved_ticket() {
+            Some(saved) => saved_tickets.push(saved),
+            None if host.waiters.others().next().is_some() => return None,
+            None => {}
         }
     }
-
-    pub fn has_waited(&self) -> bool {
-        self.position.has_waited
-    }
-
-    /// Queues until nothing blocks, until `deadline`, until a freeze is seen to outlast that, or
-    /// until a lease is lost. `show` is told of every change.
-    pub async fn wait(&mut self, deadline: Instant, show: impl Fn(&[&Blocker])) {
-        self.position.number.get_or_insert_with(|| saved_ticket::new_number(&self.hosts));
-        (self.position.is_queued, self.position.has_waited) = (true, true);
-
-        let (position, hosts) = (&self.position, self.hosts.len());
-        let blockers: Vec<_> = self.hosts.iter().map(|host| position.blocker(host)).collect();
-        let (blockers, news) = (&RefCell::new(blockers), &Notify::new());
-        let behind = &RefCell::new(BTreeSet::new());
-        let visit = async |(index, host): (usize, &mut Host)| {
-            // A host that this call has begun to deploy stays its own.
-            if host.hold.is_taken() {
-                return host.keep_alive().await;
-            }
-            // It is now queued for like any other, and must not be taken past the queue.
-            host.is_missing = false;
-            let update = |blocker| {
-                blockers.borrow_mut()[index] = blocker;
-                news.notify_one();
-            };
-            position.poll(host, hosts, behind, update).await;
-        };
-        let mut visits: FuturesUnordered<_> =
-            self.hosts.iter_mut().enumerate().map(visit).collect();
-        let is_blocked = || {
-            let blockers = blockers.borrow();
-            let blockers: Vec<_> = blockers.iter().flatten().collect();
-            behind.replace(blockers.iter().flat_map(|blocker| blocker.behind.clone()).collect());
-            show(&blockers);
-            !blockers.is_empty() && !blockers.iter().any(|blocker| blocker.is_frozen_past(deadline))
-        };
-        tokio::select! {
-            biased;
-            () = async { while is_blocked() { news.notified().await } } => {}
-            () = tokio::time::sleep_until(deadline.into()) => {}
-            _ = visits.next() => {}
-        }
-    }
-
-    /// Best effort: a ticket that is left behind dies within seconds.
-    pub async fn leave_queue(&mut self) {
-        if std::mem::take(&mut self.position.is_queued) {
-            let leave = async |host: &mut Host| host.ask(host.request(Op::Dequeue)).await;
-            let leaving = self.each(None, |host| host.answer.is_ok(), leave);
-            let _ = tokio::time::timeout(TICKET_GRACE, leaving).await;
-        }
-    }
+    saved_tickets.into_iter().map(|saved| saved.number).max()
 }

@@ -21,7 +21,7 @@ use crate::context::Context;
 use crate::exit::Exit;
 use crate::health::{self, Problem};
 use crate::journal::{Event, Snapshot};
-use crate::lease::{Hold, Host, RunEnd, Stage};
+use crate::lease::{Hold, Host, RunEnd, Stage, heartbeat};
 use crate::model::{Facts, Lease, Phase};
 use crate::ssh::{Cause, Unreachable};
 
@@ -140,7 +140,7 @@ fn timeout_of(host: &Host) -> Duration {
 
 /// Returns what the host runs. A heartbeat that went unanswered would prove nothing.
 async fn confirm_and_read(host: &mut Host) -> Result<Facts, RebootFailure> {
-    host.confirm_lease().await;
+    heartbeat::confirm_lease(host).await;
     let reply = host.read_facts().await;
     let reply = reply.map_err(|why| RebootFailure::NotRebooted(why.to_string()))?;
     let is_ours = reply.lease.as_ref().is_some_and(Lease::is_related);
@@ -157,7 +157,7 @@ async fn record(host: &mut Host, goal: Goal) -> Result<(), RebootFailure> {
         baseline: Some(Snapshot::of(&facts).encode()),
         ..RunEnd::new(Phase::Validating, Stage::Validating)
     };
-    if !host.finish(end, host.entries(&[rebooted])).await {
+    if !heartbeat::finish(host, end, host.entries(&[rebooted])).await {
         return Err(RebootFailure::LeaseNotHeld);
     }
     let problem = match goal {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::RebootFailure;
 use super::permission::RebootCommand;
-use crate::lease::Host;
+use crate::lease::{Host, heartbeat};
 use crate::model::Facts;
 use crate::task::{self, Ending, LastLines, Task, Transcript};
 
@@ -61,7 +61,7 @@ impl<'a> Order<'a> {
             Reply::Accepted => Ok(()),
             Reply::Refused(why) => Err(RebootFailure::NotRebooted(why.clone())),
             Reply::None => {
-                host.confirm_lease().await;
+                heartbeat::confirm_lease(host).await;
                 self.send(host).await
             }
         }

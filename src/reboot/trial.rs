@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{Permission, messages, scripts};
 use crate::fleet::Destination;
 use crate::helper::NO_STDIN;
-use crate::lease::Host;
+use crate::lease::{Host, heartbeat};
 use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::task::{self, Account};
 
@@ -78,7 +78,7 @@ impl Loader {
 
     /// Runs a step under the lease, and then reads what it has left.
     async fn change(&self, host: &mut Host, step: &[&str]) -> Result<(), String> {
-        host.confirm_lease().await;
+        heartbeat::confirm_lease(host).await;
         if host.is_lost_or_gone() {
             return Err(task::NOT_LEASED.to_owned());
         }

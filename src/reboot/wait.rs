@@ -10,7 +10,7 @@ use super::trial::Trial;
 use super::{BootState, RebootFailure, confirm_and_read, messages, scripts, timeout_of};
 use crate::context::Context;
 use crate::fleet::Destination;
-use crate::lease::{Host, Stage};
+use crate::lease::{Host, Stage, heartbeat};
 use crate::model::Facts;
 use crate::ssh::{Cause, Knock, Response};
 use crate::{clock, task, ui};
@@ -150,7 +150,7 @@ impl<'a> Wait<'a> {
                 Response::Boot(boot) if boot == self.before.boot => {
                     return Some(BootState::StillUp);
                 }
-                Response::Boot(_) => host.preferred_client().log_out(),
+                Response::Boot(_) => host.logins.preferred_client().log_out(),
                 Response::Initrd => return Some(BootState::InInitrd),
                 Response::Failed(why) => return Some(BootState::Silent(why)),
             }
@@ -164,7 +164,7 @@ impl<'a> Wait<'a> {
             Err(why) if why.is_booting() || why.may_be_at_prompt() => Some(BootState::InInitrd),
             Err(why) => {
                 if why.is_refusal() || why.cause == Cause::SignIn {
-                    host.preferred_client().allow_prompts();
+                    host.logins.preferred_client().allow_prompts();
                 }
                 Some(BootState::Silent(why))
             }
@@ -176,7 +176,7 @@ async fn rehearse_knock(host: &mut Host, boot: &str) -> Option<Knock> {
     let node = host.nodes().find(|node| node.destination == *host.destination())?.clone();
     let Destination::Ssh(login) = node.destination else { return None };
     let pool = host.call.pool.clone();
-    host.during(Knock::rehearse(login, node.folder, &pool, boot)).await
+    heartbeat::during(host, Knock::rehearse(login, node.folder, &pool, boot)).await
 }
 
 /// Waits until systemd has finished the boot, for at most `limit`. What is left is for the health check.
@@ -190,6 +190,6 @@ pub(super) async fn until_started(host: &mut Host, limit: Duration) {
         if began.elapsed() > 4 * INTERVAL && !std::mem::replace(&mut has_told, true) {
             messages::still_starting(host, limit);
         }
-        host.pause(INTERVAL).await;
+        heartbeat::pause(host, INTERVAL).await;
     }
 }

@@ -4,7 +4,7 @@
 use super::plan::{Obstacle, PlanOptions, Selected, Step, When};
 use super::{Prepared, Targets};
 use crate::journal::Event;
-use crate::lease::{Host, Pass};
+use crate::lease::{Host, Pass, heartbeat};
 use crate::model::SYSTEM_PROFILE;
 use crate::task::{self, Ending, LastLines};
 use crate::ui::{Topic, say};
@@ -40,7 +40,7 @@ pub async fn activate_other_profiles(host: &mut Host) -> bool {
 async fn activate_all(host: &mut Host, steps: &[Step]) -> Result<(), (String, Vec<String>)> {
     // Only `activate-rs` asks the gate.
     host.pass.name(steps.iter().map(|step| &*step.to));
-    host.confirm_lease().await;
+    heartbeat::confirm_lease(host).await;
     let mut result = Ok(());
     for step in steps {
         say(format!("'{}' activating profile '{}'", host.name(), step.name));

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::exit::Exit;
 use crate::helper::Records;
 use crate::journal::Event;
-use crate::lease::{Host, RunEnd, Stage};
+use crate::lease::{Host, RunEnd, Stage, heartbeat};
 use crate::model::{HostResult, Lease, Phase};
 
 pub fn findings(Prepared { plan, .. }: &Prepared) -> Vec<Finding> {
@@ -50,7 +50,7 @@ pub async fn run(
     prepared: &Prepared,
     overrides: &[Event],
 ) -> Option<HostResult> {
-    host.confirm_lease().await;
+    heartbeat::confirm_lease(host).await;
     if host.is_lost_or_gone() {
         return None;
     }

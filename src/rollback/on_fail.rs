@@ -14,7 +14,7 @@ use crate::context::Context;
 use crate::fleet::Node;
 use crate::helper::Records;
 use crate::journal::{Event, Snapshot};
-use crate::lease::{Host, RunEnd, Stage};
+use crate::lease::{Host, RunEnd, Stage, heartbeat};
 use crate::model::label::{Label, SystemText};
 use crate::model::{Facts, HostResult, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
 
@@ -64,7 +64,7 @@ pub async fn go_back_redoing(
     (when, redone): (When, &[String]),
     stage: Stage,
 ) -> Option<HostResult> {
-    host.confirm_lease().await;
+    heartbeat::confirm_lease(host).await;
     if host.is_lost_or_gone() {
         return None;
     }
@@ -80,7 +80,7 @@ pub async fn go_back_redoing(
     messages::what_is_not_done(host, plan);
     let is_refused = refuse(context, host, plan);
     if !plan.is_possible() || is_refused {
-        host.finish(end, Records::default()).await;
+        heartbeat::finish(host, end, Records::default()).await;
         return None;
     }
     let unchecked = plan.unchecked.iter().map(|(node, why)| messages::unchecked(node, why));

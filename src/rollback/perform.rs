@@ -12,7 +12,7 @@ use crate::journal::{
     Activation, Deployed, DeployedProfile, Event, Finish, Note, Restored, Snapshot, Start, Undone,
     deploy_of,
 };
-use crate::lease::{Host, Pass, RunEnd};
+use crate::lease::{Host, Pass, RunEnd, heartbeat};
 use crate::model::{Facts, HostResult, Link, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::task::{self, CommandResult, Ending, LastLines};
 
@@ -82,7 +82,7 @@ async fn run_and_check<'p>(host: &mut Host, plan: &'p Plan) -> Vec<Failure<'p>> 
         }
     }
     // Over a new login: the old one would outlive a rollback that has locked everyone out.
-    host.preferred_client().log_out();
+    host.logins.preferred_client().log_out();
     match host.ask_within(TIME_TO_COME_BACK, host.request_with_facts(Op::READ)).await {
         Ok(_) => failures.extend(host.facts.iter().flat_map(|facts| differences(plan, facts))),
         Err(why) => failures.push(Failure::Unreachable(why.to_string())),
@@ -135,7 +135,8 @@ async fn record_end(host: &mut Host, prepared: &Prepared, result: HostResult, th
         stage: then.stage,
         may_undo: false,
     };
-    host.finish_or_journal(end, Records { notes, ..host.entries(&events) }, events).await;
+    heartbeat::finish_or_journal(host, end, Records { notes, ..host.entries(&events) }, events)
+        .await;
 }
 
 fn differences(plan: &Plan, facts: &Facts) -> Vec<Failure<'static>> {

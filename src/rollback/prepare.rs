@@ -11,7 +11,7 @@ use super::{Targets, limits};
 use crate::cli::Settings;
 use crate::helper::Op;
 use crate::journal::{self, Entry, Provenance, Snapshot};
-use crate::lease::Host;
+use crate::lease::{Host, with_unwritten};
 use crate::model::{Facts, Lease, LeaseId, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE, Ttl};
 use crate::task;
 
@@ -168,7 +168,7 @@ async fn plan_from_history(
 
 /// If not, the caller has deployed nothing beneath an outside change, and so means to undo just that.
 fn is_undoing_own_turn(host: &Host, request: &Request, history: &ProfileHistory) -> bool {
-    let Some(lease) = &request.lease else { return host.remembered().next().is_some() };
+    let Some(lease) = &request.lease else { return host.logins.remembered().next().is_some() };
     let turn = history.turns.open_grant().map(|grant| grant.turn);
     let mut runs = turn.into_iter().flat_map(|turn| history.turns.runs_in(turn));
     !is_unused(lease) || runs.any(|run| history.has_changed(run))
@@ -193,7 +193,7 @@ pub(super) async fn read_journal(host: &mut Host) -> Result<(Vec<Entry>, u64), O
     let reply = host.ask(host.request(Op::READ_RECENT_JOURNAL)).await.map_err(unreachable)?;
     let on_host = reply.journal.entries().map_err(unreachable)?;
     if host.is_forbidden() {
-        return Ok((host.with_unwritten(on_host), reply.queue.now_ms));
+        return Ok((with_unwritten(&host.logins, on_host), reply.queue.now_ms));
     }
     let first_ms = on_host.first().map_or(u64::MAX, |entry| entry.ms);
     let is_missing = |entry: &Entry| {
@@ -227,7 +227,7 @@ fn caller(host: &Host, now_ms: u64) -> Caller<'_> {
     let ttl = ttls.max().or(Ttl::DEFAULT.seconds()).unwrap_or_default();
     Caller {
         holder: &host.holder.name,
-        lost_lease_ms: host.remembered().find_map(LeaseId::granted_ms),
+        lost_lease_ms: host.logins.remembered().find_map(LeaseId::granted_ms),
         lately_ms: now_ms.saturating_sub(ttl * 1000),
     }
 }

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use super::grant::Grant;
 use super::{Answer, Question, VARIABLE};
 use crate::fleet::{Destination, Node};
-use crate::helper::{Need, Verdict};
-use crate::lease::{Call, Host, Leases};
+use crate::helper::{Need, PasswordState, Sudo, Verdict};
+use crate::lease::{Call, Host, Leases, passwords};
 use crate::socket;
 
 type Grants = Arc<Mutex<Vec<Grant>>>;
@@ -26,7 +26,7 @@ impl Supply {
     /// Takes the prompts over from deploy-rs, if it has any and the guard can answer them all.
     pub fn take_over(&self, call: &Call, leases: &Leases) -> io::Result<()> {
         let asks = leases.nodes().any(|node| node.asks_password);
-        if !asks || !leases.hosts.iter().all(Host::can_answer_sudo) {
+        if !asks || !leases.hosts.iter().all(|host| host.logins.can_answer_sudo()) {
             return Ok(());
         }
         let folder = call.pool.folder().map_err(|why| io::Error::other(why.to_string()))?;
@@ -60,15 +60,12 @@ impl Supply {
         let (nodes, mut grants) = (Vec::from_iter(host.nodes().cloned()), Vec::new());
         for (Node { destination, .. }, profile) in nodes.iter().flat_map(Node::with_profiles) {
             let Some(user) = profile.password_user(destination) else { continue };
-            let password = host.client(destination).password_state().accepted().cloned();
+            let password = host.logins.client(destination).password_state().accepted().cloned();
             // A rule may spare the password for one user or one command, and sudo then reads none.
             let (need, shell) = match self.known_need(destination, user) {
                 _ if password.is_none() => (Need::Nothing, Verdict::Unusable),
                 Some(known) => known,
-                None => match host.find_need(destination, &profile.sudo, user).await {
-                    free @ (Need::Nothing | Need::PasswordForHelper) => (free, Verdict::Unusable),
-                    need => (need, host.try_shell(destination, &profile.sudo, user).await),
-                },
+                None => try_sudo(host, destination, &profile.sudo, user).await,
             };
             let (destination, profile) = (destination.clone(), profile.clone());
             grants.push(Grant {
@@ -88,6 +85,24 @@ impl Supply {
         let is_same = |it: &&Grant| it.destination == *destination && it.user == user;
         grants.iter().filter(|it| it.password.is_some()).find(is_same).map(|it| (it.need, it.shell))
     }
+}
+
+/// What the setting `sudo` wants for becoming `user`, and what it makes of the accepted password for
+/// a command behind [`crate::helper::NO_STDIN`].
+async fn try_sudo(host: &mut Host, login: &Destination, sudo: &str, user: &str) -> (Need, Verdict) {
+    let sudo = Sudo::new(sudo.to_owned(), true, false);
+    let need = passwords::probe(host, login, &sudo.find_need(user)).await.unwrap_or(Need::Other);
+    let script = match host.logins.client(login).password_state() {
+        _ if matches!(need, Need::Nothing | Need::PasswordForHelper) => None,
+        // sudo reports each command that it refuses to the administrator.
+        PasswordState::Accepted { opens_shell: false, .. } if user == "root" => {
+            return (need, Verdict::NotAllowed);
+        }
+        PasswordState::Accepted { password, .. } => sudo.check_shell(user, password),
+        _ => None,
+    };
+    let Some(script) = script else { return (need, Verdict::Unusable) };
+    (need, passwords::probe(host, login, &script).await.unwrap_or(Verdict::Unusable))
 }
 
 fn answer(grants: &Grants, question: Question) -> Answer {

@@ -18,7 +18,7 @@ pub use transcript::{Stream, Transcript};
 use crate::clock::now_ms;
 use crate::fleet::Destination;
 use crate::helper::{OneOff, SudoPlan, reading_password};
-use crate::lease::{Hold, Host};
+use crate::lease::{Hold, Host, heartbeat};
 use crate::ssh::Unreachable;
 
 pub const NOT_LEASED: &str = "this call no longer has the host's lease";
@@ -32,9 +32,9 @@ pub async fn run_script<T: DeserializeOwned>(
     login: &Destination,
     script: &OneOff,
 ) -> Result<T, Unreachable> {
-    let shell = Box::pin(host.client(login).open_shell()).await?;
-    let result = host.during(script.run(shell)).await;
-    result.inspect_err(|_| host.client(login).log_out())
+    let shell = Box::pin(host.logins.client(login).open_shell()).await?;
+    let result = heartbeat::during(host, script.run(shell)).await;
+    result.inspect_err(|_| host.logins.client(login).log_out())
 }
 
 /// What to put in front of a command to run it as `account`, or why that cannot be done.
@@ -54,7 +54,9 @@ pub async fn prefix_to_become(
         let found = run_script(host, login, &account.probe(probe)).await;
         match account.prefix_after(found.map_err(|why| why.to_string())?) {
             Err(_) if password.is_some() => {}
-            found => return found.map_err(|why| host.lacks_password().map_or(why, String::from)),
+            found => {
+                return found.map_err(|why| host.logins.lacks_password().map_or(why, String::from));
+            }
         }
     }
     let password = password.unwrap_or_default();
@@ -89,10 +91,11 @@ pub async fn run_once(
     task: &Task,
     transcript: &mut Transcript<impl FnMut(usize, Stream, &[u8])>,
 ) -> Result<Ending, Unreachable> {
-    let shell = Box::pin(host.client(login).open_shell()).await?;
+    let shell = Box::pin(host.logins.client(login).open_shell()).await?;
     let script = transcript.script_for(task);
-    let ending = host.during(script.run_and_listen(shell, |line| transcript.hear(line))).await;
-    ending.inspect_err(|_| host.client(login).log_out())
+    let ending =
+        heartbeat::during(host, script.run_and_listen(shell, |line| transcript.hear(line))).await;
+    ending.inspect_err(|_| host.logins.client(login).log_out())
 }
 
 /// Runs `task` to its end, and logs in again as often as that takes.
@@ -110,13 +113,13 @@ pub async fn run(
             return ending;
         }
         debug!(until_ms = u128::from(now_ms()) + time_left.as_millis(), "logging in again");
-        host.pause(RETRY_INTERVAL).await;
+        heartbeat::pause(host, RETRY_INTERVAL).await;
     }
 }
 
 /// The password that sudo has accepted through `login`.
 fn known_password(host: &mut Host, login: &Destination) -> Option<String> {
-    Some(host.client(login).password_state().accepted()?.reveal().to_owned())
+    Some(host.logins.client(login).password_state().accepted()?.reveal().to_owned())
 }
 
 /// The same, if `command` starts with a sudo that is told to read it.

@@ -38,7 +38,7 @@ pub fn of_hosts<'a>(hosts: impl IntoIterator<Item = &'a Host>, consequence: &str
             fixes([host]);
             continue;
         }
-        let trouble = match host.lacks_password().filter(|_| host.is_forbidden()) {
+        let trouble = match host.logins.lacks_password().filter(|_| host.is_forbidden()) {
             Some(why) => format!("cannot lock ({why})"),
             None => host.trouble().unwrap_or_default(),
         };

@@ -24,13 +24,13 @@ impl WaiterFields {
             reason,
             waiting_s: waited.as_secs(),
         };
-        host.waiting().into_iter().map(fields).collect()
+        host.waiters.in_order().into_iter().map(fields).collect()
     }
 }
 
 /// One line for each waiter, in order.
 pub fn lines(host: &Host) -> Vec<String> {
-    let waiting = host.waiting();
+    let waiting = host.waiters.in_order();
     let holders: Vec<_> = waiting.iter().map(|it| &it.holder).chain([&host.holder]).collect();
     let line = |waiting: &Waiting| {
         let why = waiting.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -51,7 +51,8 @@ fn name_among(holder: &Holder, others: &[&Holder]) -> String {
 /// Tells the holder who is waiting for those of `hosts` that are theirs.
 pub fn tell_holder<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
     let is_own = |host: &&Host| host.lease.as_ref().is_some_and(|lease| lease.is_mine());
-    let waiters = |host: &Host| Vec::from_iter(host.waiting().into_iter().map(|it| it.holder));
+    let waiters =
+        |host: &Host| Vec::from_iter(host.waiters.in_order().into_iter().map(|it| it.holder));
     let queues = group_values(hosts.into_iter().filter(is_own).map(|host| (waiters(host), host)));
     for (holders, hosts) in queues.iter().filter(|(holders, _)| !holders.is_empty()) {
         let who = if holders.len() == 1 { "another holder is" } else { "others are" };
@@ -79,7 +80,7 @@ pub fn source_changed(before: &Content, now: &Content) {
 /// A mistyped name, or a host that the recipient does not want, would keep everyone off until the TTL.
 pub fn warn_of_absent_recipient(hosts: &[Host], command_line: &CommandLine) {
     let is_absent =
-        |host: &&Host| host.handed_to().is_some_and(|to| !host.is_awaited_by(&to.holder));
+        |host: &&Host| host.handed_to().is_some_and(|to| !host.waiters.has_holder(&to.holder));
     let absent: Vec<_> = hosts.iter().filter(is_absent).collect();
     let Some(Lease { holder, .. }) = absent.first().and_then(|host| host.handed_to()) else {
         return;

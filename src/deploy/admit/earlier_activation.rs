@@ -10,7 +10,7 @@ use crate::deploy::end::Halt;
 use crate::deploy::hosts::Hosts;
 use crate::helper::{Op, Records};
 use crate::journal::{Event, Snapshot};
-use crate::lease::{Host, HostSet};
+use crate::lease::{Host, HostSet, heartbeat};
 use crate::model::Outcome;
 use crate::ui::text::roughly;
 use crate::ui::{Topic, say, say_block, suggestion, warn};
@@ -52,7 +52,7 @@ pub fn override_event(context: &Context, job: &Job, host: &Host) -> Option<Event
 /// A host that falls silent counts as busy still: the activation may be restarting its sshd.
 pub async fn look_again(hosts: &mut Hosts, set: &HostSet) {
     let look = hosts.each(None, set, async |host, _| {
-        host.pause(POLL_INTERVAL).await;
+        heartbeat::pause(host, POLL_INTERVAL).await;
         let _ = host.ask(host.request_with_facts(Op::PREDICT_TAKE)).await;
     });
     look.await;

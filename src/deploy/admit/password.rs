@@ -14,7 +14,7 @@ const ADVICE: &str = "Run it on a terminal and give the password. \
 pub fn refuse_where_lacking(hosts: &mut Hosts) {
     let mut refusals = Vec::new();
     for (host, _) in hosts.iter().filter(|(_, progress)| !progress.is_touched()) {
-        for (node, why) in host.nodes_lacking_password() {
+        for (node, why) in host.logins.nodes_lacking_password() {
             let refusal = Finding::refusal(node, CHECK, "cannot be activated", why.to_owned());
             refusals.push(refusal.hint(Hint::Text(ADVICE)));
         }

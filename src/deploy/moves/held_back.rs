@@ -2,7 +2,7 @@
 
 use crate::checkpoint::WayBack;
 use crate::fleet::Destination;
-use crate::lease::Host;
+use crate::lease::{Host, heartbeat};
 use crate::model::{Facts, SYSTEM_PROFILE};
 use crate::task::{self, Account, Ending};
 use crate::ui::warn;
@@ -37,7 +37,7 @@ impl HeldBack {
 
     /// Does nothing unless it is back in the profile. Warns and returns false if it fails.
     pub async fn hold_again(&self, host: &mut Host) -> bool {
-        host.confirm_lease().await;
+        heartbeat::confirm_lease(host).await;
         let is_back = host.facts.iter().any(|now| now.target(SYSTEM_PROFILE) == self.target);
         !is_back || self.run(host).await.inspect_err(|why| tell_of_failure(host, why)).is_ok()
     }

@@ -106,7 +106,7 @@ fn is_settled(host: &Host) -> bool {
 }
 
 fn host_of(hosts: &Hosts, call: &ActivateCall) -> HostSet {
-    hosts.pick(|host, _| host.is_at(&call.destination))
+    hosts.pick(|host, _| host.logins.has(&call.destination))
 }
 
 fn terms_of(host: &Host, progress: &Progress) -> HostTerms {

@@ -10,7 +10,7 @@ use crate::deploy::end::End;
 use crate::deploy::hosts::Hosts;
 use crate::deploy::progress::Progress;
 use crate::helper::Records;
-use crate::lease::{Host, HostSet, RunEnd, Stage};
+use crate::lease::{Host, HostSet, RunEnd, Stage, heartbeat};
 use crate::model::{Facts, HostResult, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::rollback::{When, on_fail};
 use crate::ui::say;
@@ -65,7 +65,7 @@ async fn go_back(context: &Context, host: &mut Host, progress: &Progress) -> Opt
             result = result.and(Some(HostResult::Failed));
         }
     }
-    host.finish(RunEnd::new(Phase::Failed, Stage::Over), Records::default()).await;
+    heartbeat::finish(host, RunEnd::new(Phase::Failed, Stage::Over), Records::default()).await;
     result
 }
 

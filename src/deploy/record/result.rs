@@ -13,7 +13,7 @@ use crate::exit::Exit;
 use crate::health::{self, Reading};
 use crate::helper::{Op, Records};
 use crate::journal::{Event, Finish, Snapshot};
-use crate::lease::{Also, Hold, Host, HostSet, RunEnd, Stage};
+use crate::lease::{Also, Hold, Host, HostSet, RunEnd, Stage, heartbeat};
 use crate::model::{Facts, HostResult, Phase};
 use crate::rollback::origin::Inherited;
 use crate::ui::{self, say, warn};
@@ -71,7 +71,7 @@ pub async fn validation(job: &Job<'_>, hosts: &mut Hosts, batch: &HostSet, stayi
         let soak = (verdict.is_fit == Some(true)).then(|| health::soak_of(host));
         let notes = passed.map(|passed| notes::after_validation(host, passed, soak));
         let records = Records { notes: notes.unwrap_or_default(), ..host.entries(&events) };
-        host.finish_or_journal(RunEnd::new(phase, stage), records, Vec::new()).await;
+        heartbeat::finish_or_journal(host, RunEnd::new(phase, stage), records, Vec::new()).await;
     });
     record.await;
 }
@@ -141,7 +141,7 @@ async fn record_one(
     let inherited = progress.rollback.inherited.take().filter(|_| is_as_given(host, progress));
     let origins = inherited.map(Inherited::restored).unwrap_or_default();
     let records = Records { notes, origins, ..host.entries(&events) };
-    host.finish_or_journal(run_end, records, events).await;
+    heartbeat::finish_or_journal(host, run_end, records, events).await;
 }
 
 /// Whether no activation was seen to begin, and the host has what it had.
@@ -192,7 +192,7 @@ async fn await_rollback(context: &Context, host: &mut Host) {
 /// A rollback may restart sshd, so a host that falls silent stays as it was last seen.
 async fn is_still_activating(host: &mut Host) -> bool {
     if let Hold::Held(_) = host.hold {
-        host.confirm_lease_and(Also { facts: true, units: false }).await;
+        heartbeat::confirm_lease_and(host, Also { facts: true, units: false }).await;
     } else {
         let _ = host.ask(host.request_with_facts(Op::PREDICT_TAKE)).await;
     }

@@ -13,7 +13,7 @@ use crate::fleet::Unresolved;
 use crate::health::Reading;
 use crate::helper::Records;
 use crate::journal::{self, Event, Snapshot};
-use crate::lease::{Also, Hold, Host, HostId, HostSet};
+use crate::lease::{Also, Hold, Host, HostId, HostSet, heartbeat};
 use crate::model::Lease;
 use crate::notice::Notice;
 use crate::rollback::origin::{self, Inherited};
@@ -84,7 +84,7 @@ impl Start {
             if matches!(host.hold, Hold::Held(_))
                 && !host.lease.as_ref().is_some_and(Lease::is_related)
             {
-                host.confirm_lease().await;
+                heartbeat::confirm_lease(host).await;
             }
             match answer {
                 Ok(reply) if units => progress.reading = Reading::of(reply),

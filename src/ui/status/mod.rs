@@ -20,5 +20,5 @@ pub(super) fn phase_of(lease: &Lease) -> String {
 
 /// Why a deploy of `node` would have no lease. A password that `status` never asks for is no reason.
 fn problem_of(host: &Host, node: &Node) -> Option<String> {
-    host.trouble_of(node).or(host.trouble()).filter(|_| !host.would_ask_password())
+    host.logins.trouble_of(node).or(host.trouble()).filter(|_| !host.would_ask_password())
 }
