@@ -56,13 +56,13 @@ fn main() -> ExitCode {
 /// Separate from `main`, so that child processes and temporary files are cleaned up before
 /// `conclude` raises a signal.
 #[tokio::main(flavor = "current_thread")]
-async fn run(invocation: cli::Invocation) -> exit::Ending {
+async fn run(mut invocation: cli::Invocation) -> exit::Ending {
     if let Some(summary) = invocation.summary() {
         ui::print_raw(&summary);
         return Ok(exit::Exit::OK);
     }
-    let invocation = invocation.with_nodes_for_bare_words().await;
-    invocation.refuse_mistyped_target().await.map_err(Stop::Usage)?;
+    cli::bare_word::take_for_nodes(&mut invocation).await;
+    cli::bare_word::refuse_mistyped(&invocation).await.map_err(Stop::Usage)?;
     mention_deploy_script(&invocation);
     commands::dispatch(invocation).await
 }

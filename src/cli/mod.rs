@@ -2,7 +2,7 @@
 //!
 //! Nothing later reads a flag, or a variable that stands for one.
 
-mod bare_word;
+pub mod bare_word;
 mod command_line;
 mod deploy_rs;
 mod flags;

@@ -55,8 +55,9 @@ pub async fn log(
     let journals =
         read_journals(context, tail, Also::default(), |journal| journal.each_line(add_line))
             .await?;
-    let added =
-        journal::read_local().filter(|entry| journals.includes(&entry.stamp)).try_for_each(add);
+    let added = journal::read_local()
+        .filter(|entry| is_selected(&journals, &entry.stamp))
+        .try_for_each(add);
 
     let (mut merger, mut printer) = history.into_inner();
     let printed =
@@ -112,16 +113,14 @@ fn each_group(
     Ok(())
 }
 
-impl<T> Journals<T> {
-    /// Whether an entry of this machine's journal, which has every host, is about a selected one.
-    fn includes(&self, stamp: &Stamp) -> bool {
-        let is_of_host = |host: &Host| host.nodes().any(|node| is_of(node, host, stamp));
-        self.leases.hosts.iter().any(is_of_host)
-            || self.unresolved.iter().any(|unresolved| {
-                is_of_unresolved(&unresolved.flake, stamp)
-                    || unresolved.nodes.iter().any(|name| stamp.names(name))
-            })
-    }
+/// Whether an entry of this machine's journal, which has every host, is about a selected one.
+fn is_selected<T>(journals: &Journals<T>, stamp: &Stamp) -> bool {
+    let is_of_host = |host: &Host| host.nodes().any(|node| is_of(node, host, stamp));
+    journals.leases.hosts.iter().any(is_of_host)
+        || journals.unresolved.iter().any(|unresolved| {
+            is_of_unresolved(&unresolved.flake, stamp)
+                || unresolved.nodes.iter().any(|name| stamp.names(name))
+        })
 }
 
 fn is_of(node: &Node, host: &Host, stamp: &Stamp) -> bool {

@@ -2,7 +2,6 @@
 //! None of them logs in to a node.
 
 use std::io;
-use std::path::Path;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -81,33 +80,5 @@ impl WholeResults {
         };
         let (_, deploy) = self.0.iter().find(|(known, _)| is_as_read && **known == flake)?;
         Some(target.part_of(deploy)?.to_string())
-    }
-}
-
-impl Flake {
-    /// Builds its `checks`.
-    pub fn check(&self) -> io::Result<Command> {
-        let mut nix = Command::new(if self.is_file { "nix-build" } else { "nix" });
-        if self.is_file {
-            let checks = format!("{}.checks.${{builtins.currentSystem}} or {{ }}", self.import()?);
-            nix.args(["--no-out-link", "--expr", &checks]);
-        } else {
-            // The evaluation beside it sees to the lock file.
-            nix.args(["flake", "check", "--no-write-lock-file", &self.reference]);
-        }
-        nix.args(&self.nix_args);
-        Ok(nix)
-    }
-
-    /// Builds `derivations`, and keeps them from the garbage collector by links that start with `link`.
-    pub fn build(&self, derivations: &[&str], link: &Path) -> Command {
-        let mut nix = Command::new(if self.is_file { "nix-build" } else { "nix" });
-        if self.is_file {
-            nix.args(derivations);
-        } else {
-            nix.arg("build").args(derivations.iter().map(|path| format!("{path}^out")));
-        }
-        nix.arg("--out-link").arg(link).args(&self.nix_args);
-        nix
     }
 }

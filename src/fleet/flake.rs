@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -74,6 +74,43 @@ impl Flake {
     pub fn target_for(&self, node: &str) -> String {
         let fragment = Target::spell(node);
         if self.is_file { fragment } else { format!("{}#{fragment}", self.reference) }
+    }
+
+    /// Whether it is written as a plain name, such as `web`. Nix looks that up in its registry.
+    pub fn is_bare_word(&self) -> bool {
+        let word = &self.reference;
+        !self.is_file && !word.is_empty() && !word.starts_with('.') && !word.contains(['/', ':'])
+    }
+
+    /// Fails if Nix cannot find or evaluate the flake's `deploy`, as deploy-rs then would.
+    pub async fn check_exists(&self) -> Result<()> {
+        self.read_settings::<serde::de::IgnoredAny>(&[], &[]).await.map(drop)
+    }
+
+    /// Builds its `checks`.
+    pub fn check(&self) -> io::Result<Command> {
+        let mut nix = Command::new(if self.is_file { "nix-build" } else { "nix" });
+        if self.is_file {
+            let checks = format!("{}.checks.${{builtins.currentSystem}} or {{ }}", self.import()?);
+            nix.args(["--no-out-link", "--expr", &checks]);
+        } else {
+            // The evaluation beside it sees to the lock file.
+            nix.args(["flake", "check", "--no-write-lock-file", &self.reference]);
+        }
+        nix.args(&self.nix_args);
+        Ok(nix)
+    }
+
+    /// Builds `derivations`, and keeps them from the garbage collector by links that start with `link`.
+    pub fn build(&self, derivations: &[&str], link: &Path) -> Command {
+        let mut nix = Command::new(if self.is_file { "nix-build" } else { "nix" });
+        if self.is_file {
+            nix.args(derivations);
+        } else {
+            nix.arg("build").args(derivations.iter().map(|path| format!("{path}^out")));
+        }
+        nix.arg("--out-link").arg(link).args(&self.nix_args);
+        nix
     }
 
     pub(super) async fn read_settings<T: DeserializeOwned>(
@@ -159,7 +196,7 @@ impl Flake {
     }
 
     /// A Nix expression for the attributes of the file.
-    pub(super) fn import(&self) -> io::Result<String> {
+    fn import(&self) -> io::Result<String> {
         let path = nix_string(&std::path::absolute(&self.reference)?.to_string_lossy());
         Ok(format!(
             "(let file = import (/. + {path}); in if builtins.isFunction file then file {{ }} else file)"

@@ -27,6 +27,7 @@ pub use evaluated::{ADD_DERIVATIONS, Evaluations};
 pub use explicit::ExplicitTarget;
 pub use flake::{Detail, Flake};
 pub use merge::{DEFAULT_SUDO, feeds_password};
+pub use names::meant_as_node;
 pub use selection::Selection;
 pub use shared_evaluation::{SharedEvaluations, Sharing};
 pub use store::store_root;

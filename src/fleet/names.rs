@@ -49,31 +49,18 @@ pub fn choices(typed: &str, names: &[String], owner: &str) -> String {
     }
 }
 
-impl Flake {
-    /// Whether it is written as a plain name, such as `web`. Nix looks that up in its registry.
-    pub fn is_bare_word(&self) -> bool {
-        let word = &self.reference;
-        !self.is_file && !word.is_empty() && !word.starts_with('.') && !word.contains(['/', ':'])
-    }
-
-    /// If this bare word resembles a node of the current flake, the target that selects that node.
-    pub async fn meant_as_node(&self) -> Option<String> {
-        let here = Self { reference: ".".into(), is_file: false, nix_args: self.nix_args.clone() };
-        let names = here.read_settings::<Names>(&[], &[]).await.ok()?.node_names;
-        let word = self.reference.as_str();
-        let closest = |word| closest(word, names.iter().map(String::as_str));
-        match closest(word) {
-            Some(node) => Some(format!(".#{}", Target::spell(node))),
-            None => {
-                let Target { node, profile } = Target::parse(word).ok()?;
-                Some(format!(".#{}.{}", Target::spell(closest(&node?)?), profile?))
-            }
+/// If `flake`, a bare word, resembles a node of the current flake, the target that selects that node.
+pub async fn meant_as_node(flake: &Flake) -> Option<String> {
+    let here = Flake { reference: ".".into(), is_file: false, nix_args: flake.nix_args.clone() };
+    let names = here.read_settings::<Names>(&[], &[]).await.ok()?.node_names;
+    let word = flake.reference.as_str();
+    let closest = |word| closest(word, names.iter().map(String::as_str));
+    match closest(word) {
+        Some(node) => Some(format!(".#{}", Target::spell(node))),
+        None => {
+            let Target { node, profile } = Target::parse(word).ok()?;
+            Some(format!(".#{}.{}", Target::spell(closest(&node?)?), profile?))
         }
-    }
-
-    /// Fails if Nix cannot find or evaluate the flake's `deploy`, as deploy-rs then would.
-    pub async fn check_exists(&self) -> anyhow::Result<()> {
-        self.read_settings::<serde::de::IgnoredAny>(&[], &[]).await.map(drop)
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::flake::UNEXPECTED;
 use super::merge::Deploy;
-use super::names::{Names, choices};
+use super::names::{Names, choices, meant_as_node};
 use super::target::Target;
 use super::{Destination, Flake, Fleet, Node, Unresolved};
 use crate::group::group_values;
@@ -160,7 +160,7 @@ impl Selection {
             Err(error) => {
                 let mut why = format!("{error:#}");
                 if flake.is_bare_word()
-                    && let Some(target) = flake.meant_as_node().await
+                    && let Some(target) = meant_as_node(flake).await
                 {
                     why += &format!("; did you mean `{target}`?");
                 }

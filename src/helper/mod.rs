@@ -16,12 +16,12 @@ mod sudo;
 
 pub use client::Client;
 pub use one_off::{OneOff, shell_word, shell_words};
-pub use password::{Need, Password, PasswordState, REFUSED, Verdict, password_code};
+pub use password::{Need, Password, PasswordState, REFUSED, Verdict};
 pub use reply::{Ended, Queue, Reply, Waiter};
 pub use request::{
     Announcement, Caller, Intent, Op, PassesFreeze, Passing, Recipient, Records, Request, RequestId,
 };
 pub use spool::Spool;
-pub use sudo::{NO_STDIN, Sudo, SudoPlan, reading_password};
+pub use sudo::{NO_STDIN, Sudo, SudoPlan, password_code, reading_password};
 
 pub type Answer = Result<Reply, crate::ssh::Unreachable>;

@@ -1,12 +1,8 @@
-//! sudo's password for one login, and the calls of remote/password.sh.
+//! sudo's password for one login, and what remote/password.sh says of it.
 
 use std::sync::Arc;
 
 use serde::Deserialize;
-
-use super::library::Library;
-use super::sudo::{BECOME, PASSWORD, reading_password, with_flags};
-use super::{NO_STDIN, OneOff, Sudo, SudoPlan, shell_word};
 
 /// remote/password.sh has the same words.
 pub const REFUSED: &str = "sudo refused the password";
@@ -62,11 +58,6 @@ pub enum Verdict {
     Unusable,
 }
 
-/// Bash code that defines `run_with_password`.
-pub fn password_code() -> String {
-    Library::new(&[BECOME, PASSWORD]).needed_by("run_with_password")
-}
-
 impl Password {
     pub fn new(text: String) -> Self {
         Self(text.into())
@@ -88,34 +79,5 @@ impl PasswordState {
 
     pub(super) fn opens_shell(&self) -> bool {
         matches!(self, Self::Accepted { opens_shell: true, .. })
-    }
-}
-
-impl Sudo {
-    /// Its result is a [`Need`].
-    pub fn find_need(&self, user: &str) -> OneOff {
-        let (SudoPlan { program, never_asking, as_written }, user) =
-            (self.plan(), shell_word(user));
-        // A password that sudo remembers now may be forgotten by the end of the build.
-        let is_sudo = program == "sudo" && !never_asking.is_empty();
-        let never_asking = if is_sudo { with_flags(&never_asking, "-k") } else { never_asking };
-        let call = ["find_need", &user, program, &never_asking, as_written, &self.setting];
-        OneOff::new(&[BECOME, PASSWORD], &call, None)
-    }
-
-    /// Its result is a [`Verdict`]. `None` if the setting can be given no password.
-    pub fn check_password(&self, user: &str, password: &Password) -> Option<OneOff> {
-        self.judge("offer_password", user, password, "bash -c :")
-    }
-
-    /// The same for a command behind [`NO_STDIN`].
-    pub fn check_shell(&self, user: &str, password: &Password) -> Option<OneOff> {
-        self.judge("offer_to_shell", user, password, NO_STDIN)
-    }
-
-    fn judge(&self, offer: &str, user: &str, password: &Password, rest: &str) -> Option<OneOff> {
-        let command = format!("{} {} {rest}", reading_password(&self.setting)?, shell_word(user));
-        let call = ["check_password", offer, password.reveal(), &command];
-        Some(OneOff::new(&[BECOME, PASSWORD], &call, None))
     }
 }

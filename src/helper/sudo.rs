@@ -4,11 +4,11 @@
 //! account's login shell: `LC_ALL=C sudo -u`, `exec ~/bin/sudo -u` and `cd / && doas -u` all work.
 //! The guard does not parse it. Its last word takes the user, so more flags fit in front of that.
 
-use super::library::compact;
-use super::{Password, PasswordState, shell_words};
+use super::library::{Library, compact};
+use super::{OneOff, Password, PasswordState, shell_word, shell_words};
 
-pub(super) const BECOME: &str = include_str!("../../remote/become.sh");
-pub(super) const PASSWORD: &str = include_str!("../../remote/password.sh");
+const BECOME: &str = include_str!("../../remote/become.sh");
+const PASSWORD: &str = include_str!("../../remote/password.sh");
 const GATE_LOGIN: &str = include_str!("../../remote/gate_login.sh");
 const PATHS: &str = include_str!("../../remote/paths.sh");
 
@@ -41,6 +41,33 @@ impl Sudo {
         SudoPlan { as_written: if is_wrapper { "never" } else { plan.as_written }, ..plan }
     }
 
+    /// Its result is a [`super::Need`].
+    pub fn find_need(&self, user: &str) -> OneOff {
+        let (SudoPlan { program, never_asking, as_written }, user) =
+            (self.plan(), shell_word(user));
+        // A password that sudo remembers now may be forgotten by the end of the build.
+        let is_sudo = program == "sudo" && !never_asking.is_empty();
+        let never_asking = if is_sudo { with_flags(&never_asking, "-k") } else { never_asking };
+        let call = ["find_need", &user, program, &never_asking, as_written, &self.setting];
+        OneOff::new(&[BECOME, PASSWORD], &call, None)
+    }
+
+    /// Its result is a [`super::Verdict`]. `None` if the setting can be given no password.
+    pub fn check_password(&self, user: &str, password: &Password) -> Option<OneOff> {
+        self.judge("offer_password", user, password, "bash -c :")
+    }
+
+    /// The same for a command behind [`NO_STDIN`].
+    pub fn check_shell(&self, user: &str, password: &Password) -> Option<OneOff> {
+        self.judge("offer_to_shell", user, password, NO_STDIN)
+    }
+
+    fn judge(&self, offer: &str, user: &str, password: &Password, rest: &str) -> Option<OneOff> {
+        let command = format!("{} {} {rest}", reading_password(&self.setting)?, shell_word(user));
+        let call = ["check_password", offer, password.reveal(), &command];
+        Some(OneOff::new(&[BECOME, PASSWORD], &call, None))
+    }
+
     /// Empty where the setting is of no use.
     pub(super) fn prelude(&self) -> String {
         if self.setting.trim().is_empty() || self.setting.contains('\0') {
@@ -60,6 +87,11 @@ impl Sudo {
         let gates: Vec<_> = self.gates.iter().map(String::as_str).collect();
         (compact(&[GATE_LOGIN]), format!("enter_gate {}; ", shell_words(&gates)))
     }
+}
+
+/// Bash code that defines `run_with_password`.
+pub fn password_code() -> String {
+    Library::new(&[BECOME, PASSWORD]).needed_by("run_with_password")
 }
 
 pub fn prelude(setting: &str, needs_durable_dir: bool) -> String {
@@ -130,7 +162,7 @@ fn has_flag(sudo: &str, letter: char, long: &str) -> bool {
     sudo.split_whitespace().any(|word| is_long(word) || (is_short(word) && word.contains(letter)))
 }
 
-pub(super) fn with_flags(sudo: &str, flags: &str) -> String {
+fn with_flags(sudo: &str, flags: &str) -> String {
     let (start, last) = sudo.trim_end().rsplit_once(char::is_whitespace).unwrap_or_default();
     format!("{start} {flags} {last}")
 }

@@ -34,7 +34,7 @@ impl TrunkCache {
         if let Some(known) = repository.by_commit.get(&revision.commit) {
             return known.clone();
         }
-        let trunk_status = or_warn(history.trunk_status(revision).await, tell);
+        let trunk_status = or_warn(TrunkStatus::of(history, revision).await, tell);
         repository.by_commit.insert(revision.commit.clone(), trunk_status.clone());
         trunk_status
     }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::delta::Delta;
 use super::git::Git;
+use super::scratch::merged_tree;
 use super::{Workspace, jj};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -151,7 +152,7 @@ impl Comparison {
         let merges = self.ours[first + 1..].iter().filter(|step| step.is_merge);
         let candidates = [&self.ours[first]].into_iter().chain(self.ours.last()).chain(merges);
         for (tried, step) in candidates.enumerate() {
-            let merged = git.merged_tree(&step.commit.id, &theirs.commit.id).await;
+            let merged = merged_tree(git, &step.commit.id, &theirs.commit.id).await;
             if tried == MOST_MERGES || merged.ok().flatten().is_none_or(|tree| tree == step.tree) {
                 return false;
             }

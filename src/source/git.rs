@@ -76,6 +76,17 @@ impl Git {
         Ok((tree.to_owned(), subject.trim_end().to_owned()))
     }
 
+    /// Where it keeps the file or folder `name` of its own.
+    pub async fn own_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(match self {
+            Self::Directory(folder) => folder.join(name),
+            // A worktree keeps its files elsewhere.
+            Self::Checkout(root) => {
+                root.join(self.run(&["rev-parse", "--git-path", name]).await?.trim_end())
+            }
+        })
+    }
+
     pub async fn is_shallow(&self) -> Result<bool> {
         Ok(self.run(&["rev-parse", "--is-shallow-repository"]).await?.trim_end() == "true")
     }

@@ -82,7 +82,7 @@ impl History {
         let loss = self.loss_of_commits(source, host).await?;
         let is_settled = matches!(loss, CommitLoss::Nothing | CommitLoss::Merged { .. });
         let Some(held) = host.trunk.as_ref().filter(|_| !is_settled) else { return Ok(loss) };
-        Ok(self.loss_of_trunk(source, held).await?.unwrap_or(loss))
+        Ok(held.loss_to(self, source).await?.unwrap_or(loss))
     }
 
     /// As far as this repository can tell by itself.

@@ -11,6 +11,7 @@ use tokio::process::Command;
 
 use super::comparison::{Edits, PATCH};
 use super::git::Git;
+use super::scratch::tree_on_disk;
 use super::{History, TrunkCommit, Workspace, jj};
 use crate::child::output_of;
 use crate::fleet::{Flake, Node};
@@ -108,7 +109,8 @@ impl Reading {
 
 /// Without it a later deploy gets a warning in place of a refusal, so an error stops nothing.
 async fn trunk_commit_in(revision: &Revision, node: &Node) -> Option<TrunkCommit> {
-    History::of(node).await.ok()??.trunk_commit_in(revision).await.ok()?
+    let history = History::of(node).await.ok()??;
+    TrunkCommit::newest_in(&history, revision).await.ok()?
 }
 
 impl Revision {
@@ -138,6 +140,18 @@ impl Revision {
         Self::parse(version["configurationRevision"].as_str()?)
     }
 
+    /// This revision with a newer commit of the trunk, if more of it has been merged since it was noted.
+    pub async fn with_later_trunk(&self, node: &Node) -> Option<Self> {
+        let noted = self.trunk.as_ref();
+        if noted.is_some_and(|noted| noted.commit == self.commit && !self.dirty) {
+            return None;
+        }
+        let now = trunk_commit_in(self, node).await?;
+        noted
+            .is_none_or(|noted| now.is_later_than(noted))
+            .then(|| Self { trunk: Some(now), ..self.clone() })
+    }
+
     /// The revision of `flake`, or with no flake, of the current workspace.
     pub(super) async fn of(flake: Option<&Flake>) -> Result<Option<Self>> {
         let workspace = Workspace::of(flake);
@@ -164,7 +178,7 @@ impl Revision {
             && let Ok((tree, subject)) = git.tree_and_subject(&revision.commit).await
         {
             if revision.dirty && flake.is_none_or(Flake::is_working_copy) {
-                let on_disk = git.tree_on_disk(&workspace, &revision.commit).await;
+                let on_disk = tree_on_disk(&git, &workspace, &revision.commit).await;
                 // An edit inside a submodule changes no tree.
                 revision.dirty_tree = on_disk.ok().filter(|on_disk| *on_disk != tree);
             }

@@ -39,44 +39,31 @@ impl<'a> Scratch<'a> {
     }
 }
 
-impl Git {
-    /// The tree that merging two commits would give, or `None` on a conflict. Needs git 2.38.
-    pub async fn merged_tree(&self, one: &str, other: &str) -> Result<Option<String>> {
-        let scratch = Scratch::of(self).await?;
-        let args = ["merge-tree", "--write-tree", one, other];
-        Ok(git::find(scratch.command().args(args)).await?.map(|tree| tree.trim_end().to_owned()))
-    }
+/// The tree that merging two commits would give, or `None` on a conflict. Needs git 2.38.
+pub(super) async fn merged_tree(git: &Git, one: &str, other: &str) -> Result<Option<String>> {
+    let scratch = Scratch::of(git).await?;
+    let args = ["merge-tree", "--write-tree", one, other];
+    Ok(git::find(scratch.command().args(args)).await?.map(|tree| tree.trim_end().to_owned()))
+}
 
-    /// The tree that committing all changes on top of `commit` would give.
-    pub async fn tree_on_disk(&self, workspace: &Workspace, commit: &str) -> Result<String> {
-        let scratch = Scratch::of(self).await?;
-        let run = async |args: &[&str]| git::run(scratch.command_in(workspace).args(args)).await;
-        match self {
-            Self::Checkout(_) => {
-                let (own, copy) =
-                    (self.own_path("index").await?, scratch.folder.path().join("index"));
-                let modified = fs::metadata(&own)?.modified()?;
-                fs::copy(&own, &copy)?;
-                // Git goes by that time to tell which files may have changed unseen.
-                File::open(copy)?.set_modified(modified)?;
-                run(&["add", "--update"]).await?
-            }
-            // jj tracks every file that is not ignored.
-            Self::Directory(_) => {
-                run(&["read-tree", commit]).await?;
-                run(&["add", "--all", "--", ".", ":(exclude,glob).jj/**"]).await?
-            }
-        };
-        Ok(run(&["write-tree"]).await?.trim_end().to_owned())
-    }
-
-    async fn own_path(&self, name: &str) -> Result<PathBuf> {
-        Ok(match self {
-            Self::Directory(folder) => folder.join(name),
-            // A worktree keeps its files elsewhere.
-            Self::Checkout(root) => {
-                root.join(self.run(&["rev-parse", "--git-path", name]).await?.trim_end())
-            }
-        })
-    }
+/// The tree that committing all changes on top of `commit` would give.
+pub(super) async fn tree_on_disk(git: &Git, workspace: &Workspace, commit: &str) -> Result<String> {
+    let scratch = Scratch::of(git).await?;
+    let run = async |args: &[&str]| git::run(scratch.command_in(workspace).args(args)).await;
+    match git {
+        Git::Checkout(_) => {
+            let (own, copy) = (git.own_path("index").await?, scratch.folder.path().join("index"));
+            let modified = fs::metadata(&own)?.modified()?;
+            fs::copy(&own, &copy)?;
+            // Git goes by that time to tell which files may have changed unseen.
+            File::open(copy)?.set_modified(modified)?;
+            run(&["add", "--update"]).await?
+        }
+        // jj tracks every file that is not ignored.
+        Git::Directory(_) => {
+            run(&["read-tree", commit]).await?;
+            run(&["add", "--all", "--", ".", ":(exclude,glob).jj/**"]).await?
+        }
+    };
+    Ok(run(&["write-tree"]).await?.trim_end().to_owned())
 }

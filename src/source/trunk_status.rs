@@ -22,22 +22,23 @@ pub struct Behind {
     pub trunk: String,
 }
 
-impl History {
-    pub async fn trunk_status(&self, revision: &Revision) -> Result<TrunkStatus> {
-        let (trunk, commit) = tokio::try_join!(self.trunk(), self.find_commit(revision, None))?;
-        let Some(commit) = commit else { return Ok(TrunkStatus::default()) };
+impl TrunkStatus {
+    pub async fn of(history: &History, revision: &Revision) -> Result<Self> {
+        let (trunk, commit) =
+            tokio::try_join!(history.trunk(), history.find_commit(revision, None))?;
+        let Some(commit) = commit else { return Ok(Self::default()) };
         let (mut merged, mut behind) = (Vec::new(), None);
         for tip in &trunk.tips {
-            let against_tip = self.against(tip, &commit).await?;
+            let against_tip = against(history, tip, &commit).await?;
             merged.push(against_tip.map(|(is_merged, _)| is_merged));
             behind = behind.max(against_tip.map(|(_, lacked)| lacked));
         }
         let is_sure = !trunk.is_guess && !merged.is_empty() && !merged.contains(&None);
         let subject = match &revision.subject {
             Some(subject) => subject.clone(),
-            None => self.git.tree_and_subject(&commit).await?.1,
+            None => history.git.tree_and_subject(&commit).await?.1,
         };
-        Ok(TrunkStatus {
+        Ok(Self {
             subject: Some(subject).filter(|subject| !subject.is_empty()),
             merged: if merged.contains(&Some(true)) {
                 Some(true)
@@ -47,21 +48,21 @@ impl History {
             behind: behind.map(|commits| Behind { commits, trunk: trunk.name() }),
         })
     }
+}
 
-    /// Whether `tip` has all of `commit`, and how many of its commits `commit` lacks. `None` if
-    /// the two are unrelated, or the history between them is cut off.
-    async fn against(&self, tip: &Tip, commit: &str) -> Result<Option<(bool, usize)>> {
-        if tip.commit == commit {
-            return Ok(Some((true, 0)));
-        }
-        // A host that is merely old needs no diff to be read, however far behind it is.
-        if self.git.is_ancestor(commit, &tip.commit).await? {
-            let range = format!("{commit}..{}", tip.commit);
-            let count = self.git.run(&["rev-list", "--count", &range, "--"]).await?;
-            return Ok(Some((true, count.trim().parse()?)));
-        }
-        let Some(of_tip) = self.compare(&tip.commit, commit).await? else { return Ok(None) };
-        let Some(of_commit) = self.compare(commit, &tip.commit).await? else { return Ok(None) };
-        Ok(Some((of_tip.lacked_ids().is_empty(), of_commit.lost(&Delta::default()).len())))
+/// Whether `tip` has all of `commit`, and how many of its commits `commit` lacks. `None` if
+/// the two are unrelated, or the history between them is cut off.
+async fn against(history: &History, tip: &Tip, commit: &str) -> Result<Option<(bool, usize)>> {
+    if tip.commit == commit {
+        return Ok(Some((true, 0)));
     }
+    // A host that is merely old needs no diff to be read, however far behind it is.
+    if history.git.is_ancestor(commit, &tip.commit).await? {
+        let range = format!("{commit}..{}", tip.commit);
+        let count = history.git.run(&["rev-list", "--count", &range, "--"]).await?;
+        return Ok(Some((true, count.trim().parse()?)));
+    }
+    let Some(of_tip) = history.compare(&tip.commit, commit).await? else { return Ok(None) };
+    let Some(of_commit) = history.compare(commit, &tip.commit).await? else { return Ok(None) };
+    Ok(Some((of_tip.lacked_ids().is_empty(), of_commit.lost(&Delta::default()).len())))
 }

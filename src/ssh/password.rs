@@ -7,27 +7,13 @@ use std::time::Duration;
 
 use nix::libc::O_NONBLOCK;
 
-use super::Pool;
-use crate::child::{TerminalModes, own_terminal};
-use crate::notice::{Notice, PromptOver};
+use crate::child::TerminalModes;
 
 /// The terminal is polled, since macOS cannot report it as readable and a thread cannot be stopped.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-impl Pool {
-    /// As for deploy-rs, the terminal will do even if no standard stream leads there.
-    pub fn can_ask_password(&self) -> bool {
-        own_terminal().is_some()
-    }
-
-    /// `None` if none was given. `is_again` says that `login` has refused one.
-    pub async fn ask_password(&self, login: &str, is_again: bool) -> Option<String> {
-        let _mutex = self.terminal.lock().await;
-        (self.tell)(Notice::AskingPassword { login, is_again });
-        let _over = PromptOver(self.tell);
-        let password = async { NoEcho::open()?.read_line().await }.await;
-        password.ok().filter(|password| !password.is_empty())
-    }
+pub async fn read() -> io::Result<String> {
+    NoEcho::open()?.read_line().await
 }
 
 /// The terminal with its echo off, until this is dropped.

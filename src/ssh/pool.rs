@@ -12,12 +12,13 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
 
 use super::first_hop::FirstHop;
+use super::password;
 use super::reaper::Reaper;
 use super::scripts::Scripts;
 use super::unreachable::{Cause, Unreachable};
 use crate::child::own_terminal;
 use crate::clock;
-use crate::notice::Tell;
+use crate::notice::{Notice, PromptOver, Tell};
 
 const MOST_AT_ONCE: usize = 128;
 /// More logins than this only slow each other down, until healthy hosts seem silent.
@@ -91,6 +92,19 @@ impl Pool {
         };
         self.login_ended.notify_waiters();
         result
+    }
+
+    /// As for deploy-rs, the terminal will do even if no standard stream leads there.
+    pub fn can_ask_password(&self) -> bool {
+        own_terminal().is_some()
+    }
+
+    /// `None` if none was given. `is_again` says that `login` has refused one.
+    pub async fn ask_password(&self, login: &str, is_again: bool) -> Option<String> {
+        let _mutex = self.terminal.lock().await;
+        (self.tell)(Notice::AskingPassword { login, is_again });
+        let _over = PromptOver(self.tell);
+        password::read().await.ok().filter(|password| !password.is_empty())
     }
 
     /// Private to this call, and gone when it ends.

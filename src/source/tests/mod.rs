@@ -74,7 +74,7 @@ async fn loss_after(script: &str) -> String {
     let mut host = Revision { tree: Some(tree.into()), ..Revision::parse(host).unwrap() };
     let deployer = Workspace { root: folder.path().join("deployer") };
     if let Some(deployer) = History::open(deployer, None).await.unwrap() {
-        host.trunk = deployer.trunk_commit_in(&host).await.unwrap();
+        host.trunk = super::TrunkCommit::newest_in(&deployer, &host).await.unwrap();
     }
     let source = Revision::parse(source).unwrap();
     history.loss(&source, &host).await.map_or("error".to_owned(), describe)
