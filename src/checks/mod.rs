@@ -7,6 +7,7 @@ pub mod drift;
 mod failed_before;
 mod finding;
 pub mod hazards;
+mod namesakes;
 mod same_system;
 mod system_name;
 pub mod verification;
@@ -62,6 +63,7 @@ pub async fn run(
     findings.extend(failed_before::check(scope).await);
     findings.extend(verification::check(scope).await);
     findings.extend(wrong_machine::check(scope).await);
+    findings.extend(namesakes::check(scope).await);
     findings
 }
 

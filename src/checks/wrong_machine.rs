@@ -3,11 +3,12 @@
 use super::system_name::SystemName;
 use super::{Depth, Finding, Scope};
 use crate::fleet::{Detail, Fleet, Node, Profile, ProfileDetails, Selection};
+use crate::group::group_values;
 use crate::journal::Note;
 use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 pub const OVERRIDE: &str = "--allow-rename";
-const CHECK: &str = "wrong-machine";
+pub(super) const CHECK: &str = "wrong-machine";
 /// What installers and fresh images call themselves.
 const ANONYMOUS: [&str; 3] = ["nixos", "nixos-installer", "unnamed"];
 
@@ -15,26 +16,28 @@ pub async fn check(scope: &mut Scope<'_>) -> Vec<Finding> {
     if scope.depth == Depth::Quick {
         return Vec::new();
     }
-    let mut findings = two_systems_for_one_machine(scope).await;
+    let mut findings = two_closures_for_one_profile(scope).await;
     findings.extend(running_another_nodes_system(scope).await);
     findings
 }
 
-async fn two_systems_for_one_machine(scope: &Scope<'_>) -> Vec<Finding> {
+async fn two_closures_for_one_profile(scope: &Scope<'_>) -> Vec<Finding> {
     let (mut findings, mut shared) = (Vec::new(), Vec::new());
     for (nodes, facts) in scope.answered() {
-        let mut systems = systems_of(nodes, facts);
-        let Some(first) = systems.next() else { continue };
-        let others = systems.filter(|(node, _)| !node.is_same(first.0));
-        shared.extend(others.map(|other| (first, other)));
+        let profiles = nodes.iter().flat_map(Node::with_profiles);
+        let by_path = profiles.filter_map(|it| Some((facts.paths.get(&it.1.location)?, it)));
+        for (_, alike) in group_values(by_path) {
+            let others = alike.iter().filter(|(node, _)| !node.is_same(alike[0].0));
+            shared.extend(others.map(|other| (alike[0], *other)));
+        }
     }
     let profiles: Vec<_> = shared.iter().flat_map(|&(one, other)| [one, other]).collect();
     let derivations = ProfileDetails::read(&profiles, Detail::Derivation).await;
     for (one, other) in shared {
         let both = (derivations.of(one.0, one.1), derivations.of(other.0, other.1));
         if matches!(both, (Ok(one), Ok(other)) if one != other) {
-            let why =
-                format!("node '{}' is the same machine, and has a different system", one.0.name);
+            let (node, profile) = (&one.0.name, &one.1.name);
+            let why = format!("node '{node}' is the same machine, and has a different {profile}");
             findings.push(refusal(other.0, why));
         }
     }

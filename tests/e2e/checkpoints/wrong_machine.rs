@@ -1,7 +1,7 @@
 //! A deploy that would turn one node's machine into another's is refused, on strong evidence only.
 
 use crate::bed::{Host, Workspace};
-use crate::everyday::helpers::holder;
+use crate::everyday::helpers::{holder, with_own_ssh};
 
 fn system(name: &str) -> String {
     format!(r#"name = "{name}"; generation = "{name}"; label = "26.05.20260710.abcdef0";"#)
@@ -67,6 +67,32 @@ fn two_nodes_of_one_call_may_share_a_machine_only_with_one_system() {
         .exits(77)
         .says("same machine");
     flake(&[("web", "web", &host), ("vpn", "web", &host)]).guard("-s").succeeds();
+
+    let (workspace, address) = (Workspace::new("green"), host.address());
+    let node = |name| {
+        let profile = format!(r#"profiles.app.path = app {{ generation = "{name}"; }};"#);
+        format!(r#"nodes.{name} = {{ hostname = "{address}"; sshUser = "root"; {profile} }};"#)
+    };
+    workspace.set_deploy(node("a") + &node("b"));
+    workspace.guard("-s --lock-holder green --force-lock").exits(77).says("has a different app");
+}
+
+#[test]
+fn nodes_of_one_name_in_two_flakes_are_refused_unless_their_closures_are_the_same() {
+    let (one, other) = (Host::start(), Host::start());
+    let (mine, theirs) = (flake(&[("web", "web", &one)]), flake(&[("web", "www", &other)]));
+    let targets = format!("-s --targets .#web {}#web", theirs.path().display());
+    let deploy = mine.guard(&targets);
+
+    for deploy in [deploy.clone(), with_own_ssh(deploy.clone(), mine.machine())] {
+        deploy.exits(77).says("is in both '.' and").says("in a call of its own");
+        assert_eq!([one.generation(), other.generation()], ["nothing"; 2]);
+        assert_eq!([holder(&one), holder(&other)], ["nobody"; 2]);
+    }
+
+    theirs.set_deploy(format!("nodes.web = {};", other.node_with(&system("web"), "")));
+    deploy.succeeds();
+    assert_eq!([one.generation(), other.generation()], ["web"; 2]);
 }
 
 #[test]
