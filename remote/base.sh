@@ -96,7 +96,7 @@ open_directory() {
   umask 022
   shared_umask=022 share_group=
   [[ -d $1 ]] || attempt mkdir -p "$1" || return
-  # The usual one is not worth a process. Should it be open to all even so, they can still rename.
+  # The usual one is not worth a process.
   ((EUID != 0)) || looks_shared "$1" || return 0
   attempt ls -ldn "$1"
   # shellcheck disable=SC2206 # only the mode and the numeric group are used
@@ -109,8 +109,11 @@ open_directory() {
   umask $shared_umask
 }
 
-# For root: whether directory $1 has the marks of one that others write to.
-looks_shared() { [[ ! -O $1 || ! -G $1 || -g $1 || -k $1 ]]; }
+# Those that a listing has shown a group, or everyone, to be able to write. Each is in brackets.
+writable_dirs=
+
+# For root: whether others may write to directory $1. Bash can test anything but its mode.
+looks_shared() { [[ $writable_dirs == *"[$1]"* || ! -O $1 || ! -G $1 || -g $1 || -k $1 ]]; }
 
 share() { [[ -z $share_group ]] || chgrp -h "$share_group" "$1" 2>/dev/null || true; }
 

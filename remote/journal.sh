@@ -3,6 +3,8 @@
 journal=$state_dir/journal.jsonl
 old_journal=$state_dir/journal.1.jsonl
 journal_limit=8388608
+# From a listing that no write has followed yet.
+journal_size=
 
 # Stamps the JSON object $1 with the host's time, for `write_journal`.
 add_entry() {
@@ -53,7 +55,7 @@ prepare_journal() {
   [[ ! -s $journal ]] || ends_in_newline "$journal" || torn=$'\n'
   # A request that is sent again may have got as far as its entry the first time.
   if ((${#ask_cancels[@]} > 0)) && attempt tail -n 50 "$journal"; then recent_entries+=$output; fi
-  is_journal_ready=1
+  is_journal_ready=1 journal_size=
 }
 
 # It starts a process only to learn why a write has failed, which may have left half a line.
@@ -86,9 +88,8 @@ ends_in_newline() { read -r _ < <(exec tail -c 1 "$1" 2>/dev/null); }
 
 is_journal_full() {
   local size
-  attempt wc -c "$journal" || return
-  # BSD's has spaces in front.
-  size=${output#"${output%%[! ]*}"} && size=${size%% *}
+  [[ -n $journal_size ]] || list_directories
+  size=$journal_size journal_size=
   is_number "$size" && ((size > journal_limit))
 }
 

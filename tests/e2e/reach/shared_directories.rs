@@ -121,7 +121,7 @@ fn the_fix_that_the_warning_points_to_fixes_it() {
 
 #[test]
 fn root_follows_no_link_that_appears_after_it_has_checked_the_file() {
-    for mode in ["2775", "0775"] {
+    for mode in ["2775", "0775", "0777 -g root"] {
         let (host, machine) = (Host::start(), Machine::new());
         share(&host, mode);
         guard(&machine, &host, "alice", "acquire").succeeds();
