@@ -3,7 +3,7 @@
 use super::admit::Decision;
 use super::unchanged;
 use crate::fleet::{ExplicitTarget, Node, Selection, Unresolved};
-use crate::lease::Host;
+use crate::lease::{Host, Leases};
 use crate::ui;
 
 /// Why a call has no nodes to go on with.
@@ -17,6 +17,8 @@ pub enum NoTargets {
     CannotRoll,
     /// deploy-rs finds no node of such a name, unless the guard answers its evaluation.
     CannotName(String),
+    /// This host is asking for its disk's passphrase, and would take deploy-rs's input for tries.
+    AtPrompt(String),
 }
 
 impl NoTargets {
@@ -24,6 +26,14 @@ impl NoTargets {
     pub fn for_unwatched(targets: &[ExplicitTarget]) -> Option<Self> {
         let (node, _) = targets.iter().find_map(ExplicitTarget::escaped_node)?;
         Some(Self::CannotName(node.into()))
+    }
+
+    /// A host that is held is waited for, or blocks the call.
+    pub(super) fn at_prompt(leases: &Leases) -> Option<Self> {
+        let is_asking = |host: &&Host| {
+            host.answer.as_ref().is_err_and(|why| why.is_at_prompt()) && !leases.is_blocked(host)
+        };
+        Some(Self::AtPrompt(leases.hosts.iter().find(is_asking)?.name()))
     }
 
     pub(super) fn decision(&self) -> Decision {
@@ -46,6 +56,10 @@ impl NoTargets {
             }
             Self::CannotName(node) => format!(
                 "this deploy-rs cannot be given '{node}' as a target of its own; nothing was deployed"
+            ),
+            Self::AtPrompt(host) => format!(
+                "deploy-rs would use up the tries of the passphrase that '{host}' is asking for; \
+                 unlock its disk, or --exclude it"
             ),
         };
         ui::Topic::of("other").say(why, []);

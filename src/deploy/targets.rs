@@ -140,6 +140,9 @@ impl<'a> Targets<'a> {
                 Err(NoTargets::CannotExclude) if !self.job.is_deploy() => None,
                 targets => targets?,
             };
+        if self.job.is_deploy() && !self.context.settings.no_lock {
+            NoTargets::at_prompt(&hosts.leases).map_or(Ok(()), Err)?;
+        }
         if self.job.is_rolling() {
             let all = || selection.explicit_targets(&self.planned, unresolved);
             group_by_host(targets.get_or_insert_with(all), &hosts.leases.hosts);

@@ -4,12 +4,13 @@
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
+use super::greeting::SHELL;
 use super::penalty::Penalty;
 use super::process::Process;
 use super::program::Ssh;
 use super::unattended::{self, Situation};
 use super::unreachable::REASON_IS_ABOVE;
-use super::{Cause, Pool, Shell, Unreachable, attended};
+use super::{Cause, Pool, Shell, Unreachable, attended, first_session};
 use crate::clock;
 use crate::debug_log::Timed;
 use crate::fleet::Login;
@@ -56,26 +57,32 @@ impl Access {
         if self.master.take_if(|master| !master.is_open()).is_some() {
             self.distrust();
         }
-        let mut login = match self.master.take() {
-            Some(master) => master,
-            None => self.log_in(pool).await?,
-        };
         let host = self.ssh.login.to_string();
-        let dropped = |error| Cause::Dropped.because(format!("{error:#}"));
-        let stream = match &mut login {
-            OpenLogin::Unattended(process) | OpenLogin::Attended(process) => process.take_stream(),
-            OpenLogin::Borrowed(_) => None,
-        };
-        let socket = match (login, stream) {
-            (OpenLogin::Unattended(process) | OpenLogin::Attended(process), Some(stream)) => {
-                return Ok(Shell::of_login(host, stream, process));
+        let socket = match &self.master {
+            Some(master) => master.socket(),
+            None => {
+                let mut login = self.log_in(pool).await?;
+                let stream = login.process().and_then(Process::take_stream);
+                let mut master = match (login, stream) {
+                    (OpenLogin::Unattended(ssh) | OpenLogin::Attended(ssh), Some(stream)) => {
+                        return Ok(Shell::of_login(host, stream, ssh));
+                    }
+                    (master, _) => master,
+                };
+                let socket = master.socket().to_owned();
+                let first = first_session::open(pool, &self.ssh, &socket, master.process()).await?;
+                let master = self.master.insert(master);
+                match first {
+                    Some(shell) => return Ok(shell),
+                    None => master.socket(),
+                }
             }
-            (master, _) => self.master.insert(master).socket(),
         };
+        let dropped = |error| Cause::Dropped.because(format!("{error:#}"));
         let mut timed = Timed::start(|| format!("open a shell on {host}"));
         // The openssh crate cannot ask for the agent, which sudo may need, or send variables.
         let opened = if self.ssh.forwards_agent() || self.ssh.sends_variables() {
-            Some(Shell::through_command(host, self.ssh.session(socket)))
+            Some(Shell::through_command(host, self.ssh.session(socket, SHELL)))
         } else {
             clock::timeout(self.ssh.timeout, Shell::through_master(host, socket)).await
         };
@@ -88,7 +95,6 @@ impl Access {
     /// Drops the login after a session has failed, unless it is one that cannot be made again.
     pub fn distrust(&mut self) {
         self.master.take_if(|master| matches!(master, OpenLogin::Unattended(_)));
-        self.ssh.may_be_booting.set(true);
     }
 
     /// Where the first login needed a person, lets the next one ask again.
@@ -111,7 +117,6 @@ impl Access {
                 login.await.map(OpenLogin::Unattended)
             }
         };
-        self.ssh.may_be_booting.set(result.is_err());
         match (&result, &self.history) {
             (Ok(OpenLogin::Unattended(_)), _) => self.history = LoginHistory::HasWorked,
             (Err(failure), LoginHistory::NeverWorked) if failure.is_refusal() => {
@@ -145,7 +150,6 @@ impl Access {
         let (penalty, first_hop) = (Penalty::of(&self.ssh), pool.first_hop(self.ssh.first_hop()));
         let _mutex = penalty.wait_for_room(&first_hop.penalty_mutex).await;
         // Nobody should have to answer twice.
-        self.ssh.may_be_booting.set(false);
         self.ssh.prefer_master().await;
         if let Some(process) = attended::log_in(pool, &self.ssh).await? {
             return Ok(OpenLogin::Attended(process));
@@ -178,6 +182,13 @@ impl OpenLogin {
         match self {
             Self::Unattended(process) | Self::Attended(process) => process.socket(),
             Self::Borrowed(socket) => socket,
+        }
+    }
+
+    fn process(&mut self) -> Option<&mut Process> {
+        match self {
+            Self::Unattended(process) | Self::Attended(process) => Some(process),
+            Self::Borrowed(_) => None,
         }
     }
 

@@ -24,6 +24,12 @@ pub(super) enum Greeting {
     OnRequest,
 }
 
+impl Greeting {
+    pub(super) fn shell(self) -> &'static str {
+        if self == Self::Unasked { GREETING_SHELL } else { SHELL }
+    }
+}
+
 /// Keeps the input of an ssh that has not greeted from ending, also once the guard has exited. That
 /// lasts until the host closes the connection, or greets after all.
 pub fn leave_open(output: OwnedFd, input: OwnedFd) -> io::Result<()> {

@@ -4,6 +4,7 @@ mod access;
 mod attended;
 mod connection;
 mod first_hop;
+mod first_session;
 pub mod greeting;
 mod knock;
 mod options;

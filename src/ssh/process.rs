@@ -18,6 +18,8 @@ use super::reaper;
 
 /// A login that has printed more than this is at no prompt.
 pub const LONGEST_PROMPT: usize = 64 << 10;
+/// Room for the greeting, or for a prompt's last line.
+const TAIL: usize = 256;
 
 pub struct Process {
     /// A master's socket, and the stem of the pid file's name.
@@ -98,10 +100,20 @@ impl Process {
             let stream = shell.stream.into_std()?;
             stream.set_nonblocking(false)?;
             greeting::leave_open(stream.try_clone()?.into(), stream.into())?;
-            reaper::unregister(&self.path.with_extension("pid"));
-            self.is_left_open = true;
+            self.leave_running();
         }
         Ok(())
+    }
+
+    /// Lets it outlive the guard.
+    pub fn leave_running(&mut self) {
+        reaper::unregister(&self.path.with_extension("pid"));
+        self.is_left_open = true;
+    }
+
+    /// The end of what a direct login has printed on stdout.
+    pub fn last_output(&self) -> String {
+        self.direct.iter().map(|shell| String::from_utf8_lossy(&shell.tail)).collect()
     }
 
     /// Waits until ssh is ready or has ended.
@@ -129,7 +141,7 @@ impl DirectShell {
 
     /// Returns false once the stream has ended.
     async fn read_more(&mut self) -> bool {
-        self.tail.drain(..self.tail.len().saturating_sub(GREETING.len()));
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
         self.tail.reserve(4096);
         let length = self.stream.read_buf(&mut self.tail).await.unwrap_or(0);
         self.bytes_read += length;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::greeting::{GREETING_SHELL, Greeting, SHELL};
+use super::greeting::{Greeting, SHELL};
 use super::options::usable;
 use crate::child::output_of;
 use crate::clock;
@@ -41,9 +41,6 @@ pub struct Ssh {
     config: Config,
     mode: Cell<Mode>,
     has_tried_master: Cell<bool>,
-    /// The host has not been heard from since a failure, so it may be in its initrd. Until it is,
-    /// no login is a master, whose sessions cannot be left open.
-    pub may_be_booting: Cell<bool>,
     pub timeout: Duration,
 }
 
@@ -55,16 +52,9 @@ impl Ssh {
     ) -> Self {
         let folder = folder.filter(|folder| folder.is_dir());
         let (config, mode) = (Config::new(), Cell::new(Mode::Direct));
-        let (has_tried_master, may_be_booting) = Default::default();
-        let mut ssh = Self {
-            login,
-            folder,
-            config,
-            mode,
-            has_tried_master,
-            may_be_booting,
-            timeout: DEFAULT_TIMEOUT,
-        };
+        let has_tried_master = Cell::new(false);
+        let mut ssh =
+            Self { login, folder, config, mode, has_tried_master, timeout: DEFAULT_TIMEOUT };
         ssh.config = ssh.read_config(&[], &ssh.login.options, SHELL).await;
         let theirs = ssh.setting("connecttimeout").and_then(|seconds| seconds.parse().ok());
         let theirs = theirs.filter(|&seconds| seconds > 0).map(Duration::from_secs);
@@ -116,10 +106,7 @@ impl Ssh {
     }
 
     pub fn mode(&self) -> Mode {
-        match self.mode.get() {
-            Mode::Master if self.may_be_booting.get() => Mode::Direct,
-            mode => mode,
-        }
+        self.mode.get()
     }
 
     /// Moves on to the next [`Mode`]. Returns false if none is left to try.
@@ -135,7 +122,7 @@ impl Ssh {
 
     /// A new login that deploy-rs cannot pick up. A master listens at `socket`.
     pub fn log_in(&self, socket: &Path, extra: &[&str], greeting: Greeting) -> Command {
-        let shell = if greeting == Greeting::Unasked { GREETING_SHELL } else { SHELL };
+        let shell = greeting.shell();
         match self.mode() {
             Mode::Master => self.with_destination(
                 self.command(Some(socket), &[&AS_MASTER, extra].concat()),
@@ -160,9 +147,19 @@ impl Ssh {
     }
 
     /// A shell through the master at `socket`, opened by ssh itself, which can forward an agent.
-    pub fn session(&self, socket: &Path) -> Command {
+    pub fn session(&self, socket: &Path, shell: &str) -> Command {
         let command = self.command(Some(socket), &["ControlMaster=no", "BatchMode=yes"]);
-        self.with_destination(command, &["-T", SHELL])
+        self.with_destination(command, &["-T", shell])
+    }
+
+    /// Has the master at `socket` end with its last session.
+    pub fn retirement(&self, socket: &Path) -> Command {
+        self.with_destination(self.command(Some(socket), &[]), &["-O", "stop"])
+    }
+
+    /// How long a login may hang once the host has greeted.
+    pub fn time_to_start(&self) -> Duration {
+        self.timeout * 2 + Duration::from_secs(2)
     }
 
     pub fn forwards_agent(&self) -> bool {

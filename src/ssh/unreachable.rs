@@ -10,8 +10,9 @@ use super::stderr::{
 pub(super) const REASON_IS_ABOVE: &str = "ssh's reason is above";
 
 /// The detail for a login that was let in, and then said nothing.
-pub(super) const NO_GREETING: &str =
-    "no shell started; it may be booting, and asking for a disk passphrase";
+const NO_GREETING: &str = "no shell started; it may be booting, and asking for a disk passphrase";
+/// The same, where its prompt was seen.
+const AT_PROMPT: &str = "it is asking for a disk passphrase";
 
 /// What remote/load.sh prints in an initrd.
 const IN_INITRD: &str = "it is booting, and still in its initrd";
@@ -146,6 +147,13 @@ impl Unreachable {
         })
     }
 
+    /// From what a login had printed when the guard stopped waiting for its shell.
+    pub(super) fn from_no_greeting(stdout: &str, stderr: &str) -> Self {
+        let mut last_lines = [stdout, stderr].into_iter().filter_map(last_words);
+        let is_asking = last_lines.any(|line| line.to_lowercase().contains("passphrase"));
+        Cause::NoReply.because(if is_asking { AT_PROMPT } else { NO_GREETING })
+    }
+
     fn sign_in(stderr: &str) -> Option<Self> {
         let askpass = is_waiting_for_askpass(stderr).then_some("SSH_ASKPASS has not answered");
         askpass.or(link_in(stderr)).map(|detail| Cause::SignIn.because(detail))
@@ -161,7 +169,11 @@ impl Unreachable {
     }
 
     pub fn may_be_at_prompt(&self) -> bool {
-        self.detail == NO_GREETING
+        self.is_at_prompt() || self.detail == NO_GREETING
+    }
+
+    pub fn is_at_prompt(&self) -> bool {
+        self.detail == AT_PROMPT
     }
 
     pub fn is_refusal(&self) -> bool {

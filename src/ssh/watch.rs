@@ -12,7 +12,6 @@ use tokio::time::sleep;
 use super::process::{LONGEST_PROMPT, Process};
 use super::program::{Mode, Ssh};
 use super::unattended::Situation;
-use super::unreachable::NO_GREETING;
 use super::{Cause, Pool, Unreachable, stderr};
 use crate::clock::sleep_while_running;
 use crate::notice::Notice;
@@ -88,7 +87,9 @@ impl Watch<'_> {
         let exit = match exit {
             Some(_) if has_shell => return Err(Unreachable::from_session(&printed)),
             Some(exit) => exit,
-            None if has_shell => return Err(Cause::NoReply.because(NO_GREETING)),
+            None if has_shell => {
+                return Err(Unreachable::from_no_greeting(&process.last_output(), &printed));
+            }
             None => return Err(Unreachable::from_stalled_ssh(&printed)),
         };
         if stderr::is_waiting_for_askpass(&printed) {
@@ -119,7 +120,7 @@ impl Watch<'_> {
 
     /// ssh's timeout ends at the host's greeting. This one is for whatever hangs after it.
     async fn run_out_of_time(&self) {
-        sleep_while_running(self.ssh.timeout * 2 + Duration::from_secs(2)).await;
+        sleep_while_running(self.ssh.time_to_start()).await;
         let printed = self.printed();
         let has_link = stderr::link_in(&printed).is_some();
         let may_be_a_person =

@@ -64,6 +64,11 @@ fn other_calls_lose_no_try_at_a_prompt_and_a_waiter_gets_the_host_after_it() {
     let is_told = |call| guard(call).run().to_string().contains("asking for a disk passphrase");
     eventually(|| is_told("status"));
     assert!(is_told("acquire . --lock-holder other"));
+    // `plan` and `rollback` log in as a master, and deploy-rs would send its own input.
+    let calls = ["plan -s", "-s --lock-holder other", "rollback . --lock-holder other"];
+    for mut call in calls.map(|call| guard(call).spawn()) {
+        call.finish().exits(69).says("it is asking for a disk passphrase").never_says("[deploy]");
+    }
     let before = prompts().len();
     eventually(|| prompts().len() > before);
     assert!(!prompts().contains("tried"), "{}", prompts());
