@@ -4,6 +4,7 @@
 //! in the first column. It counts as calling every function whose name is a word in it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 pub struct Library<'a> {
     /// All that is outside the functions.
@@ -14,7 +15,8 @@ pub struct Library<'a> {
 #[derive(Default)]
 struct Function<'a> {
     code: String,
-    words: Vec<&'a str>,
+    /// Found on first use, since most calls reach few of the functions.
+    callees: OnceLock<Vec<&'a str>>,
 }
 
 impl<'a> Library<'a> {
@@ -26,33 +28,30 @@ impl<'a> Library<'a> {
             let is_last = if open.is_some() { line.starts_with('}') } else { !line.ends_with('{') };
             open = name.filter(|_| !is_last);
             let code = match name {
-                Some(name) => {
-                    let function = functions.entry(name).or_default();
-                    function.words.extend(words(line));
-                    &mut function.code
-                }
+                Some(name) => &mut functions.entry(name).or_default().code,
                 None => &mut statements,
             };
             code.extend([line.trim_start(), "\n"]);
         }
-        let names: BTreeSet<&str> = functions.keys().copied().collect();
-        functions.values_mut().for_each(|it| it.words.retain(|word| names.contains(word)));
         Self { statements, functions }
     }
 
     /// The functions that `code` and the statements can reach through those that are `is_wanted`.
     pub fn reached_by(&self, code: &str, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<&'a str> {
-        let mut due: Vec<&str> = words(code).chain(words(&self.statements)).collect();
+        let mut due = [self.named_in(code), self.named_in(&self.statements)].concat();
         let mut reached = BTreeSet::new();
-        while let Some(word) = due.pop() {
-            if let Some((name, function)) = self.functions.get_key_value(word)
-                && is_wanted(name)
-                && reached.insert(*name)
-            {
-                due.extend(&function.words);
+        while let Some(name) = due.pop() {
+            if is_wanted(name) && reached.insert(name) {
+                let Function { code, callees } = &self.functions[name];
+                due.extend(callees.get_or_init(|| self.named_in(code)));
             }
         }
         reached
+    }
+
+    fn named_in(&self, code: &str) -> Vec<&'a str> {
+        let words = code.split(|letter| !is_in_name(letter)).filter(|word| !word.is_empty());
+        words.filter_map(|word| Some(*self.functions.get_key_value(word)?.0)).collect()
     }
 
     pub fn definitions(&self, names: impl IntoIterator<Item = &'a str>) -> String {
@@ -77,10 +76,6 @@ fn is_code(line: &str) -> bool {
 
 fn name_defined_by(line: &str) -> Option<&str> {
     line.split_once("() {").map(|(name, _)| name).filter(|name| name.chars().all(is_in_name))
-}
-
-fn words(code: &str) -> impl Iterator<Item = &str> {
-    code.split(|letter| !is_in_name(letter)).filter(|word| !word.is_empty())
 }
 
 fn is_in_name(letter: char) -> bool {
