@@ -14,13 +14,14 @@ pub fn eventually(condition: impl FnMut() -> bool) {
     );
 }
 
+/// The pause grows tenfold over a long wait, since a look can cost as much as a login.
 pub fn holds_within(limit: Duration, pause: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + limit;
+    let began = Instant::now();
     while !condition() {
-        if Instant::now() > deadline {
+        if began.elapsed() > limit {
             return false;
         }
-        std::thread::sleep(pause);
+        std::thread::sleep((began.elapsed() / 10).clamp(pause, pause * 10));
     }
     true
 }
