@@ -113,7 +113,13 @@ end_lease() {
 
 # A run whose lease has vanished learns from this that another had the host, even with no journal.
 note_ended() {
-  write_file "$ended_file" "$lease_call $lease_parents"$'\t'"$lease_holder"
+  local text="$lease_call $lease_parents"$'\t'$lease_holder
+  # Where no other account can put a link in its place, it need not be removed first.
+  if [[ $shared_umask == 022 && -O $ended_file ]] && is_plain_file "$ended_file"; then
+    printf '%s\n' "$text" >"$ended_file"
+  else
+    write_file "$ended_file" "$text"
+  fi
 } 2>/dev/null
 
 undo_grant() {

@@ -286,7 +286,9 @@ impl Leases {
             let lease = host.lease.as_ref().map(|lease| lease.id.clone()).unwrap_or_default();
             let recipient = to.map(|to| host.waiters.recipient(to));
             let release = Op::Release { lease: lease.clone(), force: force.clone(), recipient };
-            let _ = host.ask(host.request_with_facts(release)).await;
+            // Otherwise the host has just been surveyed, and nobody else can have changed it.
+            let facts = *force != Force::No || host.own_lease().is_some();
+            let _ = host.ask(Request { facts, ..host.request(release) }).await;
             (host.outcome() == Outcome::Released).then(|| (host.holder.clone(), lease))
         });
         let ended: Vec<_> = ended.await.into_iter().flatten().collect();
