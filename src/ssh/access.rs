@@ -46,7 +46,7 @@ impl Access {
         pool: &Pool,
     ) -> Result<Self, Unreachable> {
         login.check().map_err(|error| Cause::SshFailed.because(error))?;
-        let ssh = Ssh::configure(login.clone(), folder, pool.timeout);
+        let ssh = Ssh::configure(login.clone(), folder, pool);
         // The login will need the scripts, and there is time to write them while `ssh -G` runs.
         let (ssh, _) = tokio::join!(biased; ssh, async { pool.scripts() });
         Ok(Self { ssh, master: None, history: LoginHistory::Untried })
@@ -95,6 +95,10 @@ impl Access {
     /// Drops the login after a session has failed, unless it is one that cannot be made again.
     pub fn distrust(&mut self) {
         self.master.take_if(|master| matches!(master, OpenLogin::Unattended(_)));
+    }
+
+    pub fn is_unattended(&self) -> bool {
+        matches!(self.history, LoginHistory::HasWorked)
     }
 
     /// Where the first login needed a person, lets the next one ask again.
@@ -150,7 +154,7 @@ impl Access {
         let (penalty, first_hop) = (Penalty::of(&self.ssh), pool.first_hop(self.ssh.first_hop()));
         let _mutex = penalty.wait_for_room(&first_hop.penalty_mutex).await;
         // Nobody should have to answer twice.
-        self.ssh.prefer_master().await;
+        self.ssh.prefer_master(pool).await;
         if let Some(process) = attended::log_in(pool, &self.ssh).await? {
             return Ok(OpenLogin::Attended(process));
         }

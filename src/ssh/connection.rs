@@ -34,7 +34,7 @@ impl Connection {
             none => none.insert(Access::new(login, self.folder.clone(), pool).await?),
         };
         if !is_kept {
-            access.ssh.prefer_master().await;
+            access.ssh.prefer_master(pool).await;
         }
         access.open_shell(pool).await
     }
@@ -46,6 +46,11 @@ impl Connection {
     /// How long a new shell may take to start: the login shell's own files run first.
     pub fn startup_time(&self) -> Duration {
         self.access.as_ref().map_or(Duration::ZERO, |access| access.ssh.timeout)
+    }
+
+    /// Whether a login has worked with nobody's help.
+    pub fn is_unattended(&self) -> bool {
+        self.access.as_ref().is_some_and(Access::is_unattended)
     }
 
     pub fn allow_prompts(&mut self) {

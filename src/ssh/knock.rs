@@ -61,8 +61,7 @@ impl Knock {
         pool: &Pool,
         boot: &str,
     ) -> Option<Self> {
-        let mut knock =
-            Self { ssh: Ssh::configure(login, folder, pool.timeout).await, unanswered: None };
+        let mut knock = Self { ssh: Ssh::configure(login, folder, pool).await, unanswered: None };
         let mut response = knock.once().await;
         if knock.unanswered.is_some() {
             response = knock.once().await;

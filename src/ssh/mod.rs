@@ -2,6 +2,7 @@
 
 mod access;
 mod attended;
+mod config;
 mod connection;
 mod first_hop;
 mod first_session;

@@ -11,6 +11,7 @@ use std::time::Duration;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
 
+use super::config::Configs;
 use super::first_hop::FirstHop;
 use super::password;
 use super::reaper::Reaper;
@@ -43,6 +44,7 @@ pub struct Pool {
     pub expects_more_shells: Cell<bool>,
     pub(super) has_terminal: bool,
     pub(super) terminal: Mutex<()>,
+    pub(super) configs: Configs,
     first_hops: RefCell<HashMap<String, Rc<FirstHop>>>,
     paths_given: Cell<usize>,
     scripts: OnceCell<Option<Scripts>>,
@@ -64,6 +66,7 @@ impl Pool {
             expects_more_shells: Cell::new(false),
             has_terminal: has_terminal(),
             terminal: Mutex::new(()),
+            configs: Configs::default(),
             first_hops: RefCell::default(),
             paths_given: Cell::new(0),
             scripts: OnceCell::new(),

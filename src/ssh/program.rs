@@ -1,15 +1,14 @@
 //! The user's own `ssh`, with their options and their configuration.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::Pool;
+use super::config::{Config, Question};
 use super::greeting::{Greeting, SHELL};
 use super::options::usable;
-use crate::child::output_of;
-use crate::clock;
 use crate::debug_log::Timed;
 use crate::fleet::Login;
 
@@ -31,9 +30,6 @@ pub enum Mode {
     Bare,
 }
 
-/// What `ssh -G` prints. The values of a repeated key are joined.
-type Config = BTreeMap<String, String>;
-
 pub struct Ssh {
     pub login: Login,
     folder: Option<PathBuf>,
@@ -45,53 +41,47 @@ pub struct Ssh {
 }
 
 impl Ssh {
-    pub async fn configure(
-        login: Login,
-        folder: Option<PathBuf>,
-        timeout: Option<Duration>,
-    ) -> Self {
+    pub async fn configure(login: Login, folder: Option<PathBuf>, pool: &Pool) -> Self {
         let folder = folder.filter(|folder| folder.is_dir());
         let (config, mode) = (Config::new(), Cell::new(Mode::Direct));
         let has_tried_master = Cell::new(false);
         let mut ssh =
             Self { login, folder, config, mode, has_tried_master, timeout: DEFAULT_TIMEOUT };
-        ssh.config = ssh.read_config(&[], &ssh.login.options, SHELL).await;
+        ssh.config = ssh.read_config(pool, &[], &ssh.login.options, SHELL).await;
         let theirs = ssh.setting("connecttimeout").and_then(|seconds| seconds.parse().ok());
         let theirs = theirs.filter(|&seconds| seconds > 0).map(Duration::from_secs);
-        ssh.timeout = timeout.or(theirs).unwrap_or(DEFAULT_TIMEOUT);
+        ssh.timeout = pool.timeout.or(theirs).unwrap_or(DEFAULT_TIMEOUT);
         ssh
     }
 
     /// For a login that will have to serve several shells.
-    pub async fn prefer_master(&self) {
-        if !self.has_tried_master.replace(true) && self.can_multiplex().await {
+    pub async fn prefer_master(&self, pool: &Pool) {
+        if !self.has_tried_master.replace(true) && self.can_multiplex(pool).await {
             self.mode.set(Mode::Master);
         }
     }
 
-    async fn read_config(&self, ours: &[&str], theirs: &[String], last: &str) -> Config {
-        let mut command = self.program();
-        command.arg("-G").args(ours).arg(self.login.to_string()).args(theirs).arg(last);
-        // If the configuration is at fault, the login will fail too and say why.
-        let printed = clock::timeout(DEFAULT_TIMEOUT, output_of(&mut command.into())).await;
-        let printed = printed.and_then(Result::ok).unwrap_or_default();
-        let mut config = Config::new();
-        for (key, value) in printed.lines().filter_map(|line| line.split_once(' ')) {
-            let join = |values: &mut String| *values += &format!("\n{value}");
-            config.entry(key.to_owned()).and_modify(join).or_insert_with(|| value.to_owned());
-        }
-        config
+    async fn read_config(
+        &self,
+        pool: &Pool,
+        ours: &[&'static str],
+        theirs: &[String],
+        last: &'static str,
+    ) -> Config {
+        let (folder, user) = (self.folder.clone(), self.login.user.clone());
+        let question = Question { folder, before: ours.into(), user, options: theirs.into(), last };
+        pool.configs.read(question, &self.login.host).await
     }
 
     /// Whether ssh would be a master, and log in as it does for a command. A wrapper can prevent
     /// the first; `SessionType`, `Match sessiontype` and `Match command` can prevent the second.
-    async fn can_multiplex(&self) -> bool {
+    async fn can_multiplex(&self, pool: &Pool) -> bool {
         if self.config.is_empty() {
             return false;
         }
         let socket = "/deploy-guard-socket";
         let ours = ["-o", AS_MASTER[0], "-o", AS_MASTER[1], "-S", socket];
-        let master = self.read_config(&ours, &usable(&self.login.options), "-N").await;
+        let master = self.read_config(pool, &ours, &usable(&self.login.options), "-N").await;
         let is = |key: &str, value| master.get(key).is_some_and(|found| found == value);
         let is_overridden = |key: &str| {
             key.starts_with("control")

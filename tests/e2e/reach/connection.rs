@@ -3,7 +3,9 @@
 use std::net::TcpListener;
 
 use super::{assert_held_by, deploying, lease_on};
-use crate::bed::{Host, Machine, SilentHost, Workspace, account, ssh_config, unused_address};
+use crate::bed::{
+    Host, Machine, SilentHost, Workspace, account, eventually, ssh_config, unused_address,
+};
 
 #[test]
 fn aliases_ports_jump_hosts_and_proxies_reach_the_host_with_one_login() {
@@ -130,6 +132,35 @@ fn the_connect_timeout_is_the_guards_own_then_the_users_then_eight_seconds() {
         let acquire = machine.guard(format!("acquire --host {selection}")).path_first(&ssh);
         acquire.exits(69).says(&format!("(connecttimeout {seconds})"));
     }
+}
+
+#[test]
+fn hosts_that_the_ssh_config_does_not_tell_apart_share_one_look_at_it() {
+    let machine = Machine::new();
+    let (config, log) = (machine.home().join("config"), machine.home().join("asked"));
+    std::fs::write(machine.home().join("more"), "Host far-*\nConnectTimeout 30").unwrap();
+    std::fs::write(&config, format!("Include {}/more", machine.home().display())).unwrap();
+    let ssh = machine.fake_program(
+        "ssh",
+        r#"[[ $1 == -G ]] && echo "$*" >>"$HOME/asked" && exec /usr/bin/ssh "$@"
+           /usr/bin/ssh -G "$@" | grep -E '^(hostname|connecttimeout) ' | xargs >&2"#,
+    );
+    let hosts = ["web1", "web2", "web3", "web4", "far-db"].map(|name| format!("--host {name}"));
+    let status = format!("status --json {} --ssh-opts=-F{}", hosts.join(" "), config.display());
+    let asked = || {
+        let _ = std::fs::remove_file(&log);
+        let output = machine.guard(&status).path_first(&ssh).exits(69);
+        for used in ["web4 connecttimeout 8", "far-db connecttimeout 30"] {
+            assert!(output.stdout.contains(used), "{output}");
+        }
+        std::fs::read_to_string(&log).unwrap().lines().count()
+    };
+
+    // On a busy machine, the first answer may come too late for the others.
+    eventually(|| asked() == 2);
+
+    std::fs::write(machine.home().join("more"), "Match host far-*\nConnectTimeout 30").unwrap();
+    assert_eq!(asked(), 5);
 }
 
 #[test]
