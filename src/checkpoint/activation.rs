@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 use super::call::{self, ActivateCall, ActivateStep, ConfirmCall};
-use super::detached::{self, Followed, Opening, RETRY_INTERVAL};
+use super::detached::{self, EarlyLogin, Followed, Opening, RETRY_INTERVAL};
 use super::login::{Logins, Route, SSH_FAILED};
 use super::terms::HostTerms;
 use super::watched::{Confirmation, Watched};
@@ -35,18 +35,29 @@ pub struct Remote<'a> {
 }
 
 impl Remote<'_> {
-    pub async fn call_activate_rs(&self, call: &ActivateCall, command: String) -> io::Result<Exit> {
+    /// `None` for a call that may be left out, and where ssh may ask over the guard's own words.
+    pub fn log_in_early(&self, call: &ActivateCall, command: &str) -> Option<EarlyLogin> {
+        let is_unattended = HostTerms::read(self.folder, &call.destination).is_unattended;
+        let start = || EarlyLogin::start(&self.logins, self.first_route(call, command)).ok();
+        (call.is_forward() && is_unattended).then(start)?
+    }
+
+    pub async fn call_activate_rs(
+        &self,
+        call: &ActivateCall,
+        command: String,
+        early: Option<EarlyLogin>,
+    ) -> io::Result<Exit> {
         let terms = HostTerms::read(self.folder, &call.destination);
         let watched = Watched::at(self.folder, &call.destination, call.hash());
-        match call.step {
-            ActivateStep::Wait => self.wait(&watched, command).await,
-            ActivateStep::Activate if call::awaits_confirmation(&command) => {
-                self.activate_watched(call, command, &terms, &watched).await
-            }
-            _ => {
-                let opening = detached::open(&self.logins, Route::AsGiven).await?;
-                self.change(opening, call, on_terms(call, command, &terms), &terms).await
-            }
+        if call.step == ActivateStep::Wait {
+            let opening = detached::open_beside_activation(&self.logins, early).await?;
+            self.wait(opening, &watched, command).await
+        } else if is_confirmed(call, &command) {
+            self.activate_watched(call, command, early, &terms, &watched).await
+        } else {
+            let opening = detached::open(&self.logins, Route::AsGiven, early).await?;
+            self.change(opening, call, on_terms(call, command, &terms), &terms).await
         }
     }
 
@@ -54,13 +65,19 @@ impl Remote<'_> {
         &self,
         call: &ActivateCall,
         command: String,
+        early: Option<EarlyLogin>,
         terms: &HostTerms,
         watched: &Watched,
     ) -> io::Result<Exit> {
         let (running, timeout) = (watched.begin()?, call::confirm_timeout(&command));
+        let mut route = self.first_route(call, &command);
+        let mut opening = detached::open(&self.logins, route, early).await?;
+        if route == Route::NewUnattended && matches!(opening, Opening::Failed(_)) {
+            route = Route::AsGiven;
+            opening = detached::open(&self.logins, route, None).await?;
+        }
         let command = on_terms(call, command, terms);
         let is_awaited = call::awaits_confirmation(&command);
-        let (opening, route) = self.open_as_for_confirmation().await?;
         let (timeout, is_detached) =
             (timeout.unwrap_or_default(), matches!(opening, Opening::Ready(_)));
         running.needs(Confirmation { route, timeout, is_awaited, is_detached })?;
@@ -75,14 +92,9 @@ impl Remote<'_> {
 
     /// A shared connection outlives sshd, and so would confirm a switch that locks everyone out.
     /// The activation's own login shows whether a new one can be had without a person.
-    async fn open_as_for_confirmation(&self) -> io::Result<(Opening, Route)> {
-        if self.logins.has_master() {
-            match detached::open(&self.logins, Route::NewUnattended).await? {
-                Opening::Failed(_) => {}
-                opening => return Ok((opening, Route::NewUnattended)),
-            }
-        }
-        Ok((detached::open(&self.logins, Route::AsGiven).await?, Route::AsGiven))
+    fn first_route(&self, call: &ActivateCall, command: &str) -> Route {
+        let is_shared = is_confirmed(call, command) && self.logins.has_master();
+        if is_shared { Route::NewUnattended } else { Route::AsGiven }
     }
 
     async fn change(
@@ -111,8 +123,7 @@ impl Remote<'_> {
         Ok(self.run(opening, &task, &command, |silence| silence < limit).await?.exit)
     }
 
-    async fn wait(&self, watched: &Watched, command: String) -> io::Result<Exit> {
-        let opening = detached::open_beside_activation(&self.logins).await?;
+    async fn wait(&self, opening: Opening, watched: &Watched, command: String) -> io::Result<Exit> {
         self.until(|| watched.confirmation().is_some() || watched.exit().is_some()).await;
         if !watched.confirmation().is_some_and(|it| it.is_awaited) {
             return Ok(self.end_of(watched).await);
@@ -246,6 +257,10 @@ impl Remote<'_> {
     fn is_orphaned(&self) -> bool {
         parent_id() != self.parent
     }
+}
+
+fn is_confirmed(call: &ActivateCall, command: &str) -> bool {
+    call.step == ActivateStep::Activate && call::awaits_confirmation(command)
 }
 
 /// `command` as the guard wants it run on this host.

@@ -47,6 +47,11 @@ pub enum ActivateStep {
     Revoke,
 }
 
+/// deploy-rs's first call, which only asks whether Nix has flakes.
+pub(super) fn is_test_for_flakes(program: &str, args: &[&str]) -> bool {
+    program == "nix" && args == ["eval", "--expr", "builtins.getFlake"]
+}
+
 impl EvalCall {
     pub fn recognise(program: &str, args: &[&str]) -> Option<Self> {
         match (program, args) {

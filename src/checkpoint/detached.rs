@@ -46,18 +46,37 @@ pub struct Followed {
     pub was_cut: bool,
 }
 
-/// The first login of a call, which may take as long as deploy-rs's own would.
-pub async fn open(logins: &Logins, route: Route) -> io::Result<Opening> {
-    if route == Route::NewUnattended {
-        open_within(logins, route, LONGEST_LOGIN, false).await
-    } else {
-        open_within(logins, route, Duration::from_secs(u32::MAX.into()), true).await
+/// A login that is begun while the guard decides whether its call may go on. It is sent nothing until then.
+pub struct EarlyLogin(Bash);
+
+impl EarlyLogin {
+    pub fn start(logins: &Logins, route: Route) -> io::Result<Self> {
+        Bash::start(logins, route, SHELL, route == Route::AsGiven).map(Self)
     }
 }
 
+/// The first login of a call, which may take as long as deploy-rs's own would.
+pub async fn open(logins: &Logins, route: Route, early: Option<EarlyLogin>) -> io::Result<Opening> {
+    let is_unattended = route == Route::NewUnattended;
+    if let Some(EarlyLogin(bash)) = early {
+        let limit = if is_unattended { LONGEST_LOGIN } else { LONGEST_ATTENDED_LOGIN };
+        match bash.greet(limit).await? {
+            // It may have been lost while the guard took long to decide.
+            Opening::Failed(ssh) if !ssh.was_refused() => {}
+            opening => return Ok(opening),
+        }
+    }
+    let limit = if is_unattended { LONGEST_LOGIN } else { Duration::from_secs(u32::MAX.into()) };
+    open_within(logins, route, limit, !is_unattended).await
+}
+
 /// The same, where the activation may already be cutting the network.
-pub async fn open_beside_activation(logins: &Logins) -> io::Result<Opening> {
-    open_within(logins, Route::AsGiven, time_for_login(), true).await
+pub async fn open_beside_activation(
+    logins: &Logins,
+    early: Option<EarlyLogin>,
+) -> io::Result<Opening> {
+    let EarlyLogin(bash) = early.map_or_else(|| EarlyLogin::start(logins, Route::AsGiven), Ok)?;
+    bash.greet(time_for_login()).await
 }
 
 fn time_for_login() -> Duration {

@@ -35,6 +35,8 @@ const SOCKET: &str = "socket";
 const GUARD_REQUIRED: &str = "guard-required";
 /// A file beside it, with the claims that an activation carries once the guard is gone.
 const CLAIMS: &str = "claims";
+/// A file beside it, if Nix is known to have flakes.
+const HAS_FLAKES: &str = "has-flakes";
 /// A file beside it, with each host's [`HostTerms`].
 const TERMS: &str = "terms";
 /// A file beside it. While that exists, the shims only pretend, and write there what they have seen.

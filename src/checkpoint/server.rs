@@ -8,7 +8,9 @@ use std::{env, fs, io};
 use nix::sys::statvfs::statvfs;
 use tokio::sync::mpsc;
 
-use super::{CLAIMS, Checkpoint, GUARD_REQUIRED, HostTerms, Instruction, PROGRAMS, SOCKET};
+use super::{
+    CLAIMS, Checkpoint, GUARD_REQUIRED, HAS_FLAKES, HostTerms, Instruction, PROGRAMS, SOCKET,
+};
 use crate::fleet::Destination;
 use crate::socket::{self, Asker};
 use crate::ssh::Pool;
@@ -54,6 +56,11 @@ impl Checkpoints {
             (false, true) => fs::remove_file(file),
             _ => Ok(()),
         }
+    }
+
+    /// Spares deploy-rs's test for flakes a start of Nix.
+    pub fn vouch_for_flakes(&self) -> io::Result<()> {
+        fs::write(self.folder.join(HAS_FLAKES), "")
     }
 
     /// Sets what deploy-rs's activations tell a host's gate if the guard is killed.

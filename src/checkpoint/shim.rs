@@ -9,12 +9,12 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::activation::Remote;
-use super::call::{ActivateCall, ActivateStep, ConfirmCall, EvalCall};
+use super::call::{self, ActivateCall, ActivateStep, ConfirmCall, EvalCall};
 use super::login::Logins;
 use super::rehearsal::Rehearsal;
 use super::{
-    CLAIMS, Checkpoint, GUARD_REQUIRED, HostTerms, Instruction, PROGRAMS, REHEARSING, SOCKET,
-    claims, tell,
+    CLAIMS, Checkpoint, GUARD_REQUIRED, HAS_FLAKES, HostTerms, Instruction, PROGRAMS, REHEARSING,
+    SOCKET, claims, tell,
 };
 use crate::exit::Exit;
 use crate::{json, socket};
@@ -48,9 +48,11 @@ pub fn run(args: &[OsString]) -> Option<Exit> {
     } else if let Some(call) = evaluation {
         shim.evaluate(&call, args.to_vec())
     } else if let Some(call) = ActivateCall::recognise(shim.program, &texts) {
-        shim.activate(&call, args.to_vec())
+        block_on(shim.activate(&call, args.to_vec()))
     } else if let Some(call) = ConfirmCall::recognise(shim.program, &texts) {
         shim.confirm(&call, args)
+    } else if call::is_test_for_flakes(shim.program, &texts) && shim.knows_of_flakes() {
+        Ok(Exit::OK)
     } else {
         Err(shim.real(args).exec())
     };
@@ -94,18 +96,19 @@ impl<'a> Shim<'a> {
         command
     }
 
-    fn activate(&self, call: &ActivateCall, mut args: Vec<OsString>) -> io::Result<Exit> {
+    async fn activate(&self, call: &ActivateCall, mut args: Vec<OsString>) -> io::Result<Exit> {
+        let (command, login) = args.split_last().expect("the call has a command");
+        let is_dry = call.step == ActivateStep::DryActivate;
+        let remote = self.remote(login).filter(|it| !is_dry || it.logins.password.is_some());
+        let early = remote.as_ref().and_then(|it| it.log_in_early(call, command.to_str()?));
         match self.ask(&Checkpoint::Activating(call.clone())) {
             Instruction::Stop => return Ok(STOPPED),
             Instruction::Skip => return Ok(Exit::OK),
             Instruction::GoClaiming(claims) => claims::add(&mut args, call, &claims),
             _ => {}
         }
-        let (command, login) = args.split_last().expect("the call has a command");
-        let is_dry = call.step == ActivateStep::DryActivate;
-        let remote = self.remote(login).filter(|it| !is_dry || it.logins.password.is_some());
-        let exit = match command.to_str().zip(remote) {
-            Some((command, remote)) => block_on(remote.call_activate_rs(call, command.into()))?,
+        let exit = match args.last().and_then(|command| command.to_str()).zip(remote) {
+            Some((command, remote)) => remote.call_activate_rs(call, command.into(), early).await?,
             None if is_dry => return Err(self.real(&args).exec()),
             None => self.real(&args).status()?.into(),
         };
@@ -136,6 +139,10 @@ impl<'a> Shim<'a> {
 
     fn folder(&self) -> Option<&Path> {
         self.socket.as_ref()?.parent()
+    }
+
+    fn knows_of_flakes(&self) -> bool {
+        self.folder().is_some_and(|folder| folder.join(HAS_FLAKES).exists())
     }
 
     /// Whether `call` would revoke an activation that moved nothing.

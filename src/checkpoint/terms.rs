@@ -17,6 +17,8 @@ pub struct HostTerms {
     pub runs: Vec<String>,
     /// Its activations are to take effect at the next boot, whatever deploy-rs was told.
     pub boots: bool,
+    /// The guard has logged in there with nobody's help.
+    pub is_unattended: bool,
     /// By [`crate::fleet::Profile::location`].
     pub profiles: BTreeMap<String, ProfileState>,
 }

@@ -10,8 +10,8 @@ use super::progress::Step;
 use super::report::Report;
 use super::targets::Targets;
 use super::{
-    Job, Launch, changes, conclude, messages, moves, passes, preview, record, roll_back, rolling,
-    validate,
+    HeadStart, Job, Launch, changes, conclude, messages, moves, passes, preview, record, roll_back,
+    rolling, validate,
 };
 use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint, Checkpoints, Instruction};
 use crate::context::Context;
@@ -128,6 +128,10 @@ impl<'a> Deploy<'a> {
 
     /// Runs the child to its end, while the leases get their heartbeats.
     async fn supervise(&mut self, launch: Launch, checkpoints: Option<Checkpoints>) -> End {
+        let has_flakes = self.targets.head_start.as_ref().is_some_and(HeadStart::proves_flakes);
+        if let Some(checkpoints) = checkpoints.as_ref().filter(|_| has_flakes) {
+            self.context.call.check_stored(checkpoints.vouch_for_flakes());
+        }
         let mut child =
             match Child::start(self.context, self.job, &self.hosts, launch, checkpoints).await {
                 Ok(child) => child,

@@ -85,6 +85,11 @@ impl Client {
         }
     }
 
+    /// Whether it has logged in with nobody's help, and is still answered.
+    pub fn is_unattended(&self) -> bool {
+        self.is_answering && self.connection.is_unattended()
+    }
+
     pub fn allow_prompts(&mut self) {
         self.connection.allow_prompts();
     }

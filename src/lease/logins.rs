@@ -100,6 +100,10 @@ impl Logins {
         self.index_of(destination).is_some()
     }
 
+    pub fn is_unattended(&self, destination: &Destination) -> bool {
+        self.index_of(destination).is_some_and(|index| self.all[index].client.is_unattended())
+    }
+
     /// The connection of the login at `destination`, or else of the preferred one.
     pub fn client(&mut self, destination: &Destination) -> &mut Client {
         &mut self.at(destination).client

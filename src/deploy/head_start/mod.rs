@@ -147,6 +147,12 @@ impl HeadStart {
         !self.checks.is_empty()
     }
 
+    /// Whether Nix has evaluated a flake with no argument that could have turned flakes on.
+    pub(super) fn proves_flakes(&self) -> bool {
+        let Selection { file, nix_args, .. } = &self.selection;
+        self.results.is_some() && file.is_none() && nix_args.is_empty()
+    }
+
     pub(super) fn results(&self) -> Option<&WholeResults> {
         self.results.as_ref()
     }

@@ -17,6 +17,7 @@ use crate::checkpoint::{
     ActivateCall, ActivateStep, Checkpoints, HostTerms, ProfileState, WayBack,
 };
 use crate::context::Context;
+use crate::fleet::Node;
 use crate::lease::{Host, HostSet};
 use crate::model::Facts;
 use crate::rollback::on_fail;
@@ -54,7 +55,10 @@ impl Moves {
 pub fn leave_terms(context: &Context, hosts: &Hosts, checkpoints: &Checkpoints) {
     let all = hosts.iter().flat_map(|(host, progress)| {
         let terms = terms_of(host, progress);
-        host.nodes().map(move |node| (&node.destination, terms.clone()))
+        host.nodes().map(move |Node { destination, .. }| {
+            let is_unattended = host.logins.is_unattended(destination);
+            (destination, HostTerms { is_unattended, ..terms.clone() })
+        })
     });
     context.call.check_stored(checkpoints.leave_terms(all.collect()));
 }
@@ -133,5 +137,6 @@ fn terms_of(host: &Host, progress: &Progress) -> HostTerms {
         runs: task::runs_of(host),
         boots: progress.reboot.is_wanted,
         profiles: profiles.collect(),
+        ..HostTerms::default()
     }
 }

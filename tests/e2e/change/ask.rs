@@ -1,7 +1,7 @@
 //! `--ask`.
 
 use super::Scene;
-use crate::bed::{Call, DEPLOY_RS, Output, PATH};
+use crate::bed::{Call, DEPLOY_RS, Output, PATH, eventually};
 use crate::everyday::helpers::{Person, holder, with_stand_in};
 
 const NEW: &str = r#"packages = [ "unbound-1.23.0" ];"#;
@@ -50,4 +50,19 @@ fn a_lease_that_is_lost_during_the_question_stops_the_deploy() {
     Person::named("ann").on([&scene.host], "acquire --force-lock").succeeds();
     deploy.type_text("y\n").finish().exits(75);
     assert_eq!(scene.host.generation(), "old");
+}
+
+#[test]
+fn the_activation_logs_in_during_the_question_and_again_if_that_login_is_lost() {
+    let scene = Scene::running("");
+    let cut = r#"activation = "/bed/scripts/sshd-service drop-connections; sleep 0.2";"#;
+    let mut deploy = scene.offer(cut).guard("-s --ask --magic-rollback false").in_terminal();
+    deploy.wait_for("[y/N]");
+    // The guard's own shells share one login.
+    eventually(|| scene.host.sh("pgrep -fc '^sshd: root@notty'") == "2");
+    scene.host.drop_connections();
+    assert_eq!(scene.host.generation(), "old");
+
+    deploy.type_text("y\n").finish().exits(0).says("the activation goes on");
+    assert_eq!(scene.host.generation(), "new");
 }

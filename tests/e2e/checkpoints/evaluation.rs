@@ -42,6 +42,20 @@ fn a_deploy_evaluates_each_system_once() {
 }
 
 #[test]
+fn nix_is_asked_whether_it_has_flakes_only_where_the_guard_cannot_tell() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    let is_asked = |args: &str| {
+        let test = "*--expr\\ builtins.getFlake";
+        before(workspace.guard(args), &workspace, "nix", test, "touch ~/asked").succeeds();
+        workspace.machine().home().join("asked").exists()
+    };
+
+    assert!(!is_asked("-s"));
+    assert!(is_asked("-s -- --extra-experimental-features flakes"));
+}
+
+#[test]
 fn an_edit_after_the_guard_has_looked_is_refused_cleanly() {
     let (host, workspace) = (Host::start(), Workspace::new("blue"));
     let node = host.node_with(r#"generation = "verified";"#, r#"guard.verify = "true";"#);
