@@ -33,9 +33,11 @@ measure_boot_folder() {
   elif [[ -d $boot_dir/EFI/nixos ]]; then
     copies=$boot_dir/EFI/nixos
     echo "boot-frees-first $(find_generation_limit bin/switch-to-configuration 2)"
-  elif [[ -d $boot_dir/kernels || ${usage[5]} == "$boot_dir" ]]; then
+  elif [[ -d $boot_dir/kernels ]]; then
     copies=$boot_dir/kernels
-    [[ -d $copies ]] || copies=$boot_dir/nixos
+  elif [[ -d $boot_dir/nixos || ${usage[5]} == "$boot_dir" ]]; then
+    # extlinux gets copies even where /boot is on the store's file system.
+    copies=$boot_dir/nixos
   else
     # The boot loader reads the kernel from the store.
     return

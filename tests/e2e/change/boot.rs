@@ -42,6 +42,22 @@ fn grub_frees_nothing_first_and_a_test_installs_nothing() {
 }
 
 #[test]
+fn a_boot_folder_that_is_no_mount_point_needs_room_only_under_extlinux() {
+    let scene = with_boot("nixos");
+    fill(&scene, "other");
+    // The hosts share their root, so this one's /boot only passes for a part of that.
+    scene.host.write("/tmp/df", "#!/bin/sh\n/tmp/real-df \"$@\" | sed 's| /boot$| /|'\n");
+    scene
+        .host
+        .sh("cp /usr/bin/df /tmp/real-df; chmod +x /tmp/df; mount --bind /tmp/df /usr/bin/df");
+    scene.refuses(NEW, "boot-space").says("need 390 KiB");
+
+    // GRUB reads the kernel from the store.
+    scene.host.sh("mv /boot/nixos /boot/grub");
+    scene.workspace.guard("-s").succeeds().never_says("room");
+}
+
+#[test]
 fn a_full_boot_folder_does_not_matter_to_the_same_kernel() {
     let scene = with_boot("EFI/nixos");
     fill(&scene, "other");
