@@ -1,10 +1,10 @@
 //! Which closure takes the place of which, in each profile of a host.
 
-use crate::fleet::{Node, Profile};
+use crate::fleet::{Node, Profile, Role};
 use crate::journal::Provenance;
 use crate::lease::Host;
 use crate::model::label::SystemText;
-use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::model::{Facts, RUNNING_SYSTEM};
 use crate::source::Revision;
 
 #[derive(Clone, PartialEq)]
@@ -34,10 +34,11 @@ pub fn replacements(
     let replacement = |(node, profile): (&Node, &Profile)| {
         let path = facts.paths.get(&profile.location)?;
         let (new, link) = (new_closure(profile, path)?, facts.links.get(path));
-        // A NixOS system that root activates switches the host, whatever its profile is called.
-        let is_roots_system = profile.user == "root" && SystemText::of(&new).is_some();
-        let is_system =
-            path == SYSTEM_PROFILE || (is_roots_system && !path.contains("/per-container/"));
+        let is_system = match Role::of(profile, facts) {
+            Role::System => true,
+            Role::PossibleSystem => SystemText::of(&new).is_some(),
+            Role::Other => false,
+        };
         let running = Some(facts.target(RUNNING_SYSTEM)).filter(|it| is_system && !it.is_empty());
         let installed = Some(facts.target(path)).filter(|target| !target.is_empty());
         let is_running = running.is_none_or(|_| {

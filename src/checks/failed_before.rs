@@ -1,7 +1,7 @@
 //! A deploy of the very system that has failed on the host before. The fault may have been
 //! elsewhere, so this only warns.
 
-use super::{Depth, Finding, Scope};
+use super::{Finding, Scope};
 use crate::fleet::{Detail, ProfileDetails};
 use crate::journal::Failure;
 use crate::ui::text::age_of;
@@ -9,9 +9,6 @@ use crate::ui::text::age_of;
 const CHECK: &str = "failed-before";
 
 pub async fn check(scope: &Scope<'_>) -> Vec<Finding> {
-    if scope.depth == Depth::Quick {
-        return Vec::new();
-    }
     let suspects = scope.profiles().filter_map(|(node, profile, path, facts)| {
         let failures = Failure::all(facts.links.get(path)?);
         (!failures.is_empty()).then_some(((node, profile), failures))

@@ -2,12 +2,12 @@
 //!
 //! A check is one file or folder that gathers, decides and words its findings, and one line in [`run`].
 
+mod clashes;
 pub mod downgrade;
 pub mod drift;
 mod failed_before;
 mod finding;
 pub mod hazards;
-mod namesakes;
 mod same_system;
 mod system_name;
 pub mod verification;
@@ -43,7 +43,6 @@ pub struct Evidence {
 /// What each check is given.
 pub struct Scope<'a> {
     hosts: &'a [Evidence],
-    depth: Depth,
     revisions: &'a Revisions,
     selection: &'a Selection,
     /// The names of the new profiles, each evaluated for the first check that needs it.
@@ -57,13 +56,17 @@ pub async fn run(
     selection: &Selection,
 ) -> Vec<Finding> {
     let names = ProfileDetails::new(Detail::Name);
-    let scope = &mut Scope { hosts, depth, revisions, selection, names };
+    let scope = &mut Scope { hosts, revisions, selection, names };
     let mut findings = downgrade::check(scope).await;
-    findings.extend(drift::check(scope).await);
-    findings.extend(failed_before::check(scope).await);
-    findings.extend(verification::check(scope).await);
-    findings.extend(wrong_machine::check(scope).await);
-    findings.extend(namesakes::check(scope).await);
+    findings.extend(verification::check(scope, depth).await);
+    // A call that is blocked gets these in its turn: the holder may yet deploy or undo a change.
+    if depth == Depth::Full {
+        findings.extend(drift::check(scope).await);
+        findings.extend(failed_before::check(scope).await);
+        findings.extend(clashes::in_one_profile(scope).await);
+        findings.extend(wrong_machine::check(scope).await);
+        findings.extend(clashes::under_one_name(scope).await);
+    }
     findings
 }
 

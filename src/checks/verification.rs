@@ -44,9 +44,9 @@ struct Record {
 #[derive(PartialEq, Eq)]
 pub struct Subject(Vec<PathBuf>);
 
-pub async fn check(scope: &Scope<'_>) -> Vec<Finding> {
+pub async fn check(scope: &Scope<'_>, depth: Depth) -> Vec<Finding> {
     let nodes: Vec<_> = scope.hosts.iter().flat_map(|host| &host.nodes).collect();
-    match scope.depth {
+    match depth {
         Depth::Full => lacking(&nodes).await,
         Depth::Quick => never_run(&nodes),
     }

@@ -1,11 +1,10 @@
 //! A deploy that would turn one node's machine into another's.
 
 use super::system_name::SystemName;
-use super::{Depth, Finding, Scope};
-use crate::fleet::{Detail, Fleet, Node, Profile, ProfileDetails, Selection};
-use crate::group::group_values;
+use super::{Finding, Scope};
+use crate::fleet::{Detail, Fleet, Node, Profile, ProfileDetails, Role, Selection};
 use crate::journal::Note;
-use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::model::{Facts, RUNNING_SYSTEM};
 
 pub const OVERRIDE: &str = "--allow-rename";
 pub(super) const CHECK: &str = "wrong-machine";
@@ -13,42 +12,11 @@ pub(super) const CHECK: &str = "wrong-machine";
 const ANONYMOUS: [&str; 3] = ["nixos", "nixos-installer", "unnamed"];
 
 pub async fn check(scope: &mut Scope<'_>) -> Vec<Finding> {
-    if scope.depth == Depth::Quick {
-        return Vec::new();
-    }
-    let mut findings = two_closures_for_one_profile(scope).await;
-    findings.extend(running_another_nodes_system(scope).await);
-    findings
-}
-
-async fn two_closures_for_one_profile(scope: &Scope<'_>) -> Vec<Finding> {
-    let (mut findings, mut shared) = (Vec::new(), Vec::new());
-    for (nodes, facts) in scope.answered() {
-        let profiles = nodes.iter().flat_map(Node::with_profiles);
-        let by_path = profiles.filter_map(|it| Some((facts.paths.get(&it.1.location)?, it)));
-        for (_, alike) in group_values(by_path) {
-            let others = alike.iter().filter(|(node, _)| !node.is_same(alike[0].0));
-            shared.extend(others.map(|other| (alike[0], *other)));
-        }
-    }
-    let profiles: Vec<_> = shared.iter().flat_map(|&(one, other)| [one, other]).collect();
-    let derivations = ProfileDetails::read(&profiles, Detail::Derivation).await;
-    for (one, other) in shared {
-        let both = (derivations.of(one.0, one.1), derivations.of(other.0, other.1));
-        if matches!(both, (Ok(one), Ok(other)) if one != other) {
-            let (node, profile) = (&one.0.name, &one.1.name);
-            let why = format!("node '{node}' is the same machine, and has a different {profile}");
-            findings.push(refusal(other.0, why));
-        }
-    }
-
-    findings
-}
-
-async fn running_another_nodes_system(scope: &mut Scope<'_>) -> Vec<Finding> {
     let (mut findings, mut strangers) = (Vec::new(), Vec::new());
     for (nodes, facts) in scope.answered() {
-        let Some((node, profile)) = systems_of(nodes, facts).next() else { continue };
+        let mut profiles = nodes.iter().flat_map(Node::with_profiles);
+        let system = profiles.find(|(_, profile)| Role::of(profile, facts) == Role::System);
+        let Some((node, profile)) = system else { continue };
         let running = facts.links.get(RUNNING_SYSTEM).and_then(SystemName::of);
         let running = running.filter(|running| !ANONYMOUS.contains(&running.name));
         // Without deploy-rs's evaluation, a node that bears the machine's name is not worth one.
@@ -73,7 +41,7 @@ async fn running_another_nodes_system(scope: &mut Scope<'_>) -> Vec<Finding> {
         }
         let likely = Vec::from_iter(deployed_as.as_deref().into_iter().chain([running.name]));
         let system = running.name;
-        match owner_of(running, &likely, node, selection).await {
+        match owner_of(running, &likely, (node, profile), selection).await {
             Ok(None) => {}
             Ok(Some(owner)) => {
                 let why = format!("it runs the system '{system}', which belongs to node '{owner}'");
@@ -90,17 +58,7 @@ async fn running_another_nodes_system(scope: &mut Scope<'_>) -> Vec<Finding> {
     findings
 }
 
-/// The profiles of `nodes` that the host keeps as its system profile.
-fn systems_of<'a>(
-    nodes: &'a [Node],
-    facts: &'a Facts,
-) -> impl Iterator<Item = (&'a Node, &'a Profile)> {
-    nodes.iter().flat_map(Node::with_profiles).filter(|(_, profile)| {
-        facts.paths.get(&profile.location).is_some_and(|path| path == SYSTEM_PROFILE)
-    })
-}
-
-fn refusal(node: &Node, why: String) -> Finding {
+pub(super) fn refusal(node: &Node, why: String) -> Finding {
     Finding::refusal(node, CHECK, "is the wrong machine", why)
         .lifted_by(OVERRIDE, "If the address is right")
 }
@@ -108,8 +66,8 @@ fn refusal(node: &Node, why: String) -> Finding {
 /// The node that the guard deployed the running system as, whatever the system was called then.
 fn deployed_as(facts: &Facts) -> Option<String> {
     let running = facts.links.get(RUNNING_SYSTEM).map(|link| &link.system);
-    let profile = facts.links.get(SYSTEM_PROFILE).filter(|link| Some(&link.system) == running);
-    Note::entry_of(profile?)?.node
+    let mut holding = facts.profiles().filter(|(_, link)| Some(&link.system) == running);
+    holding.find_map(|(_, link)| Note::entry_of(link)?.node)
 }
 
 /// The node of `node`'s flake that has the `running` system, unless the flake gives both one address.
@@ -117,7 +75,7 @@ fn deployed_as(facts: &Facts) -> Option<String> {
 async fn owner_of(
     running: SystemName<'_>,
     likely: &[&str],
-    node: &Node,
+    (node, system): (&Node, &Profile),
     selection: &Selection,
 ) -> Result<Option<String>, String> {
     let (nodes, mut error) = declared_nodes(likely, node, selection).await?;
@@ -128,8 +86,9 @@ async fn owner_of(
     };
     let is_likely = |other: &Node| likely.contains(&&*other.name) || is_alias(other);
     let others = nodes.iter().filter(|other| !other.is_same(node));
-    let systems =
-        others.flat_map(Node::with_profiles).filter(|(_, profile)| profile.name == "system");
+    let systems = others
+        .flat_map(Node::with_profiles)
+        .filter(|(_, profile)| profile.is_system_profile() || profile.location == system.location);
     // Each name costs an evaluation, and most systems are called after their nodes.
     let (first, rest): (Vec<_>, Vec<_>) = systems.partition(|(other, _)| is_likely(other));
     for candidates in [first, rest] {

@@ -10,6 +10,7 @@ mod flake;
 mod merge;
 mod names;
 mod request;
+mod role;
 mod selection;
 mod shared_evaluation;
 mod store;
@@ -28,6 +29,7 @@ pub use explicit::ExplicitTarget;
 pub use flake::{Detail, Flake};
 pub use merge::{DEFAULT_SUDO, feeds_password};
 pub use names::meant_as_node;
+pub use role::Role;
 pub use selection::Selection;
 pub use shared_evaluation::{SharedEvaluations, Sharing};
 pub use store::store_root;
@@ -93,6 +95,11 @@ impl Profile {
             order: None,
             closure: None,
         }
+    }
+
+    /// Whether it is the one that the host boots. For any that it may run, see [`Role`].
+    pub fn is_system_profile(&self) -> bool {
+        self.location == SYSTEM_PROFILE || self.location == "root/system"
     }
 
     /// Whom deploy-rs becomes by sudo with a password. For a profile of the login's own that is

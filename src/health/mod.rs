@@ -27,7 +27,7 @@ use crate::clock::Stopwatch;
 use crate::helper::{Op, Records, Reply, Request};
 use crate::journal::{Event, Note};
 use crate::lease::Host;
-use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::model::{Facts, RUNNING_SYSTEM};
 
 /// A reading is of no use once the guard has waited for something.
 const FRESH_FOR: Duration = Duration::from_secs(3);
@@ -111,9 +111,8 @@ pub fn soak_of(host: &Host) -> Duration {
 /// Compares what `host` runs with the system that this call has deployed there, if it has one.
 pub fn undeployed_system(host: &Host) -> Option<Problem> {
     let facts = host.facts.as_ref()?;
-    let is_system = |location| facts.paths.get(location).is_some_and(|path| path == SYSTEM_PROFILE);
     let profiles = host.nodes().flat_map(|node| &node.profiles);
-    let systems: Vec<_> = profiles.filter(|profile| is_system(&profile.location)).collect();
+    let systems: Vec<_> = profiles.filter(|profile| profile.is_system_profile()).collect();
     // Where several nodes set the one profile, any of them may have been the last.
     let closure = systems.first()?.store_path().filter(|_| systems.len() == 1);
     wrong_system(facts, closure)

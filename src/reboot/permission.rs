@@ -4,7 +4,7 @@ use super::scripts::{self, Inspection};
 use super::trial::Loader;
 use super::{Goal, messages};
 use crate::checks::{Finding, Hint};
-use crate::fleet::{Destination, Node};
+use crate::fleet::{Destination, Node, Profile};
 use crate::helper::shell_words;
 use crate::lease::Host;
 use crate::machine;
@@ -78,10 +78,9 @@ pub(super) async fn find_plain(host: &mut Host) -> Permission {
 
 /// A node that no flake describes is taken to have the system profile.
 fn selects_system(host: &Host) -> bool {
-    let path_of = |location: &String| host.facts.as_ref()?.paths.get(location);
-    let mut locations = host.nodes().flat_map(|node| &node.profiles).map(|it| &it.location);
-    host.nodes().any(|node| node.profiles.is_empty())
-        || locations.any(|location| path_of(location).is_none_or(|path| path == SYSTEM_PROFILE))
+    host.nodes().any(|node| {
+        node.profiles.is_empty() || node.profiles.iter().any(Profile::is_system_profile)
+    })
 }
 
 async fn find_way(host: &mut Host) -> Result<(RebootCommand, Account, Inspection), String> {

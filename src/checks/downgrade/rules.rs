@@ -1,6 +1,6 @@
 //! Whether a deploy would move a host backward. Where that cannot be told, it warns and passes.
 
-use crate::fleet::{Node, Profile};
+use crate::fleet::{Node, Profile, Role};
 use crate::journal::{Note, OutsideChange};
 use crate::model::label::{Candidate, Label, Older};
 use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
@@ -100,13 +100,8 @@ impl<'a> Installed<'a> {
     pub fn of(node: &'a Node, profile: &'a Profile, path: &str, facts: &'a Facts) -> Self {
         let (own, running) = (facts.links.get(path), facts.links.get(RUNNING_SYSTEM));
         let is_running = own.is_some_and(|own| Some(&*own.system) == facts.running_system());
-        // NixOS keeps systems that have a name in `system-profiles/`.
-        let is_system = is_running
-            || path
-                .strip_prefix(SYSTEM_PROFILE)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with("-profiles/"));
-        // A NixOS system that root activates switches the host, whatever its profile is called.
-        let may_switch = is_system || profile.location.starts_with("root/");
+        let role = Role::of(profile, facts);
+        let (is_system, may_switch) = (role == Role::System, role != Role::Other);
         let systems = [running, facts.links.get(SYSTEM_PROFILE)].into_iter().filter(|_| may_switch);
         let label = |link: Option<&Link>| Label::of_host(&link?.label);
 

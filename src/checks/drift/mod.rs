@@ -5,7 +5,7 @@ mod messages;
 pub use messages::would_undo;
 
 use super::same_system::builds;
-use super::{Depth, Finding, Scope};
+use super::{Finding, Scope};
 use crate::fleet::{Detail, Node, Profile, ProfileDetails};
 use crate::journal::{self, Entry, Event, OutsideChange};
 use crate::source::{CommitLoss, History, Revisions};
@@ -20,10 +20,6 @@ struct Suspect<'a> {
 }
 
 pub async fn check(scope: &Scope<'_>) -> Vec<Finding> {
-    // A call that is blocked is checked in its turn: the holder may yet deploy or undo the change.
-    if scope.depth == Depth::Quick {
-        return Vec::new();
-    }
     let mut suspects = Vec::new();
     for (node, profile, path, facts) in scope.profiles() {
         if !node.policy.check_drift {

@@ -33,6 +33,27 @@ fn a_machine_that_runs_another_nodes_system_is_refused() {
 }
 
 #[test]
+fn the_owner_is_found_whatever_its_system_profile_is_called() {
+    let (mail, workspace) = (Host::start(), Workspace::new("blue"));
+    for path in [r#"profilePath = "/nix/var/nix/profiles/system";"#, ""] {
+        let node = |name| {
+            let profile = format!("{{ {path} path = system {{ {} }}; }}", system(name));
+            mail.node_with("", &format!("profiles.nixos = {profile};"))
+        };
+        workspace.set_deploy(format!(
+            "nodes = {{ web = {}; mail = {}; }};",
+            node("www"),
+            node("postie")
+        ));
+        workspace.guard("-s .#mail").succeeds();
+
+        let deploy = workspace.guard(format!("-s .#web --hostname {}", mail.address()));
+
+        deploy.exits(77).says("belongs to node 'mail'");
+    }
+}
+
+#[test]
 fn a_broken_node_or_a_label_of_ones_own_does_not_hide_the_owner() {
     let (web, mail, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
     let own_label = |name: &str| format!(r#"generation = "{name}"; label = "git-abc1234";"#);
