@@ -31,7 +31,7 @@ show_lease() {
   [[ $lease_ttl == never ]] || expires="in $(roughly $((lease_renewed + lease_ttl * 1000 - now)))"
   echo "deploy-guard: $1"
   echo "  holder:  $(printable "$lease_holder")"
-  echo "  held:    $(roughly $((now - since))) ago"
+  echo "  held:    for $(roughly $((now - since)))"
   [[ -z $lease_reason ]] || echo "  reason:  $(printable "$lease_reason")"
   echo "  expires: $expires"
 }

@@ -85,6 +85,12 @@ impl Finding {
         Remark { check: self.check, detail: one_line(lines.iter().map(String::as_str)) }
     }
 
+    /// What can be done about `refusals`, each way once.
+    pub fn ways_on(refusals: &[&Self], command_line: &CommandLine) -> Vec<String> {
+        let hints = group_by(refusals.iter().flat_map(|it| &it.hints), |one, other| one == other);
+        hints.iter().flat_map(|alike| alike[0].lines(command_line)).collect()
+    }
+
     /// Whether it stops a call that was given `overrides`.
     pub fn stops(&self, overrides: &[&str]) -> bool {
         self.severity != Severity::Warn
@@ -108,15 +114,13 @@ impl Hint {
 
 /// `call` is what is refused, in capitals.
 pub fn tell_refusals(call: &str, refusals: &[&Finding], command_line: &CommandLine) {
-    let (mut body, mut hints) = (vec![String::new()], Vec::new());
-    for Finding { node, lines, hints: own, .. } in refusals {
+    let mut body = vec![String::new()];
+    for Finding { node, lines, .. } in refusals {
         body.push(format!("'{}' ({}) {}", node.name, node.destination.host(), lines[0]));
         body.extend_from_slice(&lines[1..]);
-        let new: Vec<_> = own.iter().filter(|hint| !hints.contains(hint)).collect();
-        hints.extend(new);
     }
     body.push(String::new());
-    body.extend(hints.iter().flat_map(|hint| hint.lines(command_line)));
+    body.extend(Finding::ways_on(refusals, command_line));
     say_block(format!("{call} REFUSED"), body);
 }
 

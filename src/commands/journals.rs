@@ -43,10 +43,9 @@ pub async fn read_journals<T>(
     };
     let results = leases.each(Some("reading journals"), |_| true, read).await;
     ui::troubles::all(&unresolved, &[], "");
-    for (host, result) in leases.hosts.iter().zip(&results) {
-        if host.is_skipped() {
-            ui::skipped::skipping([host]);
-        } else if let Err(why) = result {
+    ui::skipped::skipping(leases.hosts.iter().filter(|host| host.is_skipped()));
+    for (host, result) in leases.hosts.iter().zip(&results).filter(|(host, _)| !host.is_skipped()) {
+        if let Err(why) = result {
             ui::warn(format!("'{}' journal not read: {why}", host.name()));
         }
     }

@@ -18,6 +18,27 @@ struct Fields {
     accepted: Option<bool>,
 }
 
+/// Of a host with its journal.
+struct Comparison {
+    actual: Snapshot,
+    findings: Vec<Mismatch>,
+    has_deploys: bool,
+    /// A hot fix that a rollback has restored agrees with the journal, and is drift all the same.
+    has_drifted: bool,
+}
+
+impl Comparison {
+    fn of(host: &Host, expected: Expectation) -> Self {
+        let actual = host.facts.as_ref().map(Snapshot::of).unwrap_or_default();
+        Self {
+            has_deploys: expected.has_deploys(),
+            has_drifted: host.facts.iter().any(|facts| !Provenance::accept_all(facts).is_empty()),
+            findings: expected.mismatches(&actual, |call| is_live(call, host)),
+            actual,
+        }
+    }
+}
+
 pub async fn reconcile(context: &Context, accept: bool) -> Ending {
     let command_line = &context.command_line;
     let mut journals =
@@ -25,31 +46,35 @@ pub async fn reconcile(context: &Context, accept: bool) -> Ending {
     follow_local(journals.results.iter_mut().flatten().collect());
     let settings = &context.settings;
     let accept = accept && !settings.dry_run;
-    if accept {
-        context.unless_stopped(journals.leases.use_passwords(Survey::default())).await?;
-    }
     let mut report = Report::default();
     report.add_unresolved(&journals.unresolved, Fields::default);
     let (mut exits, mut agreeing, mut blank) = (vec![journals.exit()], Vec::new(), Vec::new());
+    let compared: Vec<_> = (journals.leases.hosts.iter().zip(journals.results))
+        .map(|(host, expected)| expected.map(|expected| Comparison::of(host, expected)))
+        .collect();
+    let needs_password = journals.leases.hosts.iter().zip(&compared).any(|(host, comparison)| {
+        host.nodes().any(|node| node.asks_password)
+            && comparison.as_ref().is_ok_and(|it| it.has_drifted || !it.findings.is_empty())
+    });
+    if accept && needs_password {
+        context.unless_stopped(journals.leases.use_passwords(Survey::default())).await?;
+    }
 
-    for (host, result) in journals.leases.hosts.iter_mut().zip(journals.results) {
-        let expected = match result {
-            Ok(expected) => expected,
+    for (host, comparison) in journals.leases.hosts.iter_mut().zip(compared) {
+        let Comparison { actual, findings, has_deploys, has_drifted } = match comparison {
+            Ok(comparison) => comparison,
             Err(why) => {
                 report.add_host(host, Some(why), Fields::default());
                 continue;
             }
         };
-        let actual = host.facts.as_ref().map(Snapshot::of).unwrap_or_default();
-        let has_deploys = expected.has_deploys();
-        let findings = expected.mismatches(&actual, |call| is_live(call, host));
         if !settings.json {
-            findings.iter().for_each(|finding| ui::print(format!("'{}' {finding}", host.name())));
+            for line in ui::drift::findings(&findings) {
+                ui::print(format!("'{}' {line}", host.name()));
+            }
         }
 
         let mut accepted = false;
-        // A hot fix that a rollback has restored agrees with the journal, and is drift all the same.
-        let has_drifted = host.facts.iter().any(|facts| !Provenance::accept_all(facts).is_empty());
         if findings.is_empty() && !(has_drifted && accept) {
             let names = if has_deploys { &mut agreeing } else { &mut blank };
             names.push(host.name());
@@ -99,7 +124,7 @@ fn is_live(call: &str, host: &Host) -> bool {
 }
 
 async fn append_correction(host: &mut Host, state: Snapshot, findings: &[Mismatch]) -> bool {
-    let findings = findings.iter().map(Mismatch::to_string).collect();
+    let findings = ui::drift::findings(findings);
     let notes = host.facts.as_ref().map(Provenance::accept_all).unwrap_or_default();
     let records = Records { notes, ..host.entries(&[Event::Reconciled { state, findings }]) };
     let answer = host.record(records).await;

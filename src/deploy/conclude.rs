@@ -103,6 +103,7 @@ async fn record_result(
     if !end.is_success() {
         trials::keep_old_defaults_after_failure(hosts).await;
     }
+    record::refusal(context, hosts, end.denial()).await;
     record::result(context, hosts, targets, batch, end).await;
     if end.is_success() && !hosts.leases.has_lost() {
         return true;

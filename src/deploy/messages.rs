@@ -35,9 +35,16 @@ pub fn denied(context: &Context, hosts: &Hosts, denial: Decision) {
 }
 
 pub fn predicted(context: &Context, hosts: &Hosts, decision: Decision) {
+    let settings = &context.settings;
+    let is_in_rows = settings.plans && !settings.json && hosts.other_refusals.is_empty();
     match decision {
-        Decision::Refuse | Decision::Frozen => denied(context, hosts, decision),
-        _ => checks::tell_passed(&hosts.findings()),
+        Decision::Refuse | Decision::Frozen if !is_in_rows => denied(context, hosts, decision),
+        _ => {
+            let overrides = checks::overrides(settings);
+            let mut findings = hosts.findings();
+            findings.retain(|finding| !finding.stops(&overrides));
+            checks::tell_passed(&findings);
+        }
     }
     let goes_on = [Decision::GoAhead, Decision::Wait].contains(&decision);
     tell_troubles(hosts, if goes_on { "; that would not stop the call" } else { "" }, "");

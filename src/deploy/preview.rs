@@ -48,6 +48,10 @@ async fn build_and_copy(
     if targets.catch_up(hosts, head_start::Work::Evaluation).await?.is_some() {
         return Ok(head_start::FAILED);
     }
+    if checkpoints.is_some() {
+        // Or deploy-rs would ask for the password that the guard has just been given.
+        context.call.check_stored(context.sudo.take_over(&context.call, &hosts.leases));
+    }
     let launch = Launch::DryActivation(targets.selection().targets);
     let mut child = Child::start(context, job, hosts, launch, checkpoints).await?;
     let signals = &context.call.signals;
@@ -123,7 +127,6 @@ pub async fn ask(
     };
     ui::plan::to_stderr(&Vec::from_iter(hosts.iter().map(plan)));
     if !hosts.leases.wait_for(ui::question::confirm("deploy this?")).await? {
-        ui::say("not deployed, as you chose");
         return Err(Halt::Denied(Decision::Refuse));
     }
     Ok(context.unless_stopped(hosts.refresh(&hosts.all())).await?)
@@ -137,7 +140,7 @@ pub fn of_host(
     refusals: &[Finding],
 ) -> (String, HostPlan) {
     let own = refusals.iter().filter(|it| host.nodes().any(|node| node.is_same(&it.node)));
-    let mut obstacles: Vec<_> = own.map(|it| ("refused", it.lines[0].clone())).collect();
+    let mut obstacles: Vec<_> = own.flat_map(rows_of).collect();
     if [Outcome::Held, Outcome::Forced].contains(&outcome) && host.own_lease().is_none() {
         obstacles.push(("lease", prediction(host, outcome)));
     }
@@ -152,4 +155,9 @@ pub fn of_host(
         obstacles,
     };
     (host.name(), plan)
+}
+
+fn rows_of(refusal: &Finding) -> impl Iterator<Item = (&'static str, String)> {
+    let labels = ["refused"].into_iter().chain(std::iter::repeat(""));
+    labels.zip(refusal.lines.iter().map(|line| ui::drift::short_paths(line.trim())))
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::ui::text::unlike;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Problem {
     Unit(String, Fault),
@@ -9,6 +11,8 @@ pub enum Problem {
         running: String,
         deployed: String,
     },
+    /// A trial has ended on the old system.
+    FailedToBoot,
     /// Nobody asked it to.
     Rebooted,
 }
@@ -41,7 +45,7 @@ impl Problem {
     pub fn unit(&self) -> Option<&str> {
         match self {
             Self::Unit(name, _) => Some(name),
-            Self::WrongSystem { .. } | Self::Rebooted => None,
+            Self::WrongSystem { .. } | Self::FailedToBoot | Self::Rebooted => None,
         }
     }
 
@@ -61,9 +65,9 @@ impl fmt::Display for Problem {
         match self {
             Self::Unit(name, fault) => write!(f, "{name} {fault}"),
             Self::WrongSystem { running, deployed } => {
-                let running = if running.is_empty() { "no system" } else { running };
-                write!(f, "it runs {running}, and not the deployed {deployed}")
+                write!(f, "it runs {} as deployed", unlike(running, deployed))
             }
+            Self::FailedToBoot => f.write_str("the new system failed to boot"),
             Self::Rebooted => f.write_str("it has rebooted, which the deploy did not ask for"),
         }
     }

@@ -37,6 +37,13 @@ pub enum Event {
     Drift {
         changes: Vec<Change>,
     },
+    /// `checks` are those that objected on this host. With none, another host has stopped the call.
+    Refused {
+        #[serde(default)]
+        checks: Vec<String>,
+    },
+    /// A no to `--ask`.
+    Declined,
     DeployStarted(Start),
     DeployFinished(Finish),
     /// Follows the end of a rollback that has worked.

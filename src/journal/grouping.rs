@@ -16,7 +16,7 @@ pub struct EntryGroup {
 /// Takes entries oldest first, and gives groups in the order in which they began.
 #[derive(Default)]
 pub struct Grouper {
-    /// `None` where a lease turned out to be part of a deploy.
+    /// `None` where a lease turned out to be part of a deploy, or was never used.
     waiting: VecDeque<Option<EntryGroup>>,
     /// How many have left `waiting`.
     given: usize,
@@ -31,12 +31,19 @@ fn is_follow_up(event: &Event) -> bool {
     matches!(
         event,
         Event::DeployFinished(_)
+            | Event::Refused { .. }
+            | Event::Declined
             | Event::RolledBack { .. }
             | Event::Rebooted { .. }
             | Event::Unhealthy { .. }
             | Event::Validated { .. }
             | Event::Released { .. }
     )
+}
+
+/// A deploy may be refused before its start is written.
+fn begins_deploy(event: &Event) -> bool {
+    matches!(event, Event::DeployStarted(_) | Event::Refused { .. } | Event::Declined)
 }
 
 impl Grouper {
@@ -49,13 +56,21 @@ impl Grouper {
                 deploy.follow_ups.push(entry);
                 return None;
             }
-            (Some(lease), Event::DeployStarted(_)) => drop(lease.take_if(|it| !it.is_deploy())),
+            // A lease that was never used is no news, as when a call gives way to another.
+            (Some(lease @ Some(_)), Event::Released { undone: true }) => {
+                *lease = None;
+                self.latest.remove(&key);
+                return None;
+            }
+            (Some(lease), event) if begins_deploy(event) => {
+                lease.take_if(|it| !it.is_deploy());
+            }
             _ => {}
         }
         let number = self.given + self.waiting.len();
         match entry.event {
             _ if entry.stamp.call.is_empty() => {}
-            Event::DeployStarted(_) => drop(self.latest.insert(key, number)),
+            _ if begins_deploy(&entry.event) => drop(self.latest.insert(key, number)),
             Event::Acquired => drop(self.latest.entry(key).or_insert(number)),
             _ => {}
         }
@@ -80,7 +95,7 @@ impl Grouper {
 
 impl EntryGroup {
     fn is_deploy(&self) -> bool {
-        matches!(self.first.event, Event::DeployStarted(_))
+        begins_deploy(&self.first.event)
     }
 }
 

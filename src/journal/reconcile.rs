@@ -8,15 +8,16 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::snapshot::or_nothing;
-use super::{Activation, DeployedProfile, Entry, Event, Finish, Snapshot, Start};
+use super::{Activation, Change, DeployedProfile, Entry, Event, Finish, Snapshot, Start};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
-/// In the words that `reconcile --accept` stores.
 #[derive(Clone, Serialize)]
 pub struct Mismatch {
     kind: &'static str,
     detail: String,
+    /// For drift.
+    #[serde(skip)]
+    pub change: Option<Change>,
 }
 
 impl Mismatch {
@@ -27,17 +28,21 @@ impl Mismatch {
         let now = if now.is_empty() { "nothing is deployed".into() } else { now.join(", ") };
         let detail =
             format!("at {when} {who} started {start}{because}, and it never finished; now {now}");
-        Self { kind: "unfinished", detail }
+        Self { kind: "unfinished", detail, change: None }
     }
 
     fn drift(path: &str, recorded: &BTreeSet<String>, actual: &str) -> Self {
+        let from = recorded.first().cloned().unwrap_or_default();
+        let change = Some(Change { path: path.to_owned(), from, to: actual.to_owned() });
         let recorded: Vec<_> = recorded.iter().map(|target| or_nothing(target)).collect();
         let (actual, recorded) = (or_nothing(actual), recorded.join(" or "));
-        Self {
-            kind: "drift",
-            detail: format!("{path} is {actual}, but the journal has {recorded}"),
-        }
+        let detail = format!("{path} is {actual}, but the journal has {recorded}");
+        Self { kind: "drift", detail, change }
     }
+}
+
+fn or_nothing(target: &str) -> &str {
+    if target.is_empty() { "nothing" } else { target }
 }
 
 impl fmt::Display for Mismatch {

@@ -56,13 +56,3 @@ impl Snapshot {
         all.filter(|(path, _)| Some(path.as_str()) != except).map(|(_, to)| to.clone()).collect()
     }
 }
-
-impl std::fmt::Display for Change {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} was {}, and is {}", self.path, or_nothing(&self.from), or_nothing(&self.to))
-    }
-}
-
-pub(super) fn or_nothing(target: &str) -> &str {
-    if target.is_empty() { "nothing" } else { target }
-}

@@ -96,7 +96,7 @@ async fn perform(
         Some(loader) => reboot_on_trial(context, host, wait, loader, goal).await?,
         None => {
             let time_left = wait.reboot(context, host, None).await?;
-            record(host, goal).await?;
+            record(host, goal, None).await?;
             time_left
         }
     };
@@ -116,14 +116,7 @@ async fn reboot_on_trial(
         let trial = loader.order(host, timeout_of(host)).await;
         let trial = trial.map_err(|why| RebootFailure::NotRebooted(format!("no trial: {why}")))?;
         let time_left = wait.reboot(context, host, Some(&trial)).await?;
-        let running = host.facts.as_ref().and_then(Facts::running_system);
-        let has_fallen_back = running == Some(&trial.fallback.system);
-        match record(host, goal).await {
-            Err(RebootFailure::BootedOther(_)) if has_fallen_back => {
-                Err(RebootFailure::FellBack(trial.fallback))
-            }
-            recorded => recorded.map(|()| time_left),
-        }
+        record(host, goal, Some(trial.fallback)).await.map(|()| time_left)
     };
     let result = attempt.await;
     match &result {
@@ -148,8 +141,13 @@ async fn confirm_and_read(host: &mut Host) -> Result<Facts, RebootFailure> {
     facts.ok_or(RebootFailure::LeaseNotHeld)
 }
 
-/// Journals the reboot. Fails if the lease is lost, or the wrong system has booted.
-async fn record(host: &mut Host, goal: Goal) -> Result<(), RebootFailure> {
+/// Journals the reboot. Fails if the lease is lost, or the wrong system has booted. A trial has a
+/// `fallback`.
+async fn record(
+    host: &mut Host,
+    goal: Goal,
+    fallback: Option<Fallback>,
+) -> Result<(), RebootFailure> {
     let facts = host.facts.clone().unwrap_or_default();
     let rebooted = Event::Rebooted { system: facts.running_system().map(String::from) };
     let end = RunEnd {
@@ -165,6 +163,10 @@ async fn record(host: &mut Host, goal: Goal) -> Result<(), RebootFailure> {
         Goal::Restored => health::wrong_system(&facts, None),
     };
     let Some(problem) = problem else { return Ok(()) };
+    if let Some(fallback) = fallback.filter(|it| facts.running_system() == Some(&it.system)) {
+        health::record(host, &[Problem::FailedToBoot]).await;
+        return Err(RebootFailure::FellBack(fallback));
+    }
     health::record(host, std::slice::from_ref(&problem)).await;
     Err(RebootFailure::BootedOther(problem))
 }

@@ -77,8 +77,12 @@ pub(super) fn title(host: &Host) -> String {
 pub(super) fn titles(hosts: &[&Host]) -> String {
     match hosts {
         [only] => title(only),
-        _ => Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", "),
+        _ => quoted_names(hosts),
     }
+}
+
+pub(super) fn quoted_names(hosts: &[&Host]) -> String {
+    Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", ")
 }
 
 /// Takes the time that each has left. One call reaches its hosts at slightly different times.
@@ -105,7 +109,7 @@ fn details(host: &Host) -> Vec<(&'static str, String)> {
         None => details.push(("holder", "nobody, but the queue comes first".to_owned())),
         Some(lease) => {
             details.push(("holder", holder_of(lease, &host.holder)));
-            details.push(("held", format!("{} ago", roughly(lease.held_for()))));
+            details.push(("held", format!("for {}", roughly(lease.held_for()))));
             details.push(("phase", super::status::phase_of(lease)));
             details.extend(lease.reason.clone().map(|reason| ("reason", reason)));
             let left = lease.time_left().map(|left| format!("in {}", roughly(left)));
@@ -146,6 +150,6 @@ pub fn waiting(blockers: &[&Blocker], deadline: Instant) {
     let frozen =
         freeze.as_ref().map(|freeze| format!("frozen {}", super::freeze::describe(freeze)));
     let (number, left) = (ahead + 1, roughly(deadline.saturating_duration_since(Instant::now())));
-    let headline = format!("waiting for '{name}'{more} (#{number} in queue, {left} left)");
+    let headline = format!("waiting for '{name}'{more} (#{number} in queue, giving up in {left})");
     show_status(&headline, Some(&frozen.unwrap_or(holder)));
 }

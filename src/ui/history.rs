@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::drift::{self, short_paths};
 use super::print_raw;
-use super::text::short_path;
-use super::text::{printable, roughly, truncate, width_of};
+use super::text::{printable, roughly, short_path, truncate, width_of};
+use crate::exit::Exit;
 use crate::journal::{Activation, Entry, EntryGroup, Event, Finish, Restored, Start, utc};
 
 const WIDEST_LABEL: usize = 24;
@@ -72,7 +73,8 @@ fn deploy(first: &Entry, start: &Start, follow_ups: &[Entry]) -> String {
         (_, Some(_)) => ("run", "ran"),
         _ => ("deploy", "deployed"),
     };
-    let what = subject(start);
+    let has_rebooted = follow_ups.iter().any(|entry| matches!(entry.event, Event::Rebooted { .. }));
+    let what = subject(start, has_rebooted);
     let end = follow_ups.iter().find_map(|entry| match &entry.event {
         Event::DeployFinished(finish) => Some((entry.ms.saturating_sub(first.ms), finish)),
         _ => None,
@@ -82,7 +84,9 @@ fn deploy(first: &Entry, start: &Start, follow_ups: &[Entry]) -> String {
         Some((ms, finish)) => {
             let (time, exit) = (roughly(Duration::from_millis(ms)), finish.exit);
             match (finish.result.as_deref(), exit) {
-                (Some("unchanged"), _) => format!("did not {verb}{what}: exit {exit} in {time}"),
+                (Some("unchanged"), _) => {
+                    format!("did not {verb}{what} ({})", why_not(exit, &time, follow_ups))
+                }
                 (Some("deployed"), _) | (_, 0) => format!("{done}{what} in {time}"),
                 _ => {
                     format!("FAILED to {verb}{what} in {time} (exit {exit}{})", left(start, finish))
@@ -95,11 +99,30 @@ fn deploy(first: &Entry, start: &Start, follow_ups: &[Entry]) -> String {
     parts.join(", ") + &because(first)
 }
 
+/// Why a deploy left its host untouched.
+fn why_not(exit: i32, time: &str, follow_ups: &[Entry]) -> String {
+    follow_ups.iter().find_map(|entry| refusal(&entry.event)).unwrap_or_else(|| match exit {
+        _ if exit == Exit::REFUSED.code() => "refused".to_owned(),
+        _ if exit == Exit::HELD.code() => "blocked".to_owned(),
+        _ => format!("exit {exit} after {time}"),
+    })
+}
+
+fn refusal(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::Refused { checks } if checks.is_empty() => "refused on another host".to_owned(),
+        Event::Refused { checks } => format!("refused: {}", checks.join(", ")),
+        Event::Declined => "said no to the plan".to_owned(),
+        _ => return None,
+    })
+}
+
 /// What a later event of the same call adds to its deploy's line.
 fn follow_up(entry: &Entry) -> Option<String> {
     Some(match &entry.event {
         Event::DeployFinished(finish) => return changed(finish),
-        Event::RolledBack { .. } => return None,
+        Event::RolledBack { .. } | Event::Refused { .. } | Event::Declined => return None,
+        Event::Released { undone: true } => return None,
         Event::Validated { passed } => format!("validation {}", verdict(*passed)),
         Event::Released { .. } => "released".to_owned(),
         _ => event(entry),
@@ -113,7 +136,7 @@ fn changed(finish: &Finish) -> Option<String> {
 }
 
 /// What was deployed or run, after a space.
-fn subject(start: &Start) -> String {
+fn subject(start: &Start, has_rebooted: bool) -> String {
     if let Some(targets) = &start.rolls_back_to {
         let each = start.profiles.iter().filter_map(|profile| {
             let (to, restored) = (targets.get(&profile.path)?, start.restores.get(&profile.path));
@@ -129,7 +152,7 @@ fn subject(start: &Start) -> String {
     }
     text.extend(start.subject.iter().map(|subject| format!(" \"{subject}\"")));
     text + match start.activation {
-        Activation::Boot => " with --boot",
+        Activation::Boot if !has_rebooted => " with --boot",
         Activation::Test => " with --test",
         _ => "",
     }
@@ -189,9 +212,9 @@ fn event(entry: &Entry) -> String {
         Event::Bypassed { .. } => format!("BYPASSED the lease{because}"),
         Event::Unguarded { cause } => format!("went on UNGUARDED: {cause}"),
         Event::Lost { to } => format!("LOST the lease to {to}"),
-        Event::Drift { changes } => {
-            let changes: Vec<_> = changes.iter().map(ToString::to_string).collect();
-            format!("found DRIFT: {}", changes.join("; "))
+        Event::Drift { changes } => format!("found DRIFT: {}", drift::lines(changes).join("; ")),
+        Event::Refused { .. } | Event::Declined => {
+            format!("changed nothing ({}){because}", refusal(&entry.event).unwrap_or_default())
         }
         Event::DeployStarted(start) => deploy(entry, start, &[]),
         Event::DeployFinished(finish) => finished(finish),
@@ -204,11 +227,11 @@ fn event(entry: &Entry) -> String {
         Event::Rebooted { .. } => "rebooted".to_owned(),
         Event::Unhealthy { problems, .. } => format!("left it UNHEALTHY: {}", problems.join("; ")),
         Event::Override { flag, detail: Some(detail) } => {
-            format!("OVERRODE a check with {flag}: {detail}")
+            format!("OVERRODE a check with {flag}: {}", short_paths(detail))
         }
         Event::Override { flag, .. } => format!("gave {flag}, though no check objected"),
         Event::Reconciled { findings, .. } => {
-            format!("reconciled: accepted {}", findings.join("; "))
+            format!("reconciled: accepted {}", short_paths(&findings.join("; ")))
         }
         Event::Frozen { length_s: None } => format!("FROZE the host{because}"),
         Event::Frozen { length_s } => {

@@ -9,8 +9,8 @@ use crate::lease::Host;
 
 pub fn drift(host: &Host, changes: &[Change]) {
     Topic::of("drift").warn(
-        format!("'{}' was changed outside the guard, and a deploy replaces that", host.name()),
-        changes.iter().map(ToString::to_string),
+        format!("'{}' was changed outside the guard, which a deploy would undo", host.name()),
+        super::drift::lines(changes),
     );
 }
 

@@ -63,7 +63,7 @@ pub fn released(hosts: &[&Host]) {
                 format!(
                     "'{name}' changed under your lease, so you may have validated something else"
                 ),
-                changes.iter().map(ToString::to_string),
+                super::drift::lines(&changes),
             );
         }
     }
@@ -76,7 +76,8 @@ pub fn forgotten(name: &str) {
 
 fn news(host: &Host) -> Option<String> {
     let describe = |lease: &Lease| {
-        format!("'{}' (held {} ago)", holder_of(lease, &host.holder), roughly(lease.held_for()))
+        let held = format!(" (held for {})", roughly(lease.held_for()));
+        format!("'{}'{}", holder_of(lease, &host.holder), if lease.expired { "" } else { &held })
     };
     let (theirs, outcome) = (host.found.as_ref().map(describe).unwrap_or_default(), host.outcome());
     let own =
@@ -171,7 +172,7 @@ pub fn mention(host: &Host, consequence: &str) {
             lease.reason.as_ref().map(|reason| format!(" for '{reason}'")).unwrap_or_default();
         let (name, holder, age) =
             (host.name(), holder_of(lease, &host.holder), roughly(lease.held_for()));
-        warn(format!("'{name}' is leased by '{holder}'{reason} (held {age} ago); {consequence}"));
+        warn(format!("'{name}' is leased by '{holder}'{reason} (held for {age}); {consequence}"));
     }
 }
 

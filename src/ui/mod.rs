@@ -4,6 +4,7 @@
 pub mod banner;
 pub mod boot;
 pub mod changes;
+pub mod drift;
 pub mod dry_run;
 pub mod freeze;
 pub mod history;
@@ -26,7 +27,7 @@ pub mod warnings;
 use std::ffi::OsString;
 
 pub use terminal::{
-    clear_status, print, print_raw, report_lost_output, say, say_block, show_status,
+    clear_status, print, print_raw, report_lost_output, say, say_block, show_activity, show_status,
 };
 pub use warnings::{Topic, warn, warn_block};
 

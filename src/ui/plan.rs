@@ -36,6 +36,14 @@ pub struct HostPlan {
     pub obstacles: Vec<(&'static str, String)>,
 }
 
+impl HostPlan {
+    /// For a host that `--skip-unchanged` leaves out.
+    pub fn left_out() -> Self {
+        let changes = Ok(Changes::default());
+        Self { revisions: None, changes, will_reboot: false, obstacles: Vec::new() }
+    }
+}
+
 /// How much room there is. Nothing is left out, except on a terminal.
 #[derive(Clone, Copy)]
 struct Page {

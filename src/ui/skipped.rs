@@ -1,12 +1,23 @@
 //! Hosts that are off.
 
-use super::banner::title;
+use super::banner::{quoted_names, title};
 use super::{Topic, suggest, warn};
 use crate::cli::CommandLine;
 use crate::lease::Host;
 
+/// Whether it is off, as its flake says that it may be. The cause is no news then.
+pub(super) fn is_away(host: &Host) -> bool {
+    host.is_skipped() && host.nodes().all(|node| node.policy.optional)
+}
+
 pub fn skipping<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
-    for host in hosts {
+    let (away, others): (Vec<_>, Vec<_>) = hosts.into_iter().partition(|host| is_away(host));
+    if !away.is_empty() {
+        let is = if away.len() > 1 { "are" } else { "is" };
+        let topic = Topic::of("skipped").on(away.iter().map(|host| host.name()));
+        topic.say(format!("{} {is} skipped: unreachable", quoted_names(&away)), []);
+    }
+    for host in others {
         let why = host.trouble().unwrap_or_default();
         Topic::of("skipped").say(format!("{} is skipped: {why}", title(host)), []);
     }
@@ -18,8 +29,10 @@ pub fn about_to_fail(hosts: &[Host], command_line: &CommandLine) {
     if silent.is_empty() {
         return;
     }
-    let names: Vec<_> = silent.iter().map(|host| format!("'{}'", host.name())).collect();
-    warn(format!("deploy-rs is about to fail on {}, and then deploys nothing", names.join(", ")));
+    warn(format!(
+        "deploy-rs is about to fail on {}, and then deploys nothing",
+        quoted_names(&silent)
+    ));
     if silent.len() < hosts.len() && !silent.iter().any(|host| host.is_skipped()) {
         let command = command_line.again_adding("--skip-unreachable");
         suggest("to deploy the hosts that answer", &command);

@@ -22,8 +22,8 @@ pub enum Overflow {
     CutStart,
     /// It is cut in the middle, and repeated in full under the row.
     Repeat,
-    /// It goes on in the next lines, where it can after a comma.
-    Wrap,
+    /// It is printed under the row instead.
+    MoveBelow,
 }
 
 impl Column {
@@ -31,16 +31,13 @@ impl Column {
         Self { heading, enough, overflow }
     }
 
-    /// The lines of a cell, none of them wider than `width`.
-    fn lines(&self, text: &str, width: usize) -> Vec<String> {
+    fn cut(&self, text: &str, width: usize) -> String {
         match self.overflow {
-            Overflow::CutEnd => vec![truncate(text, width)],
-            Overflow::CutStart => vec![keep_end(text, width)],
-            Overflow::Repeat => vec![fit(text, width)],
-            Overflow::Wrap => {
-                let lines = wrap_list(text, width);
-                lines.iter().flat_map(|line| wrap(line, width)).map(|it| fit(it, width)).collect()
-            }
+            Overflow::CutEnd => truncate(text, width),
+            Overflow::CutStart => keep_end(text, width),
+            Overflow::Repeat => fit(text, width),
+            Overflow::MoveBelow if width_of(text) > width => String::new(),
+            Overflow::MoveBelow => text.to_owned(),
         }
     }
 }
@@ -73,33 +70,43 @@ impl Cell {
 pub fn render(columns: &[Column], rows: &[Row], width: usize) -> String {
     let widths = column_widths(columns, rows, width);
     let heading = |column: &Column| Cell::styled(column.heading, Style::new().bold());
-    let mut text = lines(columns, &columns.iter().map(heading).collect::<Vec<_>>(), &widths);
+    let mut text = line(columns, &columns.iter().map(heading).collect::<Vec<_>>(), &widths);
     for row in rows {
-        text += &lines(columns, &row.cells, &widths);
+        text += &line(columns, &row.cells, &widths);
         for ((cell, column), &room) in row.cells.iter().zip(columns).zip(&widths) {
-            if column.overflow == Overflow::Repeat && width_of(&cell.text) > room {
-                text += &note(&column.heading.to_lowercase(), &cell.text, width);
+            let goes_below = matches!(column.overflow, Overflow::Repeat | Overflow::MoveBelow);
+            if goes_below && width_of(&cell.text) > room {
+                text += &note(&column.heading.to_lowercase(), &cell.text, cell.style, width);
             }
         }
         for (label, content) in &row.notes {
-            text += &note(label, &printable(content), width);
+            text += &note(label, &printable(content), Style::new(), width);
         }
     }
     text
 }
 
-/// Whether no cell would be cut or wrapped.
+/// Whether no cell would be cut or moved.
 pub fn fits(columns: &[Column], rows: &[Row], width: usize) -> bool {
     column_widths(columns, rows, width) == column_widths(columns, rows, usize::MAX)
 }
 
-/// Takes from the column that has most to spare until the table fits, and then from the widest.
+/// Shares out `width` twice, since a cell that moves below its row leaves its room to the others.
 fn column_widths(columns: &[Column], rows: &[Row], width: usize) -> Vec<usize> {
-    let natural_width = |(index, column): (usize, &Column)| {
+    let widest = |index: usize, limit: usize| {
         let cells = rows.iter().filter_map(|row| row.cells.get(index));
-        cells.map(|cell| width_of(&cell.text)).fold(width_of(column.heading), usize::max)
+        let widths = cells.map(|cell| width_of(&cell.text)).filter(|width| *width <= limit);
+        widths.fold(width_of(columns[index].heading), usize::max)
     };
-    let mut widths: Vec<usize> = columns.iter().enumerate().map(natural_width).collect();
+    let first = shrink(columns, (0..columns.len()).map(|i| widest(i, usize::MAX)).collect(), width);
+    let staying = |i: usize| {
+        widest(i, if columns[i].overflow == Overflow::MoveBelow { first[i] } else { usize::MAX })
+    };
+    shrink(columns, (0..columns.len()).map(staying).collect(), width)
+}
+
+/// Takes from the column that has most to spare until the table fits, and then from the widest.
+fn shrink(columns: &[Column], mut widths: Vec<usize>, width: usize) -> Vec<usize> {
     let room = width.saturating_sub(GAP * columns.len().saturating_sub(1));
     for _ in room..widths.iter().sum() {
         let spare = |i: usize| widths[i].saturating_sub(columns[i].enough);
@@ -110,44 +117,23 @@ fn column_widths(columns: &[Column], rows: &[Row], width: usize) -> Vec<usize> {
     widths
 }
 
-/// One row, which takes as many lines as its tallest cell.
-fn lines(columns: &[Column], cells: &[Cell], widths: &[usize]) -> String {
-    let fitted = columns.iter().zip(cells).zip(widths);
-    let fitted: Vec<_> =
-        fitted.map(|((column, cell), &room)| column.lines(&cell.text, room)).collect();
-    let mut all = String::new();
-    for index in 0..fitted.iter().map(Vec::len).max().unwrap_or(1) {
-        let mut padding = 0;
-        for ((lines, Cell { style, .. }), width) in fitted.iter().zip(cells).zip(widths) {
-            let text = lines.get(index).map_or("", String::as_str);
-            // Padding is written only before text, so that no line ends in spaces.
-            if !text.is_empty() {
-                all +=
-                    &format!("{}{style}{text}{style:#}", " ".repeat(std::mem::take(&mut padding)));
-            }
-            padding += width + GAP - width_of(text);
+fn line(columns: &[Column], cells: &[Cell], widths: &[usize]) -> String {
+    let (mut line, mut padding) = (String::new(), 0);
+    for ((column, Cell { text, style }), &width) in columns.iter().zip(cells).zip(widths) {
+        let text = column.cut(text, width);
+        // Padding is written only before text, so that no line ends in spaces.
+        if !text.is_empty() {
+            line += &format!("{}{style}{text}{style:#}", " ".repeat(std::mem::take(&mut padding)));
         }
-        all.push('\n');
+        padding += width + GAP - width_of(&text);
     }
-    all
+    line + "\n"
 }
 
-/// Puts as many of a list's items on each line as fit.
-fn wrap_list(list: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for item in list.split_inclusive(", ") {
-        match lines.last_mut() {
-            Some(line) if width_of(line) + width_of(item.trim_end()) <= width => *line += item,
-            _ => lines.push(item.to_owned()),
-        }
-    }
-    lines.iter().map(|line| line.trim_end().to_owned()).collect()
-}
-
-fn note(label: &str, content: &str, width: usize) -> String {
+fn note(label: &str, content: &str, style: Style, width: usize) -> String {
     let note = format!("{label}: {content}");
     let lines = wrap(&note, width.saturating_sub(CONTINUATION_INDENT.len()));
-    format!("{NOTE_INDENT}{}\n", lines.join(&format!("\n{CONTINUATION_INDENT}")))
+    format!("{NOTE_INDENT}{style}{}{style:#}\n", lines.join(&format!("\n{CONTINUATION_INDENT}")))
 }
 
 #[cfg(test)]
@@ -159,7 +145,7 @@ mod tests {
 
     const COLUMNS: [Column; 3] = [
         Column::new("NODE", 4, Overflow::CutEnd),
-        Column::new("STATE", 15, Overflow::Wrap),
+        Column::new("STATE", 15, Overflow::MoveBelow),
         Column::new("HOLDER", 6, Overflow::Repeat),
     ];
 
@@ -183,11 +169,14 @@ mod tests {
     }
 
     #[test]
-    fn a_list_is_wrapped_between_its_items() {
-        insta::assert_snapshot!(shown(&[row(&["database", "old, 1 waiting, not well", "ann"])], 29), @"
-        NODE  STATE            HOLDER
-        dat…  old, 1 waiting,  ann
-              not well
+    fn a_cell_that_moves_below_its_row_leaves_its_room_to_the_others() {
+        let rows = [row(&["database", "old, 1 waiting, not well", "ann"]), row(&["web", "free"])];
+        insta::assert_snapshot!(shown(&rows, 29), @"
+        NODE      STATE  HOLDER
+        database         ann
+          state: old, 1 waiting,
+            not well
+        web       free
         ");
     }
 

@@ -101,6 +101,16 @@ pub fn show_status(headline: &str, detail: Option<&str>) {
     });
 }
 
+/// Shows on a terminal what `work` is, for as long as it takes. A log has no need of that.
+pub async fn show_activity<T>(doing: &str, work: impl Future<Output = T>) -> T {
+    if can_redraw() {
+        show_status(doing, None);
+    }
+    let result = work.await;
+    clear_status();
+    result
+}
+
 pub fn clear_status() {
     SCREEN.with_borrow_mut(|screen| {
         screen.last_logged = None;

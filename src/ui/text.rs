@@ -120,6 +120,23 @@ pub fn short_path(path: &str) -> String {
     name.split_once('-').map_or(name.to_owned(), |(hash, rest)| format!("{hash:.7}-{rest}"))
 }
 
+/// `ACTUAL, not EXPECTED`, with as much of each path as tells them apart.
+pub fn unlike(actual: &str, expected: &str) -> String {
+    fn parts(path: &str) -> Option<(&str, &str)> {
+        let (hash, name) = path.strip_prefix("/nix/store/")?.split_once('-')?;
+        Some((hash, name.trim_start_matches("activatable-")))
+    }
+    let has_same_name = parts(actual).unzip().1 == parts(expected).unzip().1;
+    let shown = |path: &str| match parts(path) {
+        None if path.is_empty() => "nothing".to_owned(),
+        None => path.to_owned(),
+        Some((hash, _)) if has_same_name => format!("/nix/store/{hash:.7}…"),
+        Some(_) => short_path(path),
+    };
+    let joint = if expected.is_empty() { "in place of" } else { "not" };
+    format!("{}, {joint} {}", shown(actual), shown(expected))
+}
+
 /// A command line that means the same in bash, zsh and fish.
 pub fn command_line(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
     words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")

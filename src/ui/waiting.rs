@@ -96,6 +96,6 @@ pub fn warn_of_absent_recipient(hosts: &[Host], command_line: &CommandLine) {
 fn names_of(hosts: &[&Host]) -> String {
     match hosts.len() {
         count if count > leases::MOST_SINGLY => format!("{count} of your hosts"),
-        _ => Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", "),
+        _ => super::banner::quoted_names(hosts),
     }
 }

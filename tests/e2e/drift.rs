@@ -49,6 +49,12 @@ fn a_hot_fix_is_refused_by_its_generation_and_time_until_it_is_allowed() {
     for flag in ["--rolling", "--no-lock", "--allow-downgrade"] {
         deploy(&workspace).arg(flag).exits(77).says(OUTSIDE);
     }
+    let log = workspace.guard("log").succeeds().stdout;
+    assert!(log.contains(" changed nothing (refused: drift)\n"), "{log}");
+    assert!(!log.contains("acquired") && !log.contains("unused"), "{log}");
+    let plan = workspace.guard("plan -s").exits(77).says("plan --allow-drift");
+    let plan = plan.never_says(OUTSIDE).never_says("REFUSED").stdout;
+    assert!(plan.contains(OUTSIDE) && plan.contains("host has:  generation 3"), "{plan}");
     workspace.guard("run . -- true").succeeds().says(OUTSIDE);
     assert!(is_refused(&workspace));
     assert_eq!(host.generation(), "fix");

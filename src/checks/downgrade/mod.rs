@@ -61,9 +61,10 @@ async fn compare_labels<'a>(
     let wanted: Vec<_> = labelled().map(|installed| (installed.node, installed.profile)).collect();
     let count = wanted.iter().filter(|(_, profile)| profile.closure.is_none()).count();
     if count > 0 {
-        ui::say(format!("evaluating {}, to rule out a downgrade", counted(count, "NixOS label")));
+        let doing =
+            format!("evaluating {}, to rule out a downgrade", counted(count, "NixOS label"));
+        ui::show_activity(&doing, names.extend(&wanted)).await;
     }
-    names.extend(&wanted).await;
     let judge = |installed: &Installed| match names.of(installed.node, installed.profile) {
         Ok(name) => installed.judge_name(name),
         Err(why) => Verdict::Unchecked(Unchecked::Label(why.to_owned())),

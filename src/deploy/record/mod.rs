@@ -3,12 +3,14 @@
 mod left_behind;
 mod notes;
 mod overrides;
+mod refusal;
 mod result;
 mod start;
 mod undone;
 
 pub use left_behind::{drift, tell_of_hosts, tell_of_reserved, tell_what_is_left};
 pub use overrides::overrides;
+pub use refusal::refusal;
 pub use result::{result, validation};
 pub use start::Start;
 

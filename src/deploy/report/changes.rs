@@ -1,17 +1,25 @@
 //! What a deploy has changed on each host, or would.
 
 use super::{HostReport, Report};
+use crate::checks::Finding;
+use crate::cli::CommandLine;
 use crate::deploy::moves::ends;
 use crate::deploy::{Job, preview};
 use crate::model::HostResult;
 use crate::ui;
+use crate::ui::plan::HostPlan;
 
 const MOST_PACKAGES: usize = 3;
 
-pub fn print_plan(report: &Report) {
+pub fn print_plan(report: &Report, command_line: &CommandLine) {
     let plan =
         |it: &HostReport| preview::of_host(&it.host, &it.progress, it.outcome, &report.refusals);
-    ui::plan::to_stdout(&Vec::from_iter(report.hosts.iter().map(plan)));
+    let unchanged = report.unchanged.iter().map(|host| (host.name(), HostPlan::left_out()));
+    ui::plan::to_stdout(&Vec::from_iter(report.hosts.iter().map(plan).chain(unchanged)));
+    let ways_on = Finding::ways_on(&Vec::from_iter(&report.refusals), command_line);
+    if !ways_on.is_empty() {
+        ui::say_block("to get past the refusal:", ways_on);
+    }
 }
 
 pub fn tell(report: &Report, job: &Job) {
@@ -37,7 +45,8 @@ fn line(
         Some(summary) if is_held_back => format!("has yet to try: {summary}"),
         Some(summary) if awaits_boot => format!("changes at its next boot: {summary}"),
         Some(summary) => format!("changed: {summary}"),
-        None if are_ends_told && !progress.has_changed(host) => return None,
+        // After a failed activation, the profile may be as it was while another system runs.
+        None if are_ends_told => return None,
         None if progress.has_rebooted() && progress.reboot.fallback.is_none() => {
             "already had this, and has now booted it".to_owned()
         }

@@ -99,7 +99,7 @@ impl Report {
     pub(super) fn show(self, context: &Context, job: &Job) -> Ending {
         text::show(&self, context, job);
         if matches!(self.course, Course::Planned) && !context.settings.json {
-            changes::print_plan(&self);
+            changes::print_plan(&self, &context.command_line);
         }
         // The one place that reports errors adds `error`. After a usage error there are no hosts.
         if context.settings.json && matches!(self.ending, Ok(_) | Err(Stop::Interrupted(_))) {

@@ -10,7 +10,7 @@ use crate::ui::text::counted;
 /// 80 columns, less the indent.
 const WIDTH: usize = 78;
 const COLUMNS: [Column; 4] = [
-    Column::new("NODE", 12, Overflow::Wrap),
+    Column::new("NODE", 12, Overflow::Repeat),
     Column::new("RESULT", 11, Overflow::CutEnd),
     Column::new("VALIDATION", 12, Overflow::CutEnd),
     Column::new("LEASE", 10, Overflow::CutEnd),

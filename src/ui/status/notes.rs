@@ -4,12 +4,15 @@ use super::phase_of;
 use crate::inventory::{BootTrouble, Inventory, ProfileState};
 use crate::lease::{Host, waiting_holders};
 use crate::model::{Keep, Phase};
+use crate::ui::skipped::is_away;
 use crate::ui::text::some_units;
 
 /// What is true of the host as a whole.
 pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
     let mut notes = Vec::new();
-    notes.extend(host.freeze().map(|_| "frozen".to_owned()));
+    notes.extend(is_away(host).then(|| "unreachable".to_owned()));
+    // With no lease, the LEASE column says it.
+    notes.extend(host.freeze().and(host.found.as_ref()).map(|_| "frozen".to_owned()));
     let has_failed_profile = inventory.profiles.iter().any(|profile| {
         let deployed = &profile.deployed;
         deployed.has_failed || deployed.failed_validation() || deployed.is_restored

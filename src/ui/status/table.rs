@@ -9,6 +9,7 @@ use crate::inventory::{Inventory, ProfileState};
 use crate::lease::Host;
 use crate::model::Owner;
 use crate::ui::banner::holder_of;
+use crate::ui::skipped::is_away;
 use crate::ui::table::{self, Cell, Column, Overflow, Row};
 use crate::ui::terminal::{print_raw, stdout_width};
 use crate::ui::text::{age_of, printable, roughly, wrap};
@@ -20,10 +21,10 @@ const COLUMNS: [Column; 6] = [
     Column::new("RUNS", 48, Overflow::CutEnd),
     Column::new("BY", 12, Overflow::CutStart),
     Column::new("WHEN", usize::MAX, Overflow::CutEnd),
-    Column::new("NOTE", 18, Overflow::Wrap),
+    Column::new("NOTE", 18, Overflow::MoveBelow),
 ];
 
-/// How `BY` names a holder.
+/// How `LEASE` and `BY` name a holder.
 type Naming = fn(&str) -> String;
 
 /// `inventories` has one for each of `hosts`.
@@ -69,7 +70,8 @@ fn rows(
     let first = inventory.profiles.first();
     let mut notes = first.map(notes::of_profile).unwrap_or_default();
     notes.extend(notes::of_host(host, inventory));
-    let mut rows = vec![Row { notes: details, ..row(name, lease(host), first, &notes, naming) }];
+    let mut rows =
+        vec![Row { notes: details, ..row(name, lease(host, naming), first, &notes, naming) }];
 
     let story = |profile: &ProfileState| (runs(profile), notes::of_profile(profile));
     for profile in inventory.profiles.iter().filter(|&other| Some(story(other)) != first.map(story))
@@ -107,14 +109,14 @@ fn without_machine(holder: &str) -> String {
     parts.map_or(holder.to_owned(), |(user, folder)| format!("{user}:{folder}"))
 }
 
-fn lease(host: &Host) -> Cell {
+fn lease(host: &Host, naming: Naming) -> Cell {
     let (text, colour) = match &host.found {
         _ if host.answer.is_err() => ("unknown".to_owned(), Yellow),
-        None if host.freeze().is_some() => ("none".to_owned(), Red),
+        None if host.freeze().is_some() => ("frozen".to_owned(), Red),
         None => ("free".to_owned(), Green),
         Some(lease) => {
             let holder = match lease.owner {
-                Owner::Other => holder_of(lease, &host.holder),
+                Owner::Other => naming(&holder_of(lease, &host.holder)),
                 _ => "you".to_owned(),
             };
             let colour = if lease.is_mine() { Cyan } else { Red };
@@ -145,7 +147,7 @@ fn details(host: &Host, freezes: &Freezes) -> Vec<(&'static str, String)> {
     let all = [("frozen", freezes.own(host)), ("reason", reason)]
         .into_iter()
         .chain(waiting)
-        .chain([("problem", problem(host))]);
+        .chain([("problem", problem(host).filter(|_| !is_away(host)))]);
     all.filter_map(|(label, text)| Some((label, text?))).collect()
 }
 

@@ -92,9 +92,10 @@ pub fn redact(text: &str) -> String {
         [
             (r"/tmp/bed-\w{6}", "[tmp]"),
             (r"/nix/store/\w{32}", "/nix/store/[hash]"),
+            (r" \w{7}-activatable-", " [hash]-activatable-"),
             (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:[\d.]+)?Z?", "[time]"),
             (&format!("{SPAN} (ago|left)"), "[age] $1"),
-            (&format!(r"((?:left:|\bin|held for|, for) +){SPAN}"), "${1}[age]"),
+            (&format!(r"((?:left:|\bin|held:? +for|, for) +){SPAN}"), "${1}[age]"),
         ]
         .map(|(pattern, replacement)| (Regex::new(pattern).unwrap(), replacement))
         .into()

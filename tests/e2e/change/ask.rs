@@ -22,6 +22,8 @@ fn only_a_yes_deploys_and_the_flake_is_evaluated_once() {
         answer(&deploy, no).exits(77);
         assert_eq!((&*scene.host.generation(), &*holder(&scene.host)), ("old", "nobody"));
     }
+    let log = scene.workspace.guard("log").succeeds().stdout;
+    assert_eq!(log.matches(" (said no to the plan)\n").count(), 3, "{log}");
     let deployed = answer(&deploy, "y\n").exits(0);
     assert_eq!(deployed.stderr.matches("trace: forced").count(), 1, "{deployed}");
     assert_eq!(scene.host.generation(), "new");

@@ -38,7 +38,7 @@ fn a_plan_tells_packages_units_and_the_reboot_and_changes_nothing() {
 fn a_plan_is_printed_whatever_would_stop_the_deploy() {
     let (scene, ann) = (Scene::running(OLD), Person::named("ann"));
     let plan = |new: &str, exit: i32, expected: &str| {
-        let printed = scene.offer(new).guard("plan -s").exits(exit).stdout;
+        let printed = scene.offer(new).guard("plan -s").exits(exit).never_says("DEPLOY ").stdout;
         assert!(
             printed.contains("nginx 1.28.0 -> 1.29.1") && printed.contains(expected),
             "{printed}"
@@ -80,6 +80,8 @@ fn hosts_with_the_same_changes_are_told_once() {
     deploy(["one"; 3]).guard("-s").succeeds();
 
     let plan = deploy(["two", "two", "one"]).guard("plan -s .#web1 .#web2 .#db").succeeds();
+    let skipping = workspace.guard("plan -s --skip-unchanged").succeeds().stdout;
+    assert!(skipping.ends_with("\ndb           no change\n"), "{skipping}");
     insta::assert_snapshot!(plan.stdout, @"
     db           no change
     web1, web2   changes

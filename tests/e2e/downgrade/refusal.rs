@@ -82,7 +82,11 @@ fn check_downgrade_false_turns_it_off_and_a_node_can_turn_it_on_again() {
     ));
 
     deploy(&workspace).arg(".#strict").exits(77);
-    deploy(&workspace).arg(".#lax").succeeds().never_says("NixOS label");
+    let forecast = |node| deploy(&workspace).arg("--guard-dry-run").arg(node);
+    forecast(".#strict").succeeds().never_says("evaluating 1 NixOS label");
+    forecast(".#strict").in_terminal().finish().says("to rule out a downgrade\r\x1b[K");
+    forecast(".#lax").in_terminal().finish().exits(0).never_says("NixOS label");
+    deploy(&workspace).arg(".#lax").succeeds();
 
     assert_eq!(host.generation(), OLD);
 }

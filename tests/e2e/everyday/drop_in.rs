@@ -124,7 +124,7 @@ fn a_dry_activation_mentions_a_lease_and_takes_none() {
 
     blue.guard("acquire .#web").succeeds();
     let dry = green.guard("-s --dry-activate .#web").succeeds();
-    insta::assert_snapshot!(dry.messages(), @"deploy-guard: warning: 'web' is leased by 'root@laptop:blue' (held [age] ago); a dry activation changes nothing, so it goes on");
+    insta::assert_snapshot!(dry.messages(), @"deploy-guard: warning: 'web' is leased by 'root@laptop:blue' (held for [age]); a dry activation changes nothing, so it goes on");
     assert_eq!((&*host.generation(), &*holder(&host)), ("nothing", "root@laptop:blue"));
 }
 

@@ -29,7 +29,7 @@ fn the_second_workspace_is_stopped_until_the_first_releases() {
 
       'web' (root@[host1])
         holder:  root@laptop:blue
-        held:    [age] ago
+        held:    for [age]
         phase:   validating
         reason:  new resolver
         expires: in [age]
@@ -51,8 +51,8 @@ fn the_second_workspace_is_stopped_until_the_first_releases() {
 
     let stolen = blue.guard("--force-lock -s --targets .#web").succeeds();
     insta::assert_snapshot!(stolen.messages(), @"
-    deploy-guard: warning: 'web' is leased by 'root@laptop:green' (held [age] ago); it is stolen once there is something to activate
-    deploy-guard: 'web' lease STOLEN from 'root@laptop:green' (held [age] ago), and taken as 'root@laptop:blue' (ttl 60m)
+    deploy-guard: warning: 'web' is leased by 'root@laptop:green' (held for [age]); it is stolen once there is something to activate
+    deploy-guard: 'web' lease STOLEN from 'root@laptop:green' (held for [age]), and taken as 'root@laptop:blue' (ttl 60m)
     deploy-guard: 'web' changed: configuration only
     deploy-guard: 'web' lease kept for 60m; release it once you have validated:
         /bed/bin/deploy-guard release .#web
@@ -89,7 +89,7 @@ fn no_lock_deploys_over_a_lease_and_leaves_it_alone() {
 
     insta::assert_snapshot!(bypassed.messages(), @"
     deploy-guard: warning: --no-lock: no lease is taken or obeyed, and that is recorded
-    deploy-guard: warning: 'web' is leased by 'root@laptop:blue' (held [age] ago); deploying over it
+    deploy-guard: warning: 'web' is leased by 'root@laptop:blue' (held for [age]); deploying over it
     deploy-guard: 'web' changed: + linux 6.12
     ");
     assert_eq!((&*host.generation(), &*holder(&host)), ("green", "root@laptop:blue"));

@@ -24,14 +24,14 @@ fn one_held_host_stops_the_deploy_and_every_lease_is_left_as_found() {
 
       'db' (root@[host1])
         holder:  ann
-        held:    [age] ago
+        held:    for [age]
         phase:   reserved
         reason:  migration
         expires: never
 
       'web' (root@[host2])
         holder:  ben
-        held:    [age] ago
+        held:    for [age]
         phase:   reserved
         expires: in [age]
 

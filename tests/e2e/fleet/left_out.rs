@@ -48,14 +48,16 @@ fn an_optional_nodes_silence_fails_no_command_unless_it_is_named() {
     laptop.stop_sshd();
 
     for command in ["renew", "release", "log", "reconcile", "run . --require-lock -- true"] {
-        workspace.guard(command).succeeds().says("is skipped");
+        workspace.guard(command).succeeds().says("'laptop' is skipped: unreachable\n");
     }
     for command in ["freeze .", "thaw ."] {
         workspace.guard(command).succeeds().says("is skipped");
     }
     let status = workspace.guard("status --json").succeeds();
     assert_eq!(status.json()["hosts"][0]["skipped"], true);
-    workspace.guard("status .#laptop .#web").exits(69);
+    let table = workspace.guard("status").env("COLUMNS", "80").succeeds().stdout;
+    assert!(table.contains("  unreachable\nweb ") && table.lines().count() == 3, "{table}");
+    assert!(workspace.guard("status .#laptop .#web").exits(69).stdout.contains("refused"));
     workspace.guard("acquire .#laptop .#web").exits(69).never_says("is skipped");
     workspace.guard("release --exclude web").exits(69).says("release --forget --exclude=web");
 }

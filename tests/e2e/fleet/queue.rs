@@ -118,12 +118,12 @@ fn a_log_gets_a_plain_line_and_a_wait_that_runs_out_is_a_block() {
     let output = ben.on([&host], "acquire").env("DEPLOY_GUARD_LOCK_WAIT", "2s").exits(75);
     let output = output.never_says("\r").never_says("\x1b");
     insta::assert_snapshot!(output.messages().replace("60m more", "59m more"), @"
-    deploy-guard: waiting for '[host1]' (#1 in queue, [age] left): held by ann for 59m more
+    deploy-guard: waiting for '[host1]' (#1 in queue, giving up in [age]): held by ann for 59m more
     deploy-guard: DEPLOY BLOCKED: the wait ran out
 
       '[host1]'
         holder:  ann
-        held:    [age] ago
+        held:    for [age]
         phase:   reserved
         expires: in [age]
 
@@ -145,11 +145,11 @@ fn a_terminal_shows_the_holder_the_place_and_the_time_left_uncut() {
     let mut first = ben.queues_for(&[&host]);
 
     let mut terminal = cal.on([&host], "acquire --lock-wait").in_terminal();
-    terminal.wait_for("#2 in queue, 14m left)").wait_for("blue-green");
+    terminal.wait_for("#2 in queue, giving up in 14m)").wait_for("blue-green");
     let screen = terminal.stderr();
     let drawn = screen.rsplit("\x1b[K").next().unwrap().replace('\r', "");
     insta::assert_snapshot!(redact(&drawn), @"
-    deploy-guard: waiting for '[host1]' (#2 in queue, [age] left)
+    deploy-guard: waiting for '[host1]' (#2 in queue, giving up in [age])
       held by deployer@build-server:blue-green
     ");
 

@@ -115,7 +115,7 @@ fn whoever_let_a_lease_expire_learns_who_took_it_once() {
 
     insta::assert_snapshot!(ann.guard("release").exits(75).messages(), @"
     deploy-guard: warning: your lease on '[host1]' expired and was taken by 'ben' at [time] ([age] ago)
-    deploy-guard: '[host1]' lease left alone: it belongs to 'ben' (held [age] ago)
+    deploy-guard: '[host1]' lease left alone: it belongs to 'ben' (held for [age])
     ");
     ann.on([&host], "acquire").exits(75).never_says("your lease");
 }

@@ -85,6 +85,12 @@ fn a_narrow_table_gives_up_the_holders_machine_before_the_subject() {
 
     assert!(at("80").contains(" Move the resolver to knot  root:infra  "), "{}", at("80"));
     assert!(at("120").contains(" Move the resolver to knot  root@laptop:infra  "));
+
+    workspace.guard("-s --release-if false --keep-on-reboot").exits(3);
+    let table = workspace.clone_as("other").guard("status").env("COLUMNS", "80").succeeds().stdout;
+    let lines: Vec<_> = table.lines().collect();
+    assert!(lines[1].starts_with("web   root:infra, "), "{table}");
+    assert_eq!(lines[2..], ["  note: validation failed, kept on reboot"], "{table}");
 }
 
 #[test]
@@ -100,11 +106,11 @@ fn a_freeze_that_hosts_share_is_told_once() {
 
     ann.on([&d], "freeze --lock-reason sale").succeeds();
     insta::assert_snapshot!(workspace.guard("status").succeeds().stdout.split(", until 2").next().unwrap(), @"
-    NODE  LEASE  RUNS     BY  WHEN  NOTE
-    a     none   nothing            frozen
-    b     none   nothing            frozen
-    c     none   nothing            frozen
-    d     none   nothing            frozen
+    NODE  LEASE   RUNS     BY  WHEN  NOTE
+    a     frozen  nothing
+    b     frozen  nothing
+    c     frozen  nothing
+    d     frozen  nothing
       frozen: by 'ann' for 'sale', until it is thawed
     a, b, c are frozen by 'ann' for 'sale'
     ");

@@ -153,7 +153,7 @@ fn comparable(text: &str) -> String {
         let patterns = [
             r"(?<setting>ttl |kept for |healthy for )?\b(\d+[dhms])+\b",
             r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\dZ| \S+)",
-            r"\b(\w{7}|\w{32})-(activatable|nixos)",
+            r"\b(\w{7}|\w{32})-(activatable|nixos)|/nix/store/\w{7}…",
             r"\b[0-9a-f]{7,40}\b",
             r#"_s": ?\d+"#,
             r"/tmp/bed-\w{6}|/home/\w+",

@@ -70,7 +70,7 @@ fn a_host_without_systemd_is_judged_by_its_system_and_one_that_cannot_be_asked_i
     let undone =
         format!(r#"generation = "new"; activation = "ln -sfn {old} /run/current-system";"#);
     scene.set(&undone, "");
-    workspace.guard("-s").exits(3).says(&format!("it runs {old}, and not"));
+    workspace.guard("-s").exits(3).says(&format!("it runs {}-system-old, not ", &old[11..18]));
 
     scene.set(r#"generation = "new";"#, "");
     workspace.guard("-s --require-healthy --soak 1h").succeeds().says("is healthy");
@@ -107,7 +107,7 @@ fn another_system_fails_the_deploy_even_where_systemd_cannot_be_asked() {
     let deploy = workspace.guard("-s --json").exits(3).says("health not checked");
 
     let warnings = deploy.json()["hosts"][0]["warnings"].to_string();
-    assert!(warnings.contains(&format!("it runs {old}")), "{warnings}");
+    assert!(warnings.contains(&format!("it runs {}-system-old", &old[11..18])), "{warnings}");
     assert!(warnings.contains("to roll back: "), "{warnings}");
 }
 

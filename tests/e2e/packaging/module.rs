@@ -85,7 +85,7 @@ fn an_automatic_upgrade_is_skipped_while_the_host_is_leased() {
     insta::assert_snapshot!(crate::bed::redact(&upgrade_condition(&host).exits(1).stdout), @r"
     deploy-guard: skipping this upgrade, since the host is leased
       holder:  ann
-      held:    [age] ago
+      held:    for [age]
       expires: never
     ");
 
@@ -131,7 +131,7 @@ fn a_switch_on_a_leased_host_is_warned_about_and_never_refused() {
     insta::assert_snapshot!(switch(&host, "switch").succeeds().messages(), @r"
     deploy-guard: warning: switching a leased host, and its holder is not deploying
       holder:  ann
-      held:    [age] ago
+      held:    for [age]
       reason:  soak test
       expires: in [age]
     ");

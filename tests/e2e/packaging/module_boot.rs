@@ -40,5 +40,5 @@ fn held_counts_from_when_the_holder_got_the_host() {
     let grant = "$(( ($(date +%s) - 5 * 3600) * 1000 ))";
     host.sh(format!(r#"sed -i "s/^id=.*/id={grant}.1/" /run/deploy-guard/lease/meta"#));
     host.guard("renew --local").succeeds();
-    assert!(upgrade_condition(&host).exits(1).stdout.contains("held:    5h0m ago"));
+    assert!(upgrade_condition(&host).exits(1).stdout.contains("held:    for 5h0m"));
 }

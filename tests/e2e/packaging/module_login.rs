@@ -46,7 +46,7 @@ fn an_interactive_login_is_told_who_holds_the_host_why_and_for_how_long() {
             insta::assert_snapshot!(redact(&greeting(&host, account)), @r"
             deploy-guard: this host is leased
               holder:  ann
-              held:    [age] ago
+              held:    for [age]
               reason:  soak test
               expires: in [age]
             ");
@@ -60,7 +60,7 @@ fn ages_are_given_in_hours_and_minutes() {
     host.sh("mkdir -p /run/deploy-guard && cd /run/deploy-guard && mkdir lease");
     host.sh("touch -d '10 minutes ago 5 seconds ago' /run/deploy-guard/lease");
     let shown = greeting(&host, BASH);
-    let pattern = regex::Regex::new(r"held:    1\dm ago\n  expires: in 4\dm$").unwrap();
+    let pattern = regex::Regex::new(r"held:    for 1\dm\n  expires: in 4\dm$").unwrap();
     assert!(pattern.is_match(&shown), "{shown}");
 
     host.guard("acquire --local --force-lock --lock-ttl 3h30m").succeeds();

@@ -500,11 +500,13 @@ fn a_sudo_that_starts_a_login_shell_takes_the_password_too() {
 }
 
 #[test]
-fn accepting_drift_asks_once_and_looking_for_it_never() {
+fn a_plan_and_accepting_drift_ask_once_and_looking_for_it_never() {
     let host = Host::start();
     let mine = deploying("mine", &host, ASKING);
     answering(mine.guard("-s --release-if true"), &[PASSWORD]).exits(0);
+    answering(mine.guard("reconcile --accept"), &[]).exits(0);
     host.rebuild("switch", r#"generation = "by-hand";"#);
+    answering(mine.guard("plan -s --allow-drift"), &[PASSWORD]).exits(0).says("packages");
     answering(mine.guard("reconcile"), &[]).exits(3);
 
     answering(mine.guard("reconcile --accept"), &[PASSWORD]).exits(0);

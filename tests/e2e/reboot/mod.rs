@@ -57,7 +57,9 @@ fn hosts_reboot_in_turn_and_one_that_boots_something_else_stops_the_rest() {
 
     let smoke = format!("ssh {} grep -x new /run/booted-system/generation", a.login("root"));
     let deploy = workspace.guard("-s --reboot --release-if").arg(smoke).exits(3);
-    let deploy = deploy.says("'b' BOOTED SOMETHING ELSE").says("'c' is NOT rebooted");
+    let deploy = deploy.says("'c' is NOT rebooted");
+    let booted = deploy.stderr.lines().find(|line| line.contains("'b' BOOTED SOMETHING ELSE"));
+    assert!(booted.is_some_and(|it| it.contains(&old[11..18]) && !it.contains(&old)), "{deploy}");
     let deploy = deploy.says("'b' has yet to run: linux 6.12 -> 6.18").never_says("'b' changed");
     deploy.never_says("'b' validating").never_says("warning");
 

@@ -76,6 +76,8 @@ fn a_good_system_becomes_the_default_and_a_panic_or_a_hang_ends_on_the_old_one()
     assert_eq!(vm.boots(), ["old", "good", "panics", "good"]);
     assert_eq!((scene.generations(), scene.traces()), (vec!["good".into(); 3], String::new()));
     workspace.guard("reconcile").succeeds();
+    let log = workspace.guard("log").succeeds().stdout;
+    assert!(log.contains("the new system failed to boot") && !log.contains("--boot"), "{log}");
 
     // However slow the machine is, the reset comes after the hang, and the second wait is enough.
     let until = |file| format!("until [ -e {file} ]; do sleep 0.1; done");

@@ -69,8 +69,8 @@ fn a_journal_is_reconciled_past_events_of_a_later_release() {
         host.write(JOURNAL, format!("{sample}{later}\n"));
 
         let found = host.guard("reconcile --local").exits(3).stdout;
-        let drift = "is /run/one, but the journal has /nix/store/cccccccc-system";
-        assert_eq!(found, format!("'local' drift: {SYSTEM_PROFILE} {drift}\n"));
+        let drift = "'local' drift: system is /run/one, not ccccccc-system\n";
+        assert_eq!(found, drift);
         assert!(host.guard("log --local").succeeds().stdout.ends_with("ann drained\n"));
     }
 }

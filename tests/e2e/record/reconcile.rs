@@ -27,8 +27,7 @@ fn a_bare_deploy_is_drift_until_it_is_accepted() {
 
     let found = workspace.guard("reconcile").exits(3);
     insta::assert_snapshot!(redact(&(found.stdout + &found.stderr)), @r"
-    'web' drift: /nix/var/nix/profiles/system is /nix/store/[hash]-activatable-nixos-system-two-26.05.20260710.8f0500b, but the journal has /nix/store/[hash]-activatable-nixos-system-one-26.05.20260710.8f0500b
-    'web' drift: /run/current-system is /nix/store/[hash]-nixos-system-two-26.05.20260710.8f0500b, but the journal has /nix/store/[hash]-nixos-system-one-26.05.20260710.8f0500b
+    'web' drift: system is [hash]-activatable-nixos-system-two-26.05.20260710.8f0500b, not [hash]-activatable-nixos-system-one-26.05.20260710.8f0500b
     deploy-guard: if what the hosts run is right, and is in your flake, record that:
         /bed/bin/deploy-guard reconcile --accept .
     ");
@@ -186,8 +185,7 @@ fn a_release_warns_if_the_host_changed_under_the_lease() {
 
     insta::assert_snapshot!(workspace.guard("release").succeeds().messages(), @r"
     deploy-guard: warning: 'web' changed under your lease, so you may have validated something else
-      /nix/var/nix/profiles/system was /nix/store/[hash]-activatable-nixos-system-one-26.05.20260710.8f0500b, and is /nix/store/[hash]-activatable-nixos-system-two-26.05.20260710.8f0500b
-      /run/current-system was /nix/store/[hash]-nixos-system-one-26.05.20260710.8f0500b, and is /nix/store/[hash]-nixos-system-two-26.05.20260710.8f0500b
+      system is [hash]-activatable-nixos-system-two-26.05.20260710.8f0500b, not [hash]-activatable-nixos-system-one-26.05.20260710.8f0500b
     deploy-guard: 'web' lease released
     ");
 }

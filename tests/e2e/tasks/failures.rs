@@ -94,7 +94,7 @@ fn rollback_on_fail_undoes_what_deploy_rs_cannot() {
     let old = system("old", "rm -f /run/down");
     host.rebuild("switch", &old);
     set_web(&mine, &host, &system("bad", "exit 1"), "");
-    mine.guard("-s").exits(1).says("system-bad RUNS").says("to roll back");
+    mine.guard("-s").exits(1).says("system-bad RUNS").says("to roll back").never_says("no change");
     mine.guard("rollback .").succeeds();
 
     let output = mine.guard("-s --json --rollback-on-fail").exits(1).says("'web' rolled back");
