@@ -10,6 +10,7 @@ use crate::ui;
 
 pub async fn status(context: &Context) -> Ending {
     let Fleet { nodes, unresolved } = context.fleet().await?;
+    context.call.pool.expects_one_request.set(true);
     let survey =
         Survey { is_read_only: true, with_facts: true, checks_room: true, ..Survey::default() };
     let mut leases = context.survey(nodes, survey).await?;

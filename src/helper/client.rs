@@ -104,7 +104,8 @@ impl Client {
         let session = match &mut self.session {
             Some(session) => session,
             none => {
-                let is_only_shell = self.permit.is_some() && !self.pool.expects_more_shells.get();
+                let will_do = self.permit.is_some() || self.pool.expects_one_request.get();
+                let is_only_shell = will_do && !self.pool.expects_more_shells.get();
                 let shell = self.connection.open_shell(&self.pool, is_only_shell).await?;
                 let startup_time = self.connection.startup_time();
                 none.insert(Session::new(shell, self.sudo.as_ref(), startup_time))

@@ -21,8 +21,8 @@ impl Connection {
         Self { destination, folder, access: None }
     }
 
-    /// `is_kept` says that the shell will stay open, so that no other is likely to be needed.
-    pub async fn open_shell(&mut self, pool: &Pool, is_kept: bool) -> Result<Shell, Unreachable> {
+    /// `is_only` says that no other shell is likely to be needed.
+    pub async fn open_shell(&mut self, pool: &Pool, is_only: bool) -> Result<Shell, Unreachable> {
         let Destination::Ssh(login) = &self.destination else {
             let mut bash = Command::new("bash");
             bash.arg("-s");
@@ -33,7 +33,7 @@ impl Connection {
             Some(access) => access,
             none => none.insert(Access::new(login, self.folder.clone(), pool).await?),
         };
-        if !is_kept {
+        if !is_only {
             access.ssh.prefer_master(pool).await;
         }
         access.open_shell(pool).await

@@ -42,6 +42,8 @@ pub struct Pool {
     kept: Arc<Semaphore>,
     /// Each login will serve more than the helper's shell, so a master is worth its cost.
     pub expects_more_shells: Cell<bool>,
+    /// Most hosts will get a single request, so a session that cannot be kept needs no master.
+    pub expects_one_request: Cell<bool>,
     pub(super) has_terminal: bool,
     pub(super) terminal: Mutex<()>,
     pub(super) configs: Configs,
@@ -64,6 +66,7 @@ impl Pool {
             login_ended: Notify::new(),
             kept: Arc::new(Semaphore::new(kept)),
             expects_more_shells: Cell::new(false),
+            expects_one_request: Cell::new(false),
             has_terminal: has_terminal(),
             terminal: Mutex::new(()),
             configs: Configs::default(),

@@ -33,6 +33,9 @@ fn a_low_file_limit_slows_nothing_to_a_stop_and_many_successes_are_one_line() {
     let taken = limited(&format!("run --require-lock {selection} -- true")).succeeds();
     taken.says("deploy-guard: 20 hosts: lease taken as 'ann' (ttl 60m)\n").never_says("warning");
     assert!(hosts.iter().all(|host| host.logins() == 1));
+    let status = limited(&format!("status {selection}")).env("DEPLOY_GUARD_LOG", "debug");
+    status.succeeds().says("[Direct").never_says("[Master");
+    assert!(hosts.iter().all(|host| host.logins() == 2));
 
     limited("release").succeeds().says("deploy-guard: 20 hosts: lease released\n");
     assert_eq!(holder(&hosts[19]), "nobody");
