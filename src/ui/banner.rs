@@ -85,6 +85,11 @@ pub(super) fn quoted_names(hosts: &[&Host]) -> String {
     Vec::from_iter(hosts.iter().map(|host| format!("'{}'", host.name()))).join(", ")
 }
 
+/// Such as `'web' is`, or `'web', 'db' are`.
+pub(super) fn names_are(hosts: &[&Host]) -> String {
+    format!("{} {}", quoted_names(hosts), if hosts.len() > 1 { "are" } else { "is" })
+}
+
 /// Takes the time that each has left. One call reaches its hosts at slightly different times.
 pub(super) fn end_together(one: Option<Duration>, other: Option<Duration>) -> bool {
     match (one, other) {

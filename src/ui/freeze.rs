@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::banner::{end_together, titles};
+use super::banner::{end_together, names_are, titles};
 use super::leases::{alike, mention};
 use super::text::roughly;
-use super::{say_block, suggest, warn};
+use super::{Topic, say_block, suggest, warn};
 use crate::cli::CommandLine;
 use crate::group::group_by;
 use crate::lease::{Host, Liveness};
@@ -121,9 +121,7 @@ pub fn frozen(hosts: &[Host], command_line: &CommandLine) {
             mention(host, "a run is under way there, and is left to finish");
         }
     }
-    for host in hosts.iter().filter(|host| host.is_skipped()) {
-        warn(format!("'{}' is NOT frozen, and will be open when it comes back", host.name()));
-    }
+    warn_of_skipped(hosts, "NOT frozen, and will be open once back");
     alike(&frozen, |host| Some(format!("frozen until {}", end_of(host.freeze()?))));
     // A thaw would end the other holder's freeze too.
     if !frozen.is_empty() && frozen.iter().all(|host| staying_freeze(host).is_none()) {
@@ -133,9 +131,7 @@ pub fn frozen(hosts: &[Host], command_line: &CommandLine) {
 
 /// The end of `thaw`.
 pub fn thawed(hosts: &[Host]) {
-    for host in hosts.iter().filter(|host| host.is_skipped()) {
-        warn(format!("'{}' is NOT thawed, and keeps any freeze when it comes back", host.name()));
-    }
+    warn_of_skipped(hosts, "NOT thawed, and will still have any freeze once back");
     alike(&hosts.iter().collect::<Vec<_>>(), |host| match host.outcome() {
         Outcome::Thawed => {
             let freeze = host.reply()?.found_freeze.as_ref()?;
@@ -144,4 +140,12 @@ pub fn thawed(hosts: &[Host]) {
         Outcome::NotFrozen => Some("is not frozen".to_owned()),
         _ => None,
     });
+}
+
+fn warn_of_skipped(hosts: &[Host], news: &str) {
+    let skipped: Vec<_> = hosts.iter().filter(|host| host.is_skipped()).collect();
+    if !skipped.is_empty() {
+        let topic = Topic::of("other").on(skipped.iter().map(|host| host.name()));
+        topic.warn(format!("{} {news}", names_are(&skipped)), []);
+    }
 }

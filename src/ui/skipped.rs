@@ -1,6 +1,6 @@
 //! Hosts that are off.
 
-use super::banner::{quoted_names, title};
+use super::banner::{names_are, quoted_names, title};
 use super::{Topic, suggest, warn};
 use crate::cli::CommandLine;
 use crate::lease::Host;
@@ -13,9 +13,8 @@ pub(super) fn is_away(host: &Host) -> bool {
 pub fn skipping<'a>(hosts: impl IntoIterator<Item = &'a Host>) {
     let (away, others): (Vec<_>, Vec<_>) = hosts.into_iter().partition(|host| is_away(host));
     if !away.is_empty() {
-        let is = if away.len() > 1 { "are" } else { "is" };
         let topic = Topic::of("skipped").on(away.iter().map(|host| host.name()));
-        topic.say(format!("{} {is} skipped: unreachable", quoted_names(&away)), []);
+        topic.say(format!("{} skipped: unreachable", names_are(&away)), []);
     }
     for host in others {
         let why = host.trouble().unwrap_or_default();

@@ -40,9 +40,11 @@ pub fn show(report: &Report, context: &Context, job: &Job) {
             let at_risk =
                 report.hosts.iter().filter(|it| loses_lease_at_boot(job, it)).map(|it| &it.host);
             ui::boot::will_end_leases(&Vec::from_iter(at_risk), command_line);
-            if job.is_rolling() {
+            // After a refusal, a count of nothing would only push the way on up the screen.
+            let has_begun = !was_denied || report.hosts.iter().any(|it| it.progress.is_touched());
+            if has_begun && job.is_rolling() {
                 rolling::results(report);
-            } else if job.is_deploy() {
+            } else if has_begun && job.is_deploy() {
                 left_out(report, &context.selection.excluded);
             }
             if job.is_deploy() && !was_denied && matches!(report.ending, Ok(Exit::Status(1))) {

@@ -110,3 +110,22 @@ fn a_deploy_rs_that_passes_no_checkpoint_never_deploys_an_excluded_node() {
     workspace.set_deploy(r#"nodes = throw "half edited";"#);
     deploy.exits(69).says("--exclude needs the flake's other nodes");
 }
+
+#[test]
+fn laptops_that_are_away_share_a_line_and_a_refusal_is_the_last_word() {
+    let (web, workspace) = (Host::start(), Workspace::new("blue"));
+    let away = || switched_off("guard.optional = true;");
+    let unbootable = r#"generation = "new"; files."etc/fstab" = "/dev/sdz /data ext4";"#;
+    web.rebuild("switch", r#"generation = "old";"#);
+    let (a, b, web) = (away(), away(), web.node_with(unbootable, ""));
+    workspace.set_deploy(format!("nodes = {{ a = {a}; b = {b}; web = {web}; }};"));
+
+    for flags in ["-s", "-s --rolling"] {
+        let refused = workspace.guard(flags).exits(77).never_says("deployed 0 of");
+        refused.says("'a', 'b' are skipped: unreachable\n");
+    }
+    let freeze = workspace.guard("freeze . --json").succeeds().says("'a', 'b' are NOT frozen");
+    let is_warned = |host: &serde_json::Value| host["warnings"].to_string().contains("NOT frozen");
+    let rows = freeze.json()["hosts"].take();
+    assert_eq!(rows.as_array().unwrap().iter().filter(|host| is_warned(host)).count(), 2, "{rows}");
+}
