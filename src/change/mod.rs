@@ -77,6 +77,10 @@ impl Inspected {
         Ok(Comparison { old: old?, new: self.known[new].clone()? })
     }
 
+    pub fn has_seen(&self, path: &str) -> bool {
+        self.known.get(path).is_some_and(Result::is_ok)
+    }
+
     /// Lets the paths that could not be read be asked about again.
     pub fn forget_failures(&mut self) {
         self.known.retain(|_, contents| contents.is_ok());

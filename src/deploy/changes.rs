@@ -8,11 +8,13 @@ use super::progress::Progress;
 use super::targets::Targets;
 use crate::change::profiles::{Replacement, closures_of, replacements};
 use crate::change::{self, CommitCache, Comparison, Inspected};
+use crate::checkpoint::ActivateCall;
 use crate::checks::{self, Finding, hazards};
-use crate::fleet::{Detail, Node, Profile, ProfileDetails};
+use crate::fleet::{Detail, Node, Profile, ProfileDetails, Role};
 use crate::journal::Activation;
 use crate::lease::{Host, HostSet};
 use crate::model::changes::{Changes, Commits, UnitChanges};
+use crate::model::label::SystemText;
 use crate::model::{Facts, HostResult};
 use crate::rollback::on_fail;
 use crate::source::Revision;
@@ -21,7 +23,7 @@ use crate::ui::warnings::Topic;
 #[derive(Default)]
 pub struct HostChanges {
     inspected: Inspected,
-    /// By each profile's location, where the guard has had to evaluate them itself.
+    /// By each profile's location, where deploy-rs's evaluation has not told them.
     closures: HashMap<String, String>,
     /// What the hazards were looked for in.
     foreseen: Vec<Replacement>,
@@ -35,6 +37,36 @@ pub struct HostChanges {
     pub planned: Option<Changes>,
     /// What the call has changed. `None` if that is nothing, or was not seen.
     pub made: Option<Changes>,
+}
+
+impl HostChanges {
+    pub fn is_foreseen(&self) -> bool {
+        !self.foreseen.is_empty()
+    }
+
+    /// What the guard has evaluated for `profile`, if that was then seen on the host. A wrapper may
+    /// deploy something else, but it would not have copied this.
+    pub fn copied_closure(&self, profile: &Profile) -> Option<&str> {
+        let closure = self.closures.get(&profile.location)?;
+        self.inspected.has_seen(closure).then_some(closure)
+    }
+}
+
+/// A content-addressed system has no path until it is built, and a wrapper may hide the evaluation.
+/// Its activation names it.
+pub fn note_system(hosts: &mut Hosts, turn: &HostSet, call: &ActivateCall) {
+    if !call.is_forward() || SystemText::of(&call.closure).is_none() {
+        return;
+    }
+    hosts.update(turn, |host, progress| {
+        let is_activated = |profile: &&Profile| {
+            host.facts.as_ref().is_some_and(|facts| Role::of(profile, facts) == Role::System)
+                && call.profile.as_ref().is_none_or(|named| *named == profile.location)
+        };
+        for profile in host.nodes().flat_map(|node| &node.profiles).filter(is_activated) {
+            progress.changes.closures.insert(profile.location.clone(), call.closure.clone());
+        }
+    });
 }
 
 /// Has the next request to each host of `turn` bring what [`foresee`] needs.
@@ -179,7 +211,7 @@ pub async fn note_made(host: &mut Host, progress: &mut Progress, now: &Facts) {
         (!made.is_empty()).then(|| Changes { units, commits, ..change::sum_up(&comparisons, now) });
 }
 
-fn planned(host: &Host, progress: &Progress) -> Vec<Replacement> {
+pub fn planned(host: &Host, progress: &Progress) -> Vec<Replacement> {
     let Some(facts) = &host.facts else { return Vec::new() };
     replacements(host, facts, |profile, _| closure_of(profile, progress).map(String::from))
 }

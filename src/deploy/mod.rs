@@ -29,6 +29,7 @@ mod run;
 mod targets;
 mod trials;
 mod unchanged;
+mod unwatched;
 mod validate;
 
 pub use explicit::{NoTargets, targets_without, texts};
@@ -129,6 +130,9 @@ impl<'a> Plan<'a> {
     /// Checks, waits if asked to, and takes every lease or none.
     async fn admit(self) -> Result<Deploy<'a>, Report> {
         let Self { context, job, mut hosts, mut targets, mut admission } = self;
+        if job.is_deploy() && !job.is_watched() {
+            admission.watch_sources(&mut hosts).await;
+        }
         if let Err(halt) = Box::pin(preview::ask_ahead(context, &mut hosts, &mut targets)).await {
             return Err(Report::halted(hosts, context, halt));
         }

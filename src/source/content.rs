@@ -42,8 +42,12 @@ impl Content {
         Ok(Self { flake, revision, digest })
     }
 
-    pub fn differs_from(&self, other: &Self) -> bool {
-        self.digest != other.digest
+    /// To commit the edits that were there `before` changes nothing.
+    pub fn differs_from(&self, before: &Self) -> bool {
+        let edited = before.revision.as_ref().and_then(|it| it.dirty_tree.as_ref());
+        let committed =
+            self.revision.as_ref().filter(|it| !it.dirty).and_then(|it| it.tree.as_ref());
+        self.digest != before.digest && (edited.is_none() || edited != committed)
     }
 }
 

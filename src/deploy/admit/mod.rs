@@ -19,7 +19,7 @@ use super::head_start::{self, Work};
 use super::hosts::Hosts;
 use super::targets::Targets;
 use super::{Job, messages, reboots, record, trials, unchanged};
-use crate::checks::verification;
+use crate::checks::{self, verification};
 use crate::context::Context;
 use crate::exit::Stop;
 use crate::fleet::Node;
@@ -49,11 +49,12 @@ pub struct Admission<'a> {
     deadline: Option<Instant>,
     /// What `--no-lock` has passed: the lease on each host, and whether that was frozen.
     bypassed: HashSet<(HostId, Option<LeaseId>, bool)>,
+    sources: Option<SourceWatch>,
 }
 
 impl<'a> Admission<'a> {
     pub fn new(context: &'a Context, job: &'a Job<'a>) -> Self {
-        Self { context, job, deadline: None, bypassed: HashSet::new() }
+        Self { context, job, deadline: None, bypassed: HashSet::new(), sources: None }
     }
 
     /// What [`Admission::admit`] would do first.
@@ -89,7 +90,7 @@ impl<'a> Admission<'a> {
         let may_force = |host: &Host| {
             !job.takes_turns() || matches!(moment, Moment::Turn(turn) if turn.contains(host))
         };
-        let (mut reported, mut sources) = (hosts.leases.pick(is_held), None);
+        let mut reported = hosts.leases.pick(is_held);
         let (mut races, mut has_just_taken) = (0, false);
         loop {
             let decision = self.decide(hosts, targets, moment).await?;
@@ -108,10 +109,8 @@ impl<'a> Admission<'a> {
                 Decision::Wait => {
                     give_way(hosts).await;
                     reported = hosts.leases.pick(is_held);
-                    let is_pinned = targets.head_start.is_some() || matches!(job, Job::Reserve);
-                    let may_change = matches!(moment, Moment::Planned) && !is_pinned;
-                    if may_change && sources.is_none() {
-                        sources = Some(SourceWatch::begin(&mut hosts.leases).await);
+                    if matches!(moment, Moment::Planned) {
+                        self.watch_sources(hosts).await;
                     }
                     self.wait(hosts, targets, moment).await?;
                 }
@@ -131,9 +130,6 @@ impl<'a> Admission<'a> {
         }
         messages::taken(context, job, hosts, &reported);
         defer_forces(hosts);
-        if let Some(sources) = sources {
-            sources.tell_changes(&mut hosts.leases).await;
-        }
         password::supply(context, job, hosts, moment).await?;
         Ok(self.note_way_back(hosts, moment).await?)
     }
@@ -155,8 +151,31 @@ impl<'a> Admission<'a> {
         }
         match targets.catch_up(hosts, Work::Build).await? {
             Some(_) => Err(Halt::NotBuilt(head_start::FAILED)),
+            None if self.job.is_deploy() => self.refuse_edits(hosts, targets).await,
             None => Ok(()),
         }
+    }
+
+    /// Notes the files as they are now, unless that has been done.
+    pub async fn watch_sources(&mut self, hosts: &mut Hosts) {
+        if self.sources.is_none() && matches!(self.job, Job::Deploy(_) | Job::Run { .. }) {
+            self.sources = Some(SourceWatch::begin(&mut hosts.leases).await);
+        }
+    }
+
+    /// For a child that is yet to read the files.
+    pub async fn refuse_edits(&self, hosts: &mut Hosts, targets: &Targets<'_>) -> Result<(), Halt> {
+        let Some(sources) = self.sources.as_ref().filter(|_| targets.head_start.is_none()) else {
+            return Ok(());
+        };
+        let findings = sources.findings(self.job, &mut hosts.leases).await;
+        let overrides = checks::overrides(&self.context.settings);
+        if findings.iter().any(|finding| finding.stops(&overrides)) {
+            hosts.other_refusals.extend(findings);
+            return Err(Halt::deny(self.context, hosts, Decision::Refuse));
+        }
+        checks::tell_passed(&Vec::from_iter(&findings));
+        Ok(())
     }
 
     /// After deploy-rs's evaluation has failed, refuses the nodes that need a verification.
@@ -254,6 +273,7 @@ impl<'a> Admission<'a> {
         unchanged::bring_back(hosts);
         targets.read_again(hosts).await?;
         self.look_again(hosts).await?;
+        self.refuse_edits(hosts, targets).await?;
         Ok(unchanged::set_aside(hosts, targets).await?)
     }
 

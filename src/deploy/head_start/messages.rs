@@ -14,7 +14,5 @@ pub fn failed(work: Work, cause: &str) {
 }
 
 pub fn left_to_deploy_rs() {
-    ui::warn(
-        "Nix cannot do without the terminal, so the files are deployed as they are after the wait",
-    );
+    ui::warn("Nix cannot do without the terminal, so an edit during the wait stops this deploy");
 }

@@ -18,7 +18,8 @@ pub(super) fn notice(host: &Host, progress: &mut Progress) -> bool {
     for (node, profile) in host.nodes().flat_map(Node::with_profiles) {
         let Some(found) = found_instead(host, profile, progress) else { continue };
         let attempt = progress.attempts.iter_mut().rfind(|attempt| {
-            attempt.closure.is_none() || attempt.closure.as_deref() == profile.store_path()
+            let is_unnamed = attempt.closure.is_none() || profile.closure.is_none();
+            is_unnamed || attempt.closure.as_deref() == profile.store_path()
         });
         // Under `--rolling`, this profile's turn may be yet to come.
         let Some(attempt) = attempt else { continue };
@@ -45,10 +46,17 @@ pub(super) fn notice(host: &Host, progress: &mut Progress) -> bool {
 /// What `profile` points to, where that shows that the deploy has not held. Empty if it is
 /// seen to be missing.
 fn found_instead<'a>(host: &'a Host, profile: &Profile, progress: &Progress) -> Option<&'a str> {
-    let (facts, closure) = (host.facts.as_ref()?, profile.store_path()?);
+    let facts = host.facts.as_ref()?;
     let path = facts.paths.get(&profile.location)?;
     let link = facts.links.get(path)?;
     let found = &*link.target;
+    let before = progress.before.facts.as_ref().and_then(|facts| facts.links.get(path));
+    let Some(closure) = profile.store_path() else {
+        let has_stayed = path == SYSTEM_PROFILE
+            && before.is_some_and(|old| old.target == found)
+            && progress.changes.copied_closure(profile).is_some_and(|copied| copied != found);
+        return (found.is_empty() || has_stayed).then_some(found);
+    };
     // Where several nodes set the one profile, any of them may have been the last.
     let mut all = host.nodes().flat_map(|node| &node.profiles);
     let is_deployed = all.any(|other| {
@@ -57,7 +65,6 @@ fn found_instead<'a>(host: &'a Host, profile: &Profile, progress: &Progress) -> 
     });
     // Other activations may move their own profile, as home-manager's always does. A rollback goes
     // to what was there, or further back if that was the same closure.
-    let before = progress.before.facts.as_ref().and_then(|facts| facts.links.get(path));
     let has_gone_back = before.is_some_and(|old| {
         if path.ends_with("/home-manager") {
             // Even an activation that ends on the same target leaves deploy-rs's generation behind.

@@ -1,7 +1,8 @@
 //! The hazards `data`, `mount` and `live-switch`, each with its innocent twins.
 
 use super::Scene;
-use crate::bed::{Host, account};
+use crate::bed::{DEPLOY_RS, Host, PATH, account};
+use crate::everyday::helpers::{holder, with_stand_in};
 
 fn postgresql(major: u32) -> String {
     let line = format!(r#"Environment=\"PGDATA=/var/lib/postgresql/{major}\""#);
@@ -42,6 +43,25 @@ fn a_hazard_is_found_although_the_wait_for_the_listing_times_out_as_that_arrives
     scene.refuses(&postgresql(17), "data");
 
     assert!(scene.host.exists("/tmp/was-late"));
+}
+
+#[test]
+fn a_hazard_is_found_behind_a_wrapper_and_in_a_content_addressed_system() {
+    let scene = with_data();
+    let workspace = scene.offer(&(postgresql(17) + r#"label = "26.05.20260710.abcdef0";"#));
+    let wrapper = format!(r#"PATH={PATH} exec {DEPLOY_RS} "$@""#);
+    with_stand_in(workspace.guard("-s"), workspace.machine(), &wrapper)
+        .exits(77)
+        .says("pg_upgrade");
+    assert_eq!([scene.host.generation(), holder(&scene.host)], ["old", "nobody"]);
+
+    let addressed = r#"inherit name; __contentAddressed = true;
+        outputHashMode = "recursive"; outputHashAlgo = "sha256";"#;
+    let profiles = workspace.read("profiles.nix").replacen("inherit name;", addressed, 1);
+    let deploy = workspace.write("profiles.nix", profiles).guard("-s");
+    let deploy = deploy.env("NIX_CONFIG", "extra-experimental-features = ca-derivations");
+    deploy.exits(77).says("pg_upgrade");
+    assert_eq!(scene.host.generation(), "old");
 }
 
 #[test]

@@ -166,7 +166,7 @@ fn a_waiter_whose_nix_has_a_question_is_warned_and_gets_to_answer_it_in_its_turn
     );
     workspace.write("flake.nix", flake);
     let mut waiter = workspace.guard("-s --lock-wait").in_terminal();
-    waiter.wait_for("as they are after the wait");
+    waiter.wait_for("an edit during the wait stops this deploy");
 
     ann.guard("release").succeeds();
     waiter.wait_for("do you want to allow").type_text("y\n");
@@ -356,18 +356,26 @@ fn a_waiter_is_refused_in_its_turn_without_waiting_for_its_build() {
 }
 
 #[test]
-fn a_wrapper_gets_no_head_start_and_the_waiter_is_told_what_it_ships() {
+fn a_wrapper_gets_no_head_start_and_its_waiter_ships_no_later_edit() {
     let (host, ann) = held_by_ann();
     let workspace = Workspace::deploying("blue", &host);
     workspace.write("notes", "a draft");
     let call = before(workspace.guard("-s --lock-wait"), &workspace, "nix", AHEAD, "exit 1");
-    let wrapper = format!(r#"exec {DEPLOY_RS} "$@""#);
-    let mut waiter = with_stand_in(call, workspace.machine(), &wrapper).spawn();
+    let call = with_stand_in(call, workspace.machine(), &format!(r#"exec {DEPLOY_RS} "$@""#));
+    let mut waiter = call.clone().spawn();
     waiter.wait_for("waiting for");
 
     workspace.set_deploy(format!("nodes.web = {};", host.node("later")));
     ann.guard("release").succeeds();
 
-    waiter.finish().exits(0).says("changed during the wait").says("uncommitted");
+    waiter.finish().exits(77).says("the source has been edited").says("run it again");
+    assert_eq!([host.generation(), holder(&host)], ["nothing", "nobody"]);
+
+    ann.on([&host], "acquire").succeeds();
+    let mut waiter = call.spawn();
+    waiter.wait_for("waiting for");
+    workspace.commit("Commit the very same files");
+    ann.guard("release").succeeds();
+    waiter.finish().exits(0);
     assert_eq!(host.generation(), "later");
 }

@@ -48,3 +48,37 @@ fn arguments_that_deploy_rs_was_expected_to_reject_still_lead_to_the_lease() {
     deploy.exits(3);
     assert_eq!((&*host.generation(), &*holder(&host)), ("blue", "root@laptop:blue"));
 }
+
+#[test]
+fn a_wrapper_fails_if_it_activates_nothing_and_ships_no_edit_made_during_its_build() {
+    let host = Host::start();
+    let workspace = Workspace::deploying("blue", &host);
+    let deploy =
+        |args, script: &str| with_stand_in(workspace.guard(args), workspace.machine(), script);
+    deploy("-s", "true").exits(3).says("its profile system does not exist");
+
+    host.rebuild("switch", r#"generation = "old";"#);
+    let only_dry = format!(r#"[[ $* != *--dry-activate* ]] || PATH={PATH} {DEPLOY_RS} "$@""#);
+    deploy("-s --allow-drift", &only_dry).exits(3).says("though deploy-rs reported a success");
+
+    let editing = format!(r#"PATH={PATH} {DEPLOY_RS} "$@"; echo >>flake.nix"#);
+    for args in ["-s", "-s --rolling"] {
+        deploy(args, &editing).exits(77).says("the source has been edited");
+        assert_eq!(host.generation(), "old");
+    }
+}
+
+#[test]
+fn a_wrapper_that_rejects_or_ignores_a_dry_activation_still_deploys_once() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    host.rebuild("switch", r#"generation = "old";"#);
+    for (generation, first) in [("rejects", "(($# == 1)) || exit 1"), ("ignores", "")] {
+        workspace.set_deploy(format!("nodes.web = {};", host.node(generation)));
+        let script = format!("{first}\necho deploying; PATH={PATH} exec {DEPLOY_RS} -s");
+
+        let deploy = with_stand_in(workspace.guard("-s"), workspace.machine(), &script);
+
+        let output = deploy.succeeds().says("was not checked for hazards");
+        assert_eq!((&*output.stdout, &*host.generation()), ("deploying\n", generation));
+    }
+}

@@ -9,8 +9,8 @@ fn traced(name: &str, host: &Host) -> String {
     format!("nodes.{name} = {};", labelled(host, NEW, &path))
 }
 
-/// Runs the guard with a deploy-rs that does nothing. For each evaluation, the nodes it forced.
-fn evaluations(workspace: &Workspace, args: &str) -> Vec<String> {
+/// Runs the guard with a deploy-rs that only fails. For each evaluation, the nodes it forced.
+fn evaluations(workspace: &Workspace, args: &str, status: i32) -> Vec<String> {
     let spy = r#"[[ $1 == eval ]] || exec /usr/local/bin/nix "$@"
         /usr/local/bin/nix "$@" 2>~/stderr; status=$?
         echo $(sed -n 's/^trace: forced-//p' ~/stderr | sort) >>~/evaluations; exit $status"#;
@@ -18,7 +18,7 @@ fn evaluations(workspace: &Workspace, args: &str) -> Vec<String> {
     // On a busy machine an evaluation may be slow enough to be kept.
     let _ = std::fs::remove_dir_all(machine.state_home().join("deploy-guard/nodes"));
     let guard = workspace.guard(args).path_first(machine.fake_program("nix", spy));
-    guard.path_first(machine.fake_program("deploy", "")).succeeds();
+    guard.path_first(machine.fake_program("deploy", "exit 9")).exits(status);
     let seen = workspace.shell("sh", "cat ~/evaluations; rm ~/evaluations").succeeds().stdout;
     seen.lines().map(Into::into).collect()
 }
@@ -28,9 +28,11 @@ fn behind_a_wrapper_labels_are_evaluated_once_and_only_for_a_deploy_to_hosts_tha
     let (a, b, bare, workspace) = (host_at(OLD), host_at(OLD), Host::start(), Workspace::new("w"));
     workspace.set_deploy([traced("a", &a), traced("b", &b), traced("bare", &bare)].concat());
 
-    assert_eq!(evaluations(&workspace, ""), ["", "a b"]);
-    for args in [".#bare", "acquire .", "status", "renew .", "run . -- true", "release ."] {
-        assert_eq!(evaluations(&workspace, args), [""], "{args}");
+    // The last is of the paths, for the hazards.
+    assert_eq!(evaluations(&workspace, "", 9), ["", "a b", "a b bare"]);
+    assert_eq!(evaluations(&workspace, ".#bare", 9), [""]);
+    for args in ["acquire .", "status", "renew .", "run . -- true", "release ."] {
+        assert_eq!(evaluations(&workspace, args, 0), [""], "{args}");
     }
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use super::helpers::{META, holder, with_stand_in};
 use crate::bed::{DEPLOY_RS, GUARD, Host, Signal, Workspace};
 
-const SHOW_ARGUMENTS: &str = r#"printf '%q ' "$@""#;
+const SHOW_ARGUMENTS: &str = r#"printf '%q ' "$@"; exit 9"#;
 
 fn scene() -> (Host, Workspace) {
     let host = Host::start();
@@ -26,13 +26,13 @@ fn deploy_rs_gets_every_argument_but_the_guards_in_order() {
         ("-s --lock-wait .#web --sudo status", "-s .#web --sudo status"),
     ] {
         let call = with_stand_in(workspace.guard(typed), workspace.machine(), SHOW_ARGUMENTS);
-        assert_eq!(call.succeeds().never_says("WITHOUT").stdout.trim_end(), passed);
+        assert_eq!(call.exits(9).never_says("WITHOUT").stdout.trim_end(), passed);
         assert_eq!(holder(&host), "root@laptop:blue", "{typed}");
         host.sh("rm -r /run/deploy-guard");
     }
 
     let call = workspace.guard(".#web --temp-path").arg(OsStr::from_bytes(b"/caf\xe9\n"));
-    let output = with_stand_in(call, workspace.machine(), SHOW_ARGUMENTS).succeeds();
+    let output = with_stand_in(call, workspace.machine(), SHOW_ARGUMENTS).exits(9);
     assert_eq!(output.stdout, r".#web --temp-path $'/caf\351\n' ");
 }
 
@@ -162,12 +162,13 @@ fn hosts_are_found_by_one_evaluation_that_forces_no_path() {
     let (web, db, workspace) = (Host::start(), Host::start(), Workspace::new("blue"));
     let node = |host: &Host| host.node_with("", r#"profiles.system.path = throw "forced";"#);
     workspace.set_deploy(format!("nodes.web = {}; nodes.db = {};", node(&web), node(&db)));
+    workspace.commit("Add the nodes");
     let machine = workspace.machine();
     let counter =
         machine.fake_program("nix", r#"echo "$1" >>~/calls; exec /usr/local/bin/nix "$@""#);
 
     let call = workspace.guard("--targets .#web .#db").path_first(counter);
-    with_stand_in(call, machine, "true").succeeds().never_says("warning");
+    with_stand_in(call, machine, "exit 9").exits(9).never_says("warning");
 
     assert_eq!([holder(&web), holder(&db)], ["root@laptop:blue"; 2]);
     // The first is `nix flake metadata`, in case the evaluation is slow enough to be kept.

@@ -195,7 +195,7 @@ fn allow_downgrade_has_a_variable_under_each_prefix() {
     let host = Host::start();
     let workspace = Workspace::deploying("blue", &host);
     for name in ["DEPLOY_GUARD_ALLOW_DOWNGRADE", "LYTE_ALLOW_DOWNGRADE"] {
-        with_stand_in(workspace.guard(".").env(name, "1"), workspace.machine(), "true").succeeds();
+        with_stand_in(workspace.guard(".").env(name, "1"), workspace.machine(), "exit 9").exits(9);
     }
     let journal = workspace.guard("log --json").succeeds().json_lines();
     assert_eq!(journal.iter().filter(|entry| entry["flag"] == "--allow-downgrade").count(), 2);

@@ -228,14 +228,14 @@ fn a_force_jumps_the_queue_on_the_record_unless_it_names_someone() {
 }
 
 #[test]
-fn behind_a_wrapper_a_flake_that_changes_during_the_wait_is_read_again() {
+fn behind_a_wrapper_a_flake_that_may_change_during_the_wait_is_read_again() {
     let (web, [ann, ben, ..]) = held_by_ann();
     let db = Host::start();
     ben.on([&db], "acquire").succeeds();
     let workspace = Workspace::deploying("blue", &web);
     let wrapper = format!(r#"exec {DEPLOY_RS} "$@""#);
-    let call = with_stand_in(workspace.guard("-s --lock-wait"), workspace.machine(), &wrapper);
-    let mut waiter = call.spawn();
+    let call = workspace.guard("-s --lock-wait --force-unverified");
+    let mut waiter = with_stand_in(call, workspace.machine(), &wrapper).spawn();
     waiter.wait_for("waiting for 'web'");
 
     workspace.set_deploy(format!(
@@ -247,11 +247,12 @@ fn behind_a_wrapper_a_flake_that_changes_during_the_wait_is_read_again() {
     waiter.wait_for("waiting for 'db'");
     assert_eq!([holder(&web), db.generation()], ["nobody", "nothing"]);
 
-    let unverified = db.node_with(r#"generation = "blue";"#, r#"guard.verify = "false";"#);
-    workspace.set_deploy(format!("nodes.web = {}; nodes.db = {unverified};", web.node("blue")));
+    db.rebuild("switch", r#"generation = "newer"; label = "26.05.20260710.abcdef0";"#);
+    let older = db.node_with(r#"generation = "blue"; label = "25.11.20260101.abcdef0";"#, "");
+    workspace.set_deploy(format!("nodes.web = {}; nodes.db = {older};", web.node("blue")));
     ben.guard("release").succeeds();
-    waiter.finish().exits(77);
-    assert_eq!([holder(&web), holder(&db), db.generation()], ["nobody", "nobody", "nothing"]);
+    waiter.finish().exits(77).says("--allow-downgrade");
+    assert_eq!([holder(&web), holder(&db), db.generation()], ["nobody", "nobody", "newer"]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn where_nix_has_no_flakes_the_folder_is_imported() {
 fn an_unknown_flag_is_passed_on_and_any_doubt_about_the_targets_is_told() {
     let host = Host::start();
     let workspace = deploying("newer", &host, "");
-    let newer = workspace.machine().fake_program("deploy", r#"echo "$@""#);
+    let newer = workspace.machine().fake_program("deploy", r#"echo "$@"; exit 9"#);
     let doubt = "--new is unknown to the guard, so the targets are uncertain; taking them to be";
 
     for (line, taken) in [
@@ -86,7 +86,7 @@ fn an_unknown_flag_is_passed_on_and_any_doubt_about_the_targets_is_told() {
         ("--new ./file .#web", Some(".#web")),
         ("--new value", Some(".")),
     ] {
-        let output = workspace.guard(line).path_first(&newer).succeeds();
+        let output = workspace.guard(line).path_first(&newer).exits(9);
         assert_eq!(output.stdout.trim(), line);
         match taken {
             Some(targets) => output.says(&format!("{doubt} {targets}\n")),
