@@ -76,29 +76,39 @@ is_under_lease() {
 
 # launch_runner NAME INPUT STREAMS COMMAND...: INPUT may be a password, so it goes through pipes only.
 launch_runner() {
-  local runner
-  printf -v runner '%q ' exec -a "$1" "$BASH" --norc -c \
-    "$(declare -f run_commands)"$'\nrun_commands "$@"' "$1" "$folder" "${@:3}"
   # It prints nothing. The end of this pipe tells of its end, which spares the follower a fast poll.
-  exec 6< <(start_runner "$runner"$'\n'"$2" 2>/dev/null)
+  exec 6< <(
+    exec 2>/dev/null
+    # A process group of its own keeps the signals for this session from it.
+    set -m
+    become_runner "$@" &
+    : >"$folder/runner.$boot.$!"
+  )
   has_runner=1
 }
 
-start_runner() {
-  # A process group of its own keeps the signals for this session from it.
-  set -m
-  (
-    trap '' HUP
-    if [[ -n $login_locale ]]; then LC_ALL=$login_locale; else unset LC_ALL; fi
+become_runner() {
+  # shellcheck disable=SC2016 # for the new bash
+  local script runner=(-a "$1" "$BASH" --norc -c 'run_commands "$@"' "$1" "$folder" "${@:3}")
+  trap '' HUP
+  if [[ -n $login_locale ]]; then LC_ALL=$login_locale; else unset LC_ALL; fi
+  if ((${#launcher[@]} > 0)); then
     # Not as arguments, in which systemd-run would expand variables.
-    exec "${launcher[@]}" "$BASH" --norc -s
-  ) < <(printf %s "$1") &
-  : >"$folder/runner.$boot.$!"
+    printf -v script '%q ' "${runner[@]}"
+    script="export -f run_commands; exec $script"
+    exec "${launcher[@]}" "$BASH" --norc -s < <(declare -f run_commands && printf '%s\n%s' "$script" "$2")
+  fi
+  export -f run_commands
+  [[ -z $2 ]] || exec < <(printf %s "$2")
+  exec "${runner[@]}"
 }
 
 # run_commands FOLDER STREAMS COMMAND...: runs them in turn, whether or not one fails.
 run_commands() {
   local input command status polls log out number=0
+  # Every shell reads such a line alike, and the login shell's own files have run already.
+  local plain="^(/|sh -c )([A-Za-z0-9_/.+ -]|'[^'\\]*')*\$"
+  export -fn run_commands
   IFS= read -r -d '' input
   for command in "${@:3}"; do
     number=$((number + 1))
@@ -111,7 +121,11 @@ run_commands() {
     else
       exec 5>&4
     fi
-    printf %s "$input" | "${SHELL:-sh}" -c "$command" >&5 2>&4 4>&- 5>&-
+    if [[ -z $input && $command =~ $plain ]]; then
+      (eval "exec $command") >&5 2>&4 4>&- 5>&-
+    else
+      printf %s "$input" | "${SHELL:-sh}" -c "$command" >&5 2>&4 4>&- 5>&-
+    fi
     status=$?
     exec 4>&- 5>&-
     # The output is whole once tee has ended, which a daemon that was left behind can prevent.
@@ -178,7 +192,7 @@ follow_command() {
 # Returns after a moment, or as soon as the runner that this shell has started ends.
 await_news() {
   if [[ -n $has_runner ]]; then
-    read -r -t 0.05 _ <&6
+    read -r -t 0.2 _ <&6
     # Bash 3.2 knows no such timeout, and so goes on to sleep.
     (($? > 128)) || has_runner=
   else
