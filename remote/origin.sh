@@ -4,6 +4,8 @@
 # whatever removes that directory also ends the root.
 
 roots_dir=$root/nix/var/nix/gcroots
+# The process that last had Nix's daemon add roots.
+rooting=0
 
 keep_origin() {
   local prefix=$lease_dir/deploy-guard.$lease_id. new_roots=() has_changed=''
@@ -99,9 +101,28 @@ recall_origin() {
 # An empty file stands for a profile that did not exist.
 set_origin() {
   local link=$prefix${1//\//%}
+  if [[ -L $link ]]; then
+    [[ ! $link -ef $2 ]] || return 0
+    await_rooting
+  fi
   has_changed=1
-  [[ ! -e $link && ! -L $link ]] || rm -f "$link"
-  if [[ -z $2 ]]; then : >"$link"; else ln -s "$2" "$link" && new_roots+=("$link"); fi
+  if [[ -n $2 ]]; then
+    ln -sfn "$2" "$link" || return
+    [[ -L $roots_dir/auto/${link##*/} ]] || new_roots+=("$link")
+  elif ! is_plain_file "$link"; then
+    [[ ! -e $link && ! -L $link ]] || rm -f "$link"
+    : >"$link"
+  fi
+}
+
+# Nix writes a link anew as it makes a root of it, which would bring back the target that it has read.
+await_rooting() {
+  local polls
+  for ((polls = 0; rooting && polls < 100; polls++)); do
+    kill -0 "$rooting" || break
+    sleep 0.03
+  done
+  rooting=0
 }
 
 add_roots() {
@@ -117,6 +138,7 @@ add_roots() {
     for link in "${new_roots[@]}"; do
       add_root_through_daemon "$run_dir/.roots/${link##*/}" "$link"
     done </dev/null >/dev/null &
+    rooting=$!
   fi
 }
 

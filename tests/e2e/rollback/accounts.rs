@@ -74,3 +74,27 @@ fn an_account_that_never_becomes_root_has_the_daemon_keep_its_closure() {
     mine.guard("release").succeeds();
     assert_eq!(host.generation_of(&link), "nothing");
 }
+
+#[test]
+fn a_slow_daemon_does_not_put_back_the_starting_point_that_a_rollback_has_moved() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    host.sh("install -d -m 2775 -g deployers /run/deploy-guard /var/lib/deploy-guard");
+    for generation in ["old", "new"] {
+        let app = format!(r#"profiles.app.path = app {{ generation = "{generation}"; }};"#);
+        let node = format!(r#"hostname = "{}"; sshUser = "alice"; {app}"#, host.address());
+        mine.set_deploy(format!("magicRollback = false; nodes.web = {{ {node} }};"));
+        mine.guard("-s --release-if true").succeeds();
+    }
+    let slow = r#"nix-store() {
+        local target=$(readlink "$5")
+        [[ $(<"$5/generation") != new ]] || sleep 1
+        command nix-store "${@:1:4}" "$target" && echo >>/tmp/rooted
+    }"#;
+    host.write("/home/alice/.bashrc", "export BASH_ENV=/var/lib/slow");
+    host.write("/var/lib/slow", slow);
+
+    mine.guard("rollback .").succeeds();
+
+    eventually(|| host.sh("cat /tmp/rooted 2>/dev/null | wc -l") == "2");
+    assert_eq!(host.sh("cat /run/deploy-guard/lease/*%app/generation"), "old");
+}
