@@ -18,28 +18,17 @@ pub fn thirty() {
     // In this order, each finds the hosts as it needs them.
     let commands = ["run . -- true", "renew", "log .", "release", "freeze .", "thaw ."];
     let timed = commands.map(|args| move || guard(args));
-    let [logins, times @ ..] = in_turn(
-        3,
-        [
-            &|| logins(&workspace, &addresses(&hosts)),
-            &timed[0],
-            &timed[1],
-            &timed[2],
-            &timed[3],
-            &timed[4],
-            &timed[5],
-        ],
-    );
+    let log_in = || logins(&workspace, &addresses(&hosts));
+    let [logins, times @ ..] =
+        in_turn(3, [&log_in, &timed[0], &timed[1], &timed[2], &timed[3], &timed[4], &timed[5]]);
     for (args, taken) in commands.iter().zip(times) {
         report(&format!("{args}, 30 hosts, against logins"), taken, logins);
     }
-    let [rollback] = in_turn(
-        1,
-        [&|| {
-            deploy();
-            on_free_hosts(&workspace, "rollback .")
-        }],
-    );
+    let roll_back = || {
+        deploy();
+        on_free_hosts(&workspace, "rollback .")
+    };
+    let [rollback, logins] = in_turn(3, [&roll_back, &log_in]);
     report("rollback, 30 hosts, against logins", rollback, logins);
 }
 

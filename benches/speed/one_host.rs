@@ -87,6 +87,7 @@ pub fn counts() {
         counts.min().unwrap()
     };
     let guarded = count_deploy(&|| workspace.guard("-s ."));
+    print("rollback", count(&|| time(workspace.guard("rollback ."))));
     let bare = count_deploy(&|| workspace.deploy_rs("-s ."));
     print("a deploy, less deploy-rs's own", difference(guarded, bare));
 }
