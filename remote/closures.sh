@@ -5,8 +5,8 @@ answer_query() {
   local word path words=()
   for word in "${ask_query[@]}"; do to_path "$word" && words+=("$path"); done
   case ${words[0]} in
-    list_history | describe_closures | list_programs) "${words[@]}" </dev/null ;;
-  esac
+    list_history | describe_closures | describe_systems | describe_with_systems) "${words[@]}" ;;
+  esac </dev/null
   cd / || return
 }
 
@@ -17,14 +17,16 @@ list_history() {
     [[ -n $1 && (-e $link || -L $link) ]] || continue
     path=${link##*/deploy-guard."$1".}
     to_text "${path//\%//}" && origin+=${origin:+,}'"'$text'":'
-    to_text "$(readlink "$link")" && origin+='"'$text'"'
+    text=
+    [[ ! -L $link ]] || to_text "$(readlink "$link")"
+    origin+='"'$text'"'
   done
   for path in "${@:2}"; do list_generations "$path"; done
   result='{"origin":{'$origin'},"profiles":{'$profiles'}}'
 }
 
 list_generations() {
-  local link number list='' current='' time wrapped generations=() numbers=() times='' index=0
+  local link number list='' current=0 changed=0 time wrapped dated=() numbers=() times='' index=0
   for link in "$1"-*-link; do
     number=${link#"$1"-}
     number=${number%-link}
@@ -33,28 +35,24 @@ list_generations() {
     # Each deploy makes two generations there: deploy-rs's, and then home-manager's own.
     [[ $1 != */home-manager || -e $1/activate-rs ]] || find_wrapped
     to_text "${wrapped:-$PWD}" && list+=${list:+,}'"'$number'":"'$text'"'
-    generations+=("$link") numbers+=("$number")
+    dated+=("$link") numbers+=("$number")
   done
-  while read -r time; do
-    if is_number "$time"; then times+=${times:+,}'"'${numbers[index]}'":'$time; fi
-    index=$((index + 1))
-  done <<<"$(print_times "${generations[@]}")"
-  current=$(readlink "$1")
-  current=${current%-link}
-  is_number "${current##*-}" || current=0
-  time=$(print_times "$1")
-  is_number "$time" || time=0
+  if [[ -L $1 ]]; then
+    dated+=("$1") number=$(readlink "$1")
+    number=${number%-link}
+    if is_number "${number##*-}"; then current=${number##*-}; fi
+  fi
+  attempt stat -c %Y "${dated[@]}" || attempt stat -f %m "${dated[@]}" || output=
+  for time in $output; do
+    is_number "$time" || time=0
+    # The profile's own link comes last.
+    number=${numbers[index++]}
+    if [[ -n $number ]]; then times+=${times:+,}'"'$number'":'$time; else changed=$time; fi
+  done
   to_text "$1"
-  profiles+=${profiles:+,}'"'$text'":{"current":'${current##*-}',"changed":'$time
+  profiles+=${profiles:+,}'"'$text'":{"current":'$current',"changed":'$changed
   profiles+=',"targets":{'$list'},"times":{'$times'}}'
 }
-
-# Prints when each link was made, one a line, or nothing.
-print_times() {
-  local times
-  times=$(stat -c %Y "$@") || times=$(stat -f %m "$@") || return 0
-  printf '%s\n' "$times"
-} 2>/dev/null
 
 # Sets `wrapped` to the closure whose `activate` deploy-rs's wrapper in the current folder links to.
 find_wrapped() {
@@ -62,9 +60,20 @@ find_wrapped() {
   wrapped=${wrapped%/activate}
 }
 
+# describe_with_systems PATH...: both of the following, with the system that each closure wraps.
+describe_with_systems() {
+  local closures
+  describe_closures "$@"
+  closures=$result
+  describe_systems "${unwrapped[@]}"
+  result="[$closures,$result]"
+}
+
 # describe_closures PATH...: how each is activated. One that is gone from the store is left out.
+# Sets `unwrapped` to the system of each, or else to the closure itself.
 describe_closures() {
   local path program programs system wrapped list=''
+  unwrapped=()
   for path; do
     cd -P "$path" 2>/dev/null || continue
     programs='' system='' wrapped=''
@@ -73,6 +82,7 @@ describe_closures() {
       [[ ! -f $program || ! -x $program ]] || programs+=${programs:+,}'"'$program'"'
     done
     if [[ -f bin/switch-to-configuration || -f darwin-version.json ]]; then unwrap_system; fi
+    unwrapped+=("${system:-$path}")
     to_text "$path" && list+=${list:+,}'"'$text'":{"programs":['$programs']'
     to_text "$system" && list+=',"system":"'$text'"'
     to_text "$wrapped" && list+=',"wrapped":"'$text'"}'
@@ -80,13 +90,20 @@ describe_closures() {
   result='{'$list'}'
 }
 
-# list_programs OLD NEW: the store's programs that each system's services start, and those that run.
-list_programs() {
-  local file program list=''
-  list_service_programs "$1"
-  result='{"old":['$list']' list=''
-  list_service_programs "$2"
-  result+=',"new":['$list']' list=''
+# describe_systems PATH...: what in each may limit a rollback, and the store's programs that run.
+describe_systems() {
+  local path file label inhibitors program list systems=''
+  for path; do
+    to_text "$path"
+    if [[ $systems == *'"'$text'":{'* ]] || ! cd "$path" 2>/dev/null; then continue; fi
+    systems+=${systems:+,}'"'$text'":{' label='' list=''
+    read_label
+    to_text "$label" && systems+='"label":"'$text'"'
+    read_inhibitors
+    list_service_programs
+    systems+=',"inhibitors":"'$inhibitors'","services":['$list']}'
+  done
+  result='{"by_path":{'$systems'}' list=''
   for file in "$root"/proc/[0-9]*/cmdline; do
     program=
     { read -r -d '' -n 500 program <"$file"; } 2>/dev/null
@@ -95,10 +112,20 @@ list_programs() {
   result+=',"processes":['$list']}'
 }
 
-# Adds to `list`. A service with a script of its own has its programs in that.
+# Sets `inhibitors`, a text of any length, for the system in the current folder.
+read_inhibitors() {
+  local part
+  inhibitors=
+  [[ -f switch-inhibitors ]] || return 0
+  while IFS= read -r -n 1000 part || [[ -n $part ]]; do
+    to_text "$part" && inhibitors+=$text
+  done <switch-inhibitors
+}
+
+# Adds to `list` those of the system in the current folder, also from the services' own scripts.
 list_service_programs() {
   local line unit program is_started count=0 pattern='/nix/store/[^/ "]*/bin/[A-Za-z0-9._-]*'
-  cd "$1/etc/systemd/system" 2>/dev/null || return 0
+  cd ./etc/systemd/system 2>/dev/null || return 0
   while read -r line; do
     unit=${line%%.service*} is_started=false
     [[ $line =~ $pattern ]] || continue

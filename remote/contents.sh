@@ -44,7 +44,7 @@ inspect_closure() {
   cd "$system" || return 0
   read_label
   printf 'closure %s\nsystem %s\nlabel %s\n' "$1" "$system" "$label"
-  [[ -n $ask_skips_packages ]] || list_packages
+  list_packages
   if [[ -f bin/switch-to-configuration ]]; then inspect_system; fi
 }
 

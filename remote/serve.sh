@@ -26,7 +26,7 @@ read_request() {
   ask_facts='' ask_identify='' ask_check_room='' ask_if_held=''
   ask_now='' ask_keep='' ask_passes_freeze='' ask_length=''
   ask_closures='' ask_bypasses=''
-  ask_units='' ask_unit_names=() ask_inspected=() ask_query=() ask_skips_packages=''
+  ask_units='' ask_unit_names=() ask_inspected=() ask_query=()
   ask_place='' ask_to='' ask_to_workspace='' ask_to_reason=''
   ask_cancels=() ask_profiles=() ask_entries=() ask_notes=() ask_origins=()
   while IFS= read -r line; do
@@ -85,12 +85,20 @@ answer() {
 
 write_records() {
   local item
-  if is_cancelled || [[ -n $ask_if_held && $outcome != RENEWED && $outcome != CANNOT_LOCK ]]; then
+  if is_cancelled || { [[ -n $ask_if_held ]] && ! has_found_lease; }; then
     ask_entries=() ask_notes=()
   fi
   for item in "${ask_entries[@]}"; do add_entry "$item"; done
   write_journal
   for item in "${ask_notes[@]}"; do write_note "$item"; done
+}
+
+has_found_lease() {
+  if [[ $ask_op == look ]]; then
+    is_leased && [[ $owner == this-call || $owner == parent ]]
+  else
+    [[ $outcome == RENEWED || $outcome == CANNOT_LOCK ]]
+  fi
 }
 
 print_reply() {

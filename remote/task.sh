@@ -95,8 +95,8 @@ become_runner() {
   if ((${#launcher[@]} > 0)); then
     # Not as arguments, in which systemd-run would expand variables.
     printf -v script '%q ' "${runner[@]}"
-    script="export -f run_commands; exec $script"
-    exec "${launcher[@]}" "$BASH" --norc -s < <(declare -f run_commands && printf '%s\n%s' "$script" "$2")
+    script=$(declare -f run_commands)$'\nexport -f run_commands; exec '$script
+    exec "${launcher[@]}" "$BASH" --norc -s < <(printf '%s\n%s' "$script" "$2")
   fi
   export -f run_commands
   [[ -z $2 ]] || exec < <(printf %s "$2")

@@ -2,7 +2,7 @@
 
 use crate::fleet::Destination;
 use crate::lease::Host;
-use crate::task::{self, Ending, Task};
+use crate::task::{self, Task};
 
 pub struct DryActivation {
     pub status: i32,
@@ -24,14 +24,8 @@ impl DryActivation {
         let password = task::password_for(host, login, &command);
         let task = Task { password, changes_host: false, ..Task::new(vec![command]) };
         let mut output = Vec::new();
-        let ending = task::run(host, login, &task, |_, _, text| output.extend(text)).await;
+        let ended = task::run(host, login, &task, |_, _, text| output.extend(text)).await;
         let output = anstream::adapter::strip_str(&String::from_utf8_lossy(&output)).to_string();
-        match ending.map_err(|why| why.to_string())? {
-            Ending::Ended { statuses, .. } => Ok(Self { status: statuses[0], output }),
-            Ending::NoFolder { error } => Err(error),
-            Ending::Vanished | Ending::NotLeased => {
-                Err("its dry activation did not end".to_owned())
-            }
-        }
+        Ok(Self { status: ended.map_err(|why| why.to_string())?.statuses[0], output })
     }
 }

@@ -20,22 +20,16 @@ pub use dry_activation::DryActivation;
 pub use listing::{Contents, DataState};
 pub use summary::{compare_all, sum_up};
 
-use crate::helper::{Op, Request};
+use crate::helper::Op;
 use crate::lease::Host;
 
 /// What one host has said of its closures. Each is asked about once.
 #[derive(Default)]
 pub struct Inspected {
     known: HashMap<String, Result<Rc<Contents>, String>>,
-    skips_packages: bool,
 }
 
 impl Inspected {
-    /// Spares the host its slowest part.
-    pub fn without_packages() -> Self {
-        Self { skips_packages: true, ..Self::default() }
-    }
-
     /// Has the host's next request ask about `paths`, which saves [`Self::read`] its own.
     pub fn ask_with_next_request(&self, host: &mut Host, paths: &[&str]) {
         let unknown = paths.iter().filter(|path| !self.known.contains_key(**path));
@@ -52,8 +46,7 @@ impl Inspected {
         if asked.is_empty() {
             return;
         }
-        let request = Request { skips_packages: self.skips_packages, ..host.request(Op::READ) };
-        let failure = host.ask(request).await.err();
+        let failure = host.ask(host.request(Op::READ)).await.err();
         host.inspection.wanted.clear();
         self.take_listing(host);
         for path in asked {

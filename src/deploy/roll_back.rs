@@ -3,7 +3,7 @@
 use super::end::End;
 use super::hosts::Hosts;
 use super::progress::Progress;
-use super::{Job, close, record, validate};
+use super::{Job, close, record};
 use crate::context::Context;
 use crate::exit::{Exit, Stop};
 use crate::health::Health;
@@ -26,11 +26,13 @@ pub async fn run(context: &Context, job: &Job<'_>, hosts: &mut Hosts) -> End {
     hosts.leases.undo(|host| others.contains(host)).await;
 
     record::drift(hosts).await;
-    validate::read_baselines(job, hosts, &possible).await;
     let roll_back = hosts.each(Some("rolling back"), &possible, async |host, progress| {
         let overrides = record::overrides(context, job, host, progress);
-        if let Some(plan) = &progress.rollback.plan {
-            progress.rollback.result = command::run(context, host, plan, &overrides).await;
+        if let Some(plan) = &progress.rollback.plan
+            && let Some(done) = command::run(context, host, plan, &overrides).await
+        {
+            progress.rollback.result = Some(done.result);
+            (progress.before.units, progress.reading) = (Some(done.baseline), done.reading);
         }
     });
     roll_back.await;

@@ -62,11 +62,10 @@ pub fn may_have_switched(job: &Job, progress: &Progress) -> bool {
 /// Notes what the health check will compare with, once for each host. A plain `--boot` does too, for
 /// the check that may follow its reboot.
 pub async fn read_baselines(job: &Job<'_>, hosts: &mut Hosts, set: &HostSet) {
-    let may_switch = !job.awaits_reboot() && !matches!(job, Job::Rollback);
     let due =
         hosts.narrow(set, |host, progress| host.was_reached && progress.before.units.is_none());
     let read = hosts.each(None, &due, async |host, progress| {
-        let will_switch = may_switch && !progress.reboot.is_wanted;
+        let will_switch = !job.awaits_reboot() && !progress.reboot.is_wanted;
         let units = health::baseline(host, progress.reading.take(), will_switch).await;
         progress.before.units = Some(units);
     });

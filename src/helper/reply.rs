@@ -1,10 +1,12 @@
 //! What the helper answers.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Spool;
 use crate::model::{Facts, Freeze, Lease, Outcome, Unwritable, unless_empty};
+use crate::ssh::{Cause, Unreachable};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Reply {
@@ -48,8 +50,8 @@ pub struct Reply {
     pub facts: Option<Facts>,
     /// What remote/contents.sh has printed, if asked for.
     pub inspection: Option<String>,
-    /// The answer to the request's query.
-    pub result: Value,
+    /// See [`Reply::queried`].
+    pub(super) result: Value,
     /// The journal entries made, whether or not the host could keep them.
     pub written: Vec<Value>,
     /// The journal's lines, if asked for, among whatever else the login printed.
@@ -58,6 +60,14 @@ pub struct Reply {
     /// What remote/units.sh has printed, if asked for. Empty on a host with no systemd.
     #[serde(skip)]
     pub units: Option<String>,
+}
+
+impl Reply {
+    /// The answer to the request's query.
+    pub fn queried<T: DeserializeOwned>(&self) -> Result<T, Unreachable> {
+        T::deserialize(&self.result)
+            .map_err(|why| Cause::NoReply.because(format!("garbled: {why}")))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -179,8 +179,6 @@ pub struct Request {
     pub unit_names: Vec<String>,
     /// Also describe these closures.
     pub inspect: Vec<String>,
-    /// Without their packages, which Nix takes its time to list.
-    pub skips_packages: bool,
     /// Also answer this, as `answer_query` in remote/closures.sh does.
     pub query: Vec<String>,
 }
@@ -272,7 +270,6 @@ impl Request {
             units: false,
             unit_names: Vec::new(),
             inspect: Vec::new(),
-            skips_packages: false,
             query: Vec::new(),
         }
     }

@@ -7,6 +7,7 @@ use super::{Also, Hold, Host, Pass, RunEnd, Stage};
 use crate::clock::Stopwatch;
 use crate::helper::{Op, Records, Reply, Request};
 use crate::journal::Event;
+use crate::model::Lease;
 
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 
@@ -76,6 +77,21 @@ pub async fn confirm_lease_and(host: &mut Host, also: Also) -> Option<Reply> {
     resume(host, &run).await;
     host.renewal.last_heartbeat = Stopwatch::start();
     reply
+}
+
+/// Writes `records`, which have an entry, unless the lease turns out to be lost or gone. A lease that
+/// is as it was takes no heartbeat before its time. Returns the reply, if there was one.
+pub async fn record_if_held(host: &mut Host, records: Records, also: Also) -> Option<Reply> {
+    pause(host, Duration::ZERO).await;
+    if let Hold::Held(_) = host.hold {
+        let reply =
+            host.record_and(Records { if_held: true, ..records.clone() }, also).await.ok()?;
+        if reply.lease.as_ref().is_some_and(Lease::is_related) && !reply.written.is_empty() {
+            return Some(reply);
+        }
+    }
+    confirm_lease(host).await;
+    if host.is_lost_or_gone() { None } else { host.record_and(records, also).await.ok() }
 }
 
 /// Stores how the run ended, with `records`. Returns false, and writes nothing, if the lease

@@ -236,9 +236,7 @@ impl Host {
     ) -> Result<T, Unreachable> {
         let query = words.iter().map(|word| (*word).to_owned()).collect();
         let request = Request { query, ..self.request(Op::READ) };
-        let reply = self.channel.ask_through(self.logins.at(login), &request).await?;
-        let garbled = |why| Cause::NoReply.because(format!("garbled: {why}"));
-        serde_json::from_value(reply.result).map_err(garbled)
+        self.channel.ask_through(self.logins.at(login), &request).await?.queried()
     }
 
     /// Refreshes [`Host::facts`], and changes nothing.

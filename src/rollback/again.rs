@@ -1,27 +1,25 @@
 //! Activating the profiles beside the system, as they are. `--boot` moves them and runs nothing, and
 //! a boot starts only the system.
 
-use super::plan::{Obstacle, PlanOptions, Selected, Step, When};
+use super::plan::{Obstacle, Selected, Step};
 use super::{Prepared, Targets};
 use crate::journal::Event;
 use crate::lease::{Host, Pass, heartbeat};
 use crate::model::SYSTEM_PROFILE;
-use crate::task::{self, Ending, LastLines};
+use crate::task::{self, LastLines};
 use crate::ui::{Topic, say};
 
 /// After a reboot. Tells and journals a failure, and returns false then.
 pub async fn activate_other_profiles(host: &mut Host) -> bool {
     let Some(facts) = &host.facts else { return true };
     let paths = Selected::all(host.nodes(), facts).into_iter().map(|profile| profile.path);
-    let paths: Vec<_> = paths.filter(|path| path != SYSTEM_PROFILE).collect();
     let mut targets: Targets =
-        paths.iter().map(|path| (path.clone(), facts.target(path).to_owned())).collect();
-    targets.retain(|_, target| !target.is_empty());
+        paths.map(|path| (path.clone(), facts.target(&path).to_owned())).collect();
+    targets.retain(|path, target| path != SYSTEM_PROFILE && !target.is_empty());
     if targets.is_empty() {
         return true;
     }
-    let options = PlanOptions { when: When::Now, redone: &paths };
-    let Prepared { plan, .. } = Prepared::to(host, &targets, options).await;
+    let Prepared { plan, .. } = Prepared::in_place(host, &targets).await;
     let result = match plan.obstacles.first() {
         None => activate_all(host, &plan.steps).await,
         Some(Obstacle::Unreachable(why) | Obstacle::CannotBecome { why, .. }) => {
@@ -38,8 +36,7 @@ pub async fn activate_other_profiles(host: &mut Host) -> bool {
 
 /// Fails with the problem, and the last lines of the activation.
 async fn activate_all(host: &mut Host, steps: &[Step]) -> Result<(), (String, Vec<String>)> {
-    // Only `activate-rs` asks the gate.
-    host.pass.name(steps.iter().map(|step| &*step.to));
+    host.pass.name(steps.iter().filter_map(Step::gated_closure));
     heartbeat::confirm_lease(host).await;
     let mut result = Ok(());
     for step in steps {
@@ -57,17 +54,10 @@ async fn activate_all(host: &mut Host, steps: &[Step]) -> Result<(), (String, Ve
 async fn activate(host: &mut Host, step: &Step) -> Result<(), Vec<String>> {
     let (commands, mut output) = (Vec::from_iter(step.command.clone()), LastLines::default());
     let task = task::prepare(host, &step.login, &step.account.sudo, commands);
-    let ending =
-        task::run(host, &step.login, &task, |index, _, text| output.add(index, text)).await;
-    let why = match ending {
-        Ok(Ending::Ended { statuses, .. }) if statuses == [0] => return Ok(()),
-        Ok(Ending::Ended { statuses, .. }) => {
-            return Err(output.with(&statuses).into_iter().flat_map(|it| it.output).collect());
-        }
-        Ok(Ending::Vanished) => "it was killed".to_owned(),
-        Ok(Ending::NotLeased) => task::NOT_LEASED.to_owned(),
-        Ok(Ending::NoFolder { error }) => error,
-        Err(why) => why.to_string(),
-    };
-    Err(vec![why])
+    let ended = task::run(host, &step.login, &task, |index, _, text| output.add(index, text)).await;
+    let statuses = ended.map_err(|why| vec![why.to_string()])?.statuses;
+    if statuses == [0] {
+        return Ok(());
+    }
+    Err(output.with(&statuses).into_iter().flat_map(|it| it.output).collect())
 }

@@ -1,15 +1,24 @@
 //! The `rollback` command on one host, whose plan is [`Prepared::for_command`].
 
-use super::perform::perform;
+use super::perform::{begin, perform};
 use super::plan::Plan;
-use super::{Obstacle, Prepared, messages};
+use super::{Obstacle, Prepared, messages, origin};
 use crate::checks::Finding;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::health::{self, Reading, UnitsAnswer};
 use crate::helper::Records;
 use crate::journal::Event;
-use crate::lease::{Host, RunEnd, Stage, heartbeat};
+use crate::lease::{Host, RunEnd, Stage};
 use crate::model::{HostResult, Lease, Phase};
+
+pub struct Performed {
+    pub result: HostResult,
+    /// The units before it.
+    pub baseline: UnitsAnswer,
+    /// The units after it, where the health check follows at once.
+    pub reading: Option<Reading>,
+}
 
 pub fn findings(Prepared { plan, .. }: &Prepared) -> Vec<Finding> {
     let downgrades = plan.downgrades.iter().map(|(node, why)| messages::downgrade(node, why));
@@ -49,21 +58,22 @@ pub async fn run(
     host: &mut Host,
     prepared: &Prepared,
     overrides: &[Event],
-) -> Option<HostResult> {
-    heartbeat::confirm_lease(host).await;
+) -> Option<Performed> {
+    let settings = &context.settings;
+    let opening = Records { origins: origin::after(&prepared.plan), ..host.entries(overrides) };
+    let reading = begin(host, prepared, opening, true).await;
     if host.is_lost_or_gone() {
         return None;
     }
-    // The targets become the lease's origin, or a second rollback would undo the first.
-    let origins = prepared.plan.targets().into_iter().collect();
-    let opening = Records { origins, ..host.entries(overrides) };
-    let stage = if context.settings.reboot { Stage::Validating } else { Stage::Over };
+    let baseline = health::baseline(host, reading, false).await;
+    let stage = if settings.reboot { Stage::Validating } else { Stage::Over };
     let then = RunEnd::new(Phase::Validating, stage);
-    let result = perform(context, host, prepared, opening, then).await;
-    if result == HostResult::RolledBack && context.settings.flags.rollback.boot {
+    let is_judged_next = !settings.reboot && !settings.flags.rollback.boot;
+    let (result, reading) = perform(context, host, prepared, then, is_judged_next).await;
+    if result == HostResult::RolledBack && settings.flags.rollback.boot {
         messages::awaits_boot(host);
     }
-    Some(result)
+    Some(Performed { result, baseline, reading })
 }
 
 /// The status that one host gives the command.

@@ -2,9 +2,10 @@
 //! An older nixpkgs and dropped commits are its very purpose.
 
 use std::fmt;
+use std::rc::Rc;
 
 use super::databases::{DATABASES, Server};
-use super::store::{Program, Programs};
+use super::store::{Program, Systems};
 use crate::change::{Comparison, Contents, Inspected};
 use crate::lease::Host;
 use crate::model::label::Label;
@@ -32,15 +33,32 @@ pub struct Crossing {
     pub inhibitors: Vec<String>,
 }
 
-/// What `host` would cross if the closure `to` took the place of `from`, which is in effect. Either
-/// may be a system, deploy-rs's wrapper around one, or any other profile's closure.
-pub async fn crossing(host: &mut Host, from: &str, to: &str) -> Result<Crossing, String> {
-    let mut comparison = Inspected::without_packages().compare(host, Some(from), to).await?;
-    let programs = programs_of(host, &comparison).await?;
+/// The store's programs that the services of two systems start, and those that run on the host.
+#[derive(Default)]
+struct Programs<'a> {
+    old: &'a [Program],
+    new: &'a [Program],
+    processes: &'a [Program],
+}
+
+/// What `host` would cross if `to` took the place of `from`, which is in effect. Both are among
+/// `systems`.
+pub(super) async fn crossing(
+    host: &mut Host,
+    systems: &Systems,
+    from: &str,
+    to: &str,
+) -> Result<Crossing, String> {
+    let programs = Programs::of(systems, from, to)?;
     // Only the packages tell whether such a process comes from the closure.
-    if programs.processes.iter().any(|it| Server::of(&it.package, &it.name).is_some()) {
-        comparison = Inspected::default().compare(host, Some(from), to).await?;
-    }
+    let needs_packages =
+        programs.processes.iter().any(|it| Server::of(&it.package, &it.name).is_some());
+    let comparison = if needs_packages {
+        Inspected::default().compare(host, Some(from), to).await?
+    } else {
+        let contents = |path| systems.at(path).map(|system| Rc::new(system.contents()));
+        Comparison { old: contents(from)?, new: contents(to)? }
+    };
     let mut downgrades = Vec::from_iter(older_release(&comparison));
     downgrades.extend(older_databases(&comparison, &programs));
     Ok(Crossing { downgrades, inhibitors: comparison.crossed_inhibitors() })
@@ -54,12 +72,16 @@ pub(super) async fn databases(
     if !may_change_database(comparison) {
         return Ok(Vec::new());
     }
-    Ok(older_databases(comparison, &programs_of(host, comparison).await?))
+    let (old, new) = (&*comparison.old.system, &*comparison.new.system);
+    let systems = Systems::read(host, &[old, new]).await.map_err(|why| why.to_string())?;
+    Ok(older_databases(comparison, &Programs::of(&systems, old, new)?))
 }
 
-async fn programs_of(host: &mut Host, comparison: &Comparison) -> Result<Programs, String> {
-    let programs = Programs::read(host, &comparison.old.system, &comparison.new.system).await;
-    programs.map_err(|why| why.to_string())
+impl<'a> Programs<'a> {
+    fn of(systems: &'a Systems, old: &str, new: &str) -> Result<Self, String> {
+        let (old, new) = (&systems.at(old)?.services, &systems.at(new)?.services);
+        Ok(Self { old, new, processes: &systems.processes })
+    }
 }
 
 fn older_release(Comparison { old, new }: &Comparison) -> Option<Downgrade> {
@@ -92,13 +114,13 @@ fn older_databases(comparison: &Comparison, programs: &Programs) -> Vec<Downgrad
 /// Each server that runs, with those that could take its place.
 fn replacements<'a>(
     Comparison { old, new }: &'a Comparison,
-    programs: &'a Programs,
+    programs: &Programs<'a>,
 ) -> Vec<(Server<'a>, Vec<Server<'a>>)> {
     let servers = |programs: &'a [Program]| {
         let each = programs.iter().map(|it| Some((it, Server::of(&it.package, &it.name)?)));
         Vec::from_iter(each.flatten())
     };
-    let (now, then) = (servers(&programs.old), servers(&programs.new));
+    let (now, then) = (servers(programs.old), servers(programs.new));
     let mut found = Vec::new();
     for (program, last) in now.iter().filter(|(program, _)| program.is_started) {
         let in_same_unit = then
@@ -113,7 +135,7 @@ fn replacements<'a>(
         found.push((*last, candidates));
     }
     // No unit names a server in a container, or one that a profile starts by itself.
-    for (_, last) in servers(&programs.processes) {
+    for (_, last) in servers(programs.processes) {
         let versions = |contents: &'a Contents| {
             let packages = contents.packages.iter().flat_map(|packages| &packages.0);
             let own = packages.filter(|(name, _)| name.starts_with(last.package()));
@@ -168,7 +190,7 @@ mod tests {
     }
 
     fn is_refused(old: &str, new: &str) -> bool {
-        let programs = Programs { old: programs(old), new: programs(new), processes: Vec::new() };
+        let programs = Programs { old: &programs(old), new: &programs(new), processes: &[] };
         !older_databases(&Comparison::example("", ""), &programs).is_empty()
     }
 
@@ -231,7 +253,7 @@ mod tests {
 
     #[test]
     fn a_process_with_no_unit_counts_if_it_comes_from_the_closure() {
-        let running = Programs { processes: programs(":etcd-3.6.4/etcd"), ..Programs::default() };
+        let running = Programs { processes: &programs(":etcd-3.6.4/etcd"), ..Programs::default() };
         let count = |old, new| older_databases(&Comparison::example(old, new), &running).len();
         assert_eq!(count("listed|package etcd-3.6.4", "listed|package etcd-3.5.21"), 1);
         assert_eq!(count("listed|package etcd-3.5.21", "listed|package etcd-3.5.21"), 0);

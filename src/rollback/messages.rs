@@ -17,6 +17,7 @@ use crate::journal::Restored;
 use crate::lease::Host;
 use crate::model::label::Older;
 use crate::source::Freshness;
+use crate::ssh::Unreachable;
 use crate::task::Account;
 use crate::ui::history::{commit_of, version_name};
 use crate::ui::text::{age_of, command_line, short_path, some_units};
@@ -84,6 +85,22 @@ pub fn foreseen_database(node: &Node, why: &Downgrade) -> Finding {
     let detail =
         format!("cannot be rolled back if validation fails: {why}; {OVERRIDE} would let it");
     Finding::warning(node, "rollback", detail)
+}
+
+pub fn unforeseen_databases(node: &Node, why: &str) -> Finding {
+    let detail = format!("was not checked for a database that could not be rolled back: {why}");
+    Finding::warning(node, "rollback", detail)
+}
+
+/// For a change that is about to be taken for a hot fix.
+pub fn journal_unread(host: &Host, why: &str) {
+    let news = "may have been changed by the guard after all, but its journal was not read";
+    about(host).warn(format!("'{}' {news}: {why}", host.name()), []);
+}
+
+pub fn origin_unread(host: &Host, why: &Unreachable) {
+    let news = "did not tell where its handed-over lease began, so `rollback` may go elsewhere";
+    about(host).warn(format!("'{}' {news}: {why}", host.name()), []);
 }
 
 pub fn at_origin(host: &Host) {
@@ -315,8 +332,7 @@ fn what_went_wrong(failure: &Failure) -> Vec<String> {
                 .chain(result.output.iter().map(|line| format!("  {line}")))
                 .collect();
         }
-        Failure::NotStarted(why) => format!("it could not be started: {why}"),
-        Failure::Vanished => "it did not run to its end on the host".to_owned(),
+        Failure::Task(why) => why.to_string(),
         Failure::Unreachable(why) => {
             format!("the host no longer answers, so what it runs is not known: {why}")
         }

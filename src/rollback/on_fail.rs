@@ -3,9 +3,10 @@
 use super::hot_fixes::HotFix;
 use super::limits::{self, Downgrade};
 use super::offer::Offer;
-use super::perform::perform;
+use super::past::Past;
+use super::perform::{begin, perform};
 use super::plan::{Plan, PlanOptions, Selected, When};
-use super::prepare::{Prepared, read_journal};
+use super::prepare::Prepared;
 use super::turns::Turns;
 use super::{Targets, messages};
 use crate::change::Comparison;
@@ -25,8 +26,7 @@ pub fn is_wanted(host: &Host) -> bool {
 /// Before the activation: warns of what would keep the host from coming back to what it has now.
 pub async fn foresee(context: &Context, host: &mut Host) {
     let targets = host.facts.as_ref().map(|facts| targets_of(host, facts)).unwrap_or_default();
-    let options = PlanOptions { when: When::Now, redone: &Vec::from_iter(targets.keys().cloned()) };
-    let Prepared { plan, .. } = Prepared::to(host, &targets, options).await;
+    let Prepared { plan, .. } = Prepared::in_place(host, &targets).await;
     plan.obstacles.iter().for_each(|obstacle| messages::foreseen_obstacle(host, obstacle));
     if let Some(why) = coming_downgrade(host).filter(|_| !context.settings.allow_downgrade) {
         messages::foreseen_downgrade(host, &why);
@@ -40,8 +40,10 @@ pub async fn foresee_databases(host: &mut Host, node: &Node, change: &Comparison
         return Vec::new();
     }
     let back = Comparison { old: change.new.clone(), new: change.old.clone() };
-    let found = limits::databases(host, &back).await.unwrap_or_default();
-    found.iter().map(|why| messages::foreseen_database(node, why)).collect()
+    match limits::databases(host, &back).await {
+        Ok(found) => found.iter().map(|why| messages::foreseen_database(node, why)).collect(),
+        Err(why) => vec![messages::unforeseen_databases(node, &why)],
+    }
 }
 
 /// Rolls the host back to `before`, and leaves it at `stage` of the run. Returns `None` if nothing
@@ -83,9 +85,12 @@ pub async fn go_back_redoing(
         heartbeat::finish(host, end, Records::default()).await;
         return None;
     }
-    let unchecked = plan.unchecked.iter().map(|(node, why)| messages::unchecked(node, why));
-    checks::tell_passed(&Vec::from_iter(&Vec::from_iter(unchecked)));
-    Some(perform(context, host, &prepared, host.entries(&overrides(plan)), end).await)
+    tell_unchecked(plan);
+    begin(host, &prepared, host.entries(&overrides(plan)), false).await;
+    if host.is_lost_or_gone() {
+        return None;
+    }
+    Some(perform(context, host, &prepared, end, false).await.0)
 }
 
 /// Whether deploy-rs must not take the host back to `before`, as that would cross a line. Says so,
@@ -100,6 +105,7 @@ pub async fn refuses_revocation(context: &Context, host: &mut Host, before: &Fac
     if refuse(context, host, &plan) {
         return true;
     }
+    tell_unchecked(&plan);
     let overrides = overrides(&plan);
     if !overrides.is_empty() {
         let _ = host.record(host.entries(&overrides)).await;
@@ -111,16 +117,25 @@ fn refuse(context: &Context, host: &Host, plan: &Plan) -> bool {
     messages::refuse(host, plan, &checks::overrides(&context.settings), &context.command_line)
 }
 
+fn tell_unchecked(plan: &Plan) {
+    let unchecked = plan.unchecked.iter().map(|(node, why)| messages::unchecked(node, why));
+    checks::tell_passed(&Vec::from_iter(&Vec::from_iter(unchecked)));
+}
+
 /// Someone may have mended the host by hand while it was being validated.
 async fn hot_fixes_since_the_run(host: &mut Host, plan: &Plan, when: When) -> Vec<HotFix> {
     let Some(facts) = &host.facts else { return Vec::new() };
     let mut found = HotFix::lost_by(&plan.steps, when, facts);
+    if found.is_empty() {
+        return found;
+    }
     // Only the journal can show that such a change is the guard's own.
-    if !found.is_empty()
-        && let Ok((journal, _)) = read_journal(host).await
-    {
-        let turns = Turns::read(&journal);
-        found.retain(|fix| !fix.is_journalled(&turns));
+    match Past::read(host, &[], None).await {
+        Ok(past) => {
+            let turns = Turns::read(&past.journal);
+            found.retain(|fix| !fix.is_journalled(&turns));
+        }
+        Err(why) => messages::journal_unread(host, &why),
     }
     found
 }

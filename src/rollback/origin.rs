@@ -1,10 +1,12 @@
-//! Where a lease's starting point moves although the lease stays: after a hand-over, or its TTL.
+//! Where a lease's starting point moves although the lease stays: after a hand-over, a rollback
+//! or its TTL.
 
-use super::Targets;
+use super::plan::{Plan, Step};
 use super::store::StoredHistory;
+use super::{Targets, messages};
 use crate::journal::Snapshot;
 use crate::lease::Host;
-use crate::model::{Lease, Phase};
+use crate::model::{Lease, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 /// Among the stored origins, and not empty, while the new holder's commands have changed nothing.
 const UNUSED: &str = "/unused";
@@ -29,11 +31,25 @@ pub fn from_here(host: &Host) -> Vec<(String, String)> {
     targets.chain(used).collect()
 }
 
+/// The origins that make the end of `plan` the starting point, or a second rollback would undo it.
+pub(super) fn after(plan: &Plan) -> Vec<(String, String)> {
+    let mut targets = plan.targets();
+    let runs_profile =
+        |step: &Step| step.path == SYSTEM_PROFILE && step.running.as_ref() == Some(&step.system);
+    // As at a grant, this needs no link of its own.
+    if plan.steps.iter().any(runs_profile) {
+        targets.insert(RUNNING_SYSTEM.to_owned(), String::new());
+    }
+    targets.into_iter().collect()
+}
+
 impl Inherited {
     /// `None` if the new holder has changed the host already, or got the lease as `failed`.
+    /// Where the host does not answer, it warns and goes by the lease's phase alone.
     pub async fn read(host: &mut Host) -> Option<Self> {
         let (lease, login) = (found(host)?.clone(), host.destination().clone());
         let stored = StoredHistory::read(host, &login, lease.id.as_str(), &[]).await;
+        let stored = stored.inspect_err(|why| messages::origin_unread(host, why));
         let origin = stored.unwrap_or_default().origin;
         let is_marked = origin.get(UNUSED).is_some_and(|it| !it.is_empty());
         (is_marked || lease.phase == Phase::Reserved).then_some(Self(origin))

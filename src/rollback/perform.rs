@@ -7,14 +7,15 @@ use super::plan::{Plan, Step};
 use super::prepare::Prepared;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::health::Reading;
 use crate::helper::{Op, Records};
 use crate::journal::{
     Activation, Deployed, DeployedProfile, Event, Finish, Note, Restored, Snapshot, Start, Undone,
     deploy_of,
 };
-use crate::lease::{Host, Pass, RunEnd, heartbeat};
+use crate::lease::{Also, Host, Pass, RunEnd, heartbeat};
 use crate::model::{Facts, HostResult, Link, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
-use crate::task::{self, CommandResult, Ending, LastLines};
+use crate::task::{self, CommandResult, LastLines, Unfinished};
 
 /// A switch may leave sshd or the network restarting.
 const TIME_TO_COME_BACK: Duration = Duration::from_secs(20);
@@ -22,14 +23,12 @@ const TIME_TO_COME_BACK: Duration = Duration::from_secs(20);
 const UNITS_FAILED: i32 = 4;
 
 pub(super) enum Failure<'a> {
-    NotStarted(String),
+    Task(Unfinished),
     Command {
         step: &'a Step,
         result: CommandResult,
         log: String,
     },
-    /// It was killed on the host, or the host rebooted.
-    Vanished,
     Unreachable(String),
     Interrupted,
     /// A profile or the running system is not what the rollback set.
@@ -39,26 +38,39 @@ pub(super) enum Failure<'a> {
     },
 }
 
-/// `opening` is written along with the start. `then` is how the run goes on after a success.
+/// Journals the start along with `opening`, unless the lease turns out to be lost or gone.
+/// `with_units` reads the units too.
+pub(super) async fn begin(
+    host: &mut Host,
+    prepared: &Prepared,
+    mut opening: Records,
+    with_units: bool,
+) -> Option<Reading> {
+    let (plan, facts) = (&prepared.plan, host.facts.as_ref());
+    opening.entries.extend(host.entries(&[start(plan, facts)]).entries);
+    opening.notes = facts.map(|facts| notes_ahead(prepared, facts)).unwrap_or_default();
+    host.pass.name(plan.steps.iter().filter_map(Step::gated_closure));
+    let also = Also { facts: false, units: with_units };
+    let reply = heartbeat::record_if_held(host, opening, also).await;
+    if host.is_lost_or_gone() {
+        host.pass = Pass::Nothing;
+    }
+    reply.and_then(Reading::of)
+}
+
+/// Follows [`begin`]. `then` is how the run goes on after a success. `with_units` reads the units
+/// along with the outcome.
 pub(super) async fn perform(
     context: &Context,
     host: &mut Host,
     prepared: &Prepared,
-    opening: Records,
     then: RunEnd,
-) -> HostResult {
+    with_units: bool,
+) -> (HostResult, Option<Reading>) {
     let plan = &prepared.plan;
     messages::starting(host, plan);
-    // Only `activate-rs` asks the gate.
-    host.pass.name(plan.steps.iter().map(|step| &*step.to));
-    let mut records = opening;
-    records.entries.extend(host.entries(&[start(plan, host.facts.as_ref())]).entries);
-    records.notes =
-        host.facts.as_ref().map(|facts| notes_ahead(prepared, facts)).unwrap_or_default();
-    let _ = host.record(records).await;
-
-    let failures = context.unless_stopped(run_and_check(host, plan)).await;
-    let failures = failures.unwrap_or_else(|_| vec![Failure::Interrupted]);
+    let checked = context.unless_stopped(run_and_check(host, plan, with_units)).await;
+    let (failures, reading) = checked.unwrap_or_else(|_| (vec![Failure::Interrupted], None));
     let result = match failures.last() {
         None => HostResult::RolledBack,
         Some(Failure::Interrupted | Failure::Unreachable(_)) => HostResult::Unknown,
@@ -70,24 +82,30 @@ pub(super) async fn perform(
     } else {
         messages::failed(host, plan, &failures, &context.command_line);
     }
-    result
+    (result, reading)
 }
 
-async fn run_and_check<'p>(host: &mut Host, plan: &'p Plan) -> Vec<Failure<'p>> {
+async fn run_and_check<'p>(
+    host: &mut Host,
+    plan: &'p Plan,
+    with_units: bool,
+) -> (Vec<Failure<'p>>, Option<Reading>) {
     let mut failures = Vec::new();
     for steps in plan.steps.chunk_by(|one, next| one.login == next.login) {
         failures.extend(run_steps(host, steps).await.unwrap_or_else(|why| vec![why]));
         if let Some(Failure::Unreachable(_)) = failures.last() {
-            return failures;
+            return (failures, None);
         }
     }
     // Over a new login: the old one would outlive a rollback that has locked everyone out.
     host.logins.preferred_client().log_out();
-    match host.ask_within(TIME_TO_COME_BACK, host.request_with_facts(Op::READ)).await {
+    let request = host.request_and(Op::READ, Also { facts: true, units: with_units });
+    let answer = host.ask_within(TIME_TO_COME_BACK, request).await;
+    match &answer {
         Ok(_) => failures.extend(host.facts.iter().flat_map(|facts| differences(plan, facts))),
         Err(why) => failures.push(Failure::Unreachable(why.to_string())),
     }
-    failures
+    (failures, answer.ok().and_then(Reading::of))
 }
 
 /// `steps` share a login.
@@ -98,16 +116,14 @@ async fn run_steps<'p>(
     let (login, mut last_lines) = (&steps[0].login, LastLines::default());
     let commands = steps.iter().filter_map(|step| step.command.clone()).collect();
     let task = task::prepare(host, login, &steps[0].account.sudo, commands);
-    let ending = task::run(host, login, &task, |index, _, text| last_lines.add(index, text)).await;
-    let (statuses, folder) = match ending.map_err(|why| Failure::Unreachable(why.to_string()))? {
-        Ending::Ended { statuses, folder } => (statuses, folder),
-        Ending::Vanished => return Err(Failure::Vanished),
-        Ending::NotLeased => return Err(Failure::NotStarted(task::NOT_LEASED.to_owned())),
-        Ending::NoFolder { error } => return Err(Failure::NotStarted(error)),
-    };
+    let ended = task::run(host, login, &task, |index, _, text| last_lines.add(index, text)).await;
+    let ended = ended.map_err(|why| match why {
+        Unfinished::Unreachable(why) => Failure::Unreachable(why.to_string()),
+        why => Failure::Task(why),
+    })?;
     let mut failures = Vec::new();
-    for ((step, result), number) in steps.iter().zip(last_lines.with(&statuses)).zip(1..) {
-        let log = format!("{folder}/{number}.log");
+    for (index, (step, result)) in steps.iter().zip(last_lines.with(&ended.statuses)).enumerate() {
+        let log = ended.log(index);
         match result.status {
             0 => {}
             // They may have been broken then too, so the health check decides.

@@ -1,19 +1,18 @@
 //! Asks a host all that its rollback depends on, and changes nothing.
 
+use super::Targets;
 use super::bystander::Calls;
 use super::catalog::{self, Version};
 use super::history::{Caller, ProfileHistory};
 use super::hot_fixes::HotFix;
+use super::past::Past;
 use super::plan::{Obstacle, Plan, PlanOptions, Selected, Step, When};
-use super::store::{Closures, StoredHistory};
+use super::planning::{facts_of, find_commands, make_plan, plan_in_place};
 use super::turns::Turns;
-use super::{Targets, limits};
 use crate::cli::Settings;
-use crate::helper::Op;
 use crate::journal::{self, Entry, Provenance, Snapshot};
-use crate::lease::{Host, with_unwritten};
+use crate::lease::Host;
 use crate::model::{Facts, Lease, LeaseId, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE, Ttl};
-use crate::task;
 
 pub struct Prepared {
     pub plan: Plan,
@@ -71,7 +70,18 @@ impl Prepared {
     }
 
     pub async fn to(host: &mut Host, targets: &Targets, options: PlanOptions<'_>) -> Self {
-        match make_plan(host, targets, options).await {
+        let plan = make_plan(host, targets, options).await;
+        Self::with_commands(host, plan).await
+    }
+
+    /// To activate again the `targets` that the host has, which crosses no limit.
+    pub async fn in_place(host: &mut Host, targets: &Targets) -> Self {
+        let plan = plan_in_place(host, targets).await;
+        Self::with_commands(host, plan).await
+    }
+
+    async fn with_commands(host: &mut Host, plan: Result<Plan, Obstacle>) -> Self {
+        match plan {
             Ok(mut plan) => {
                 find_commands(host, &mut plan).await;
                 Self { plan, facts: host.facts.clone(), journal: Vec::new() }
@@ -96,22 +106,14 @@ impl Prepared {
     }
 }
 
-fn facts_of(host: &Host) -> Result<Facts, Obstacle> {
-    host.facts.clone().ok_or_else(|| unreachable(host.trouble().unwrap_or_default()))
-}
-
-fn unreachable(why: impl ToString) -> Obstacle {
-    Obstacle::Unreachable(why.to_string())
-}
-
 async fn plan_from_history(
     host: &mut Host,
     request: &Request<'_>,
 ) -> Result<(Plan, Vec<Entry>), Obstacle> {
     let facts = facts_of(host)?;
     let selected = Selected::all(host.nodes(), &facts);
-    let (journal, now_ms) = read_journal(host).await?;
-    let stored = read_stored(host, &selected, request.lease.as_ref()).await?;
+    let Past { journal, stored, now_ms } =
+        Past::read(host, &selected, request.lease.as_ref()).await.map_err(Obstacle::Unreachable)?;
     let profiles: Vec<&str> = selected.iter().map(|profile| &*profile.path).collect();
     let history = ProfileHistory {
         profiles: &profiles,
@@ -188,39 +190,6 @@ fn undoes_outside_change(step: &Step, lease: &Lease, facts: &Facts, turns: &Turn
     (is_unused(lease) && step.replaces.is_some()) || lost.any(|it| !is_journalled(&it.path, &it.to))
 }
 
-/// With the host's time. What this machine wrote there makes up for a journal that a boot has wiped.
-pub(super) async fn read_journal(host: &mut Host) -> Result<(Vec<Entry>, u64), Obstacle> {
-    let reply = host.ask(host.request(Op::READ_RECENT_JOURNAL)).await.map_err(unreachable)?;
-    let on_host = reply.journal.entries().map_err(unreachable)?;
-    if host.is_forbidden() {
-        return Ok((with_unwritten(&host.logins, on_host), reply.queue.now_ms));
-    }
-    let first_ms = on_host.first().map_or(u64::MAX, |entry| entry.ms);
-    let is_missing = |entry: &Entry| {
-        entry.ms < first_ms && host.nodes().any(|node| entry.stamp.names(&node.name))
-    };
-    let local = journal::read_local_of(host.destination().host()).filter(is_missing);
-    Ok((local.chain(on_host).collect(), reply.queue.now_ms))
-}
-
-async fn read_stored(
-    host: &mut Host,
-    selected: &[Selected],
-    lease: Option<&Lease>,
-) -> Result<StoredHistory, Obstacle> {
-    let id = lease.map_or("", |lease| lease.id.as_str());
-    let mut stored = StoredHistory::default();
-    // Each login is asked about its own profiles, which no other account may be able to see.
-    for same in selected.chunk_by(|one, next| one.node.destination == next.node.destination) {
-        let paths: Vec<&str> = same.iter().map(|profile| &*profile.path).collect();
-        let more = StoredHistory::read(host, &same[0].node.destination, id, &paths).await;
-        let more = more.map_err(unreachable)?;
-        stored.origin.extend(more.origin);
-        stored.profiles.extend(more.profiles);
-    }
-    Ok(stored)
-}
-
 fn caller(host: &Host, now_ms: u64) -> Caller<'_> {
     // With no end, one deploy would keep its holder from ever undoing another's.
     let ttls = host.nodes().filter_map(|node| node.policy.ttl.seconds());
@@ -253,65 +222,4 @@ fn pass_over_failures(
         }
     }
     Ok(passed_over)
-}
-
-async fn make_plan(
-    host: &mut Host,
-    targets: &Targets,
-    options: PlanOptions<'_>,
-) -> Result<Plan, Obstacle> {
-    let facts = facts_of(host)?;
-    let selected = Selected::all(host.nodes(), &facts);
-    let wanted = selected.iter().map(|profile| &*profile.path).chain([RUNNING_SYSTEM]);
-    let mut paths: Vec<&str> = wanted.filter_map(|path| Some(&**targets.get(path)?)).collect();
-    paths.push(facts.target(RUNNING_SYSTEM));
-    paths.retain(|path| path.starts_with('/'));
-    let closures = Closures::read(host, &paths).await.map_err(unreachable)?;
-
-    let mut plan = Plan::new(&selected, targets, (&facts, &closures), options);
-    find_limits(host, &mut plan).await;
-    Ok(plan)
-}
-
-async fn find_limits(host: &mut Host, plan: &mut Plan) {
-    for step in &plan.steps {
-        let Some((from, to)) = &step.replaces else { continue };
-        let node = &step.node;
-        match limits::crossing(host, from, to).await {
-            Ok(crossing) => {
-                let downgrades = crossing.downgrades.into_iter();
-                let downgrades = downgrades.filter(|_| node.policy.check_downgrade);
-                plan.downgrades.extend(downgrades.map(|it| (node.clone(), it)));
-                let inhibitors = crossing.inhibitors.into_iter().filter(|_| step.running.is_some());
-                plan.inhibitors.extend(inhibitors.map(|it| (node.clone(), it)));
-            }
-            Err(why) => plan.unchecked.push((node.clone(), why)),
-        }
-    }
-}
-
-async fn find_commands(host: &mut Host, plan: &mut Plan) {
-    for step in &mut plan.steps {
-        match find_command(host, step).await {
-            Ok(command) => step.command = Some(command),
-            Err(why) => {
-                plan.obstacles
-                    .push(Obstacle::CannotBecome { user: step.account.user.clone(), why });
-                // Each further attempt could count as a failed login.
-                break;
-            }
-        }
-    }
-}
-
-async fn find_command(host: &mut Host, step: &Step) -> Result<String, String> {
-    let why = match task::prefix_to_become(host, &step.login, &step.account, "sh -c :").await {
-        Ok(prefix) => return Ok(step.command_with(&prefix)),
-        Err(why) => why,
-    };
-    let Some(command) = &step.through_activate_rs else { return Err(why) };
-    let probe = task::activate_rs::probe(&step.to);
-    let prefix =
-        task::prefix_to_become(host, &step.login, &step.account, &probe).await.map_err(|_| why)?;
-    Ok(prefix + command)
 }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::Targets;
+use crate::change::Contents;
 use crate::fleet::Destination;
 use crate::lease::Host;
 use crate::ssh::Unreachable;
@@ -40,12 +42,22 @@ pub struct StoredClosure {
     pub wrapped: String,
 }
 
-/// The store's programs that the services of two systems start, and those that run on the host.
+/// What may limit a rollback between some closures.
 #[derive(Default, Deserialize)]
-pub struct Programs {
-    pub old: Vec<Program>,
-    pub new: Vec<Program>,
+pub struct Systems {
+    /// By the path of a system, or of a closure that wraps none.
+    pub by_path: BTreeMap<String, System>,
+    /// The store's programs that run on the host.
     pub processes: Vec<Program>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct System {
+    label: String,
+    /// The JSON in its `switch-inhibitors`, if it has that.
+    inhibitors: String,
+    /// The store's programs that its services start.
+    pub services: Vec<Program>,
 }
 
 #[derive(Deserialize)]
@@ -59,9 +71,21 @@ pub struct Program {
     pub name: String,
 }
 
-impl Programs {
-    pub async fn read(host: &mut Host, old: &str, new: &str) -> Result<Self, Unreachable> {
-        host.query(&host.destination().clone(), &["list_programs", old, new]).await
+impl Systems {
+    /// None of `paths` is a wrapper.
+    pub async fn read(host: &mut Host, paths: &[&str]) -> Result<Self, Unreachable> {
+        ask(host, "describe_systems", paths).await
+    }
+
+    pub fn at(&self, path: &str) -> Result<&System, String> {
+        self.by_path.get(path).ok_or_else(|| format!("the host did not describe {path}"))
+    }
+}
+
+impl System {
+    /// Has only the label and the inhibitors.
+    pub fn contents(&self) -> Contents {
+        Contents::parse(&format!("label {}\ninhibitors {}", self.label, self.inhibitors))
     }
 }
 
@@ -73,13 +97,28 @@ impl StoredHistory {
         lease: &str,
         profiles: &[&str],
     ) -> Result<Self, Unreachable> {
-        host.query(login, &[&["list_history", lease], profiles].concat()).await
+        host.query(login, &Self::query(lease, profiles)).await
+    }
+
+    pub fn query<'a>(lease: &'a str, profiles: &[&'a str]) -> Vec<&'a str> {
+        [&["list_history", lease], profiles].concat()
     }
 }
 
 impl Closures {
     pub async fn read(host: &mut Host, paths: &[&str]) -> Result<Self, Unreachable> {
-        host.query(&host.destination().clone(), &[&["describe_closures"], paths].concat()).await
+        ask(host, "describe_closures", paths).await
+    }
+
+    /// In one request. A host that cannot tell of the systems may still tell of the closures.
+    pub async fn read_with_systems(
+        host: &mut Host,
+        paths: &[&str],
+    ) -> Result<(Self, Result<Systems, String>), Unreachable> {
+        match ask(host, "describe_with_systems", paths).await {
+            Ok((closures, systems)) => Ok((closures, Ok(systems))),
+            Err(why) => Ok((Self::read(host, paths).await?, Err(why.to_string()))),
+        }
     }
 }
 
@@ -87,4 +126,12 @@ impl StoredClosure {
     pub fn has(&self, program: &str) -> bool {
         self.programs.iter().any(|own| own == program)
     }
+}
+
+async fn ask<T: DeserializeOwned>(
+    host: &mut Host,
+    query: &str,
+    paths: &[&str],
+) -> Result<T, Unreachable> {
+    host.query(&host.destination().clone(), &[&[query], paths].concat()).await
 }

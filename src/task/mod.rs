@@ -2,6 +2,7 @@
 
 mod account;
 pub mod activate_rs;
+mod ending;
 mod last_lines;
 mod remote;
 mod transcript;
@@ -9,8 +10,9 @@ mod transcript;
 use std::time::Duration;
 
 pub use account::Account;
+pub use ending::{Ended, Ending, NOT_LEASED, Unfinished};
 pub use last_lines::{CommandResult, LastLines};
-pub use remote::{Ending, Task, in_bash};
+pub use remote::{Task, in_bash};
 use serde::de::DeserializeOwned;
 use tracing::debug;
 pub use transcript::{Stream, Transcript};
@@ -21,7 +23,6 @@ use crate::helper::{OneOff, SudoPlan, reading_password};
 use crate::lease::{Hold, Host, heartbeat};
 use crate::ssh::Unreachable;
 
-pub const NOT_LEASED: &str = "this call no longer has the host's lease";
 /// A task may restart sshd or the network.
 pub const TIME_TO_COME_BACK: Duration = Duration::from_secs(60);
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
@@ -104,13 +105,13 @@ pub async fn run(
     login: &Destination,
     task: &Task,
     output: impl FnMut(usize, Stream, &[u8]),
-) -> Result<Ending, Unreachable> {
+) -> Result<Ended, Unfinished> {
     let mut transcript = Transcript::new(output);
     loop {
         let ending = run_once(host, login, task, &mut transcript).await;
         let time_left = TIME_TO_COME_BACK.saturating_sub(transcript.silence());
         if ending.is_ok() || time_left.is_zero() {
-            return ending;
+            return ending.map_err(Unfinished::Unreachable)?.into_result();
         }
         debug!(until_ms = u128::from(now_ms()) + time_left.as_millis(), "logging in again");
         heartbeat::pause(host, RETRY_INTERVAL).await;

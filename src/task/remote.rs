@@ -1,7 +1,5 @@
 //! A task, and the calls of remote/task.sh that start and follow it.
 
-use serde::Deserialize;
-
 use super::account::{BECOME, PASSWORD};
 use crate::clock;
 use crate::helper::{OneOff, password_code, shell_word};
@@ -37,19 +35,6 @@ pub struct Task {
     pub changes_host: bool,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(tag = "is", rename_all = "kebab-case")]
-pub enum Ending {
-    /// Every command has run. `folder` is on the host, and has their output.
-    Ended { statuses: Vec<i32>, folder: String },
-    /// It left no status: it was killed, or the host has rebooted.
-    Vanished,
-    /// Nothing was started.
-    NotLeased,
-    /// Nothing was started.
-    NoFolder { error: String },
-}
-
 impl Task {
     pub fn new(commands: Vec<String>) -> Self {
         Self {
@@ -74,7 +59,7 @@ impl Task {
         in_bash(&format!("{code}IFS= read -r typed; run_with_password \"$typed\" {command}"))
     }
 
-    /// Safe to repeat: it only follows a task that the host already has. Its result is an [`Ending`].
+    /// Safe to repeat: it only follows a task that the host already has. Its result is an [`super::Ending`].
     pub(super) fn start(&self) -> OneOff {
         // remote/activations.sh looks for the first name.
         let name = if self.changes_host { "deploy-guard-task" } else { "deploy-guard-wait" };
@@ -92,7 +77,7 @@ impl Task {
         OneOff::new(&[&FILES[..], &[BECOME, PASSWORD]].concat(), &call, None)
     }
 
-    /// Its result is an [`Ending`].
+    /// Its result is an [`super::Ending`].
     pub(super) fn follow(&self) -> OneOff {
         OneOff::new(&FILES, &["follow_task", &self.id, &self.commands.len().to_string()], None)
     }

@@ -4,7 +4,7 @@ use crate::checkpoint::WayBack;
 use crate::fleet::Destination;
 use crate::lease::{Host, heartbeat};
 use crate::model::{Facts, SYSTEM_PROFILE};
-use crate::task::{self, Account, Ending};
+use crate::task::{self, Account};
 use crate::ui::warn;
 
 pub struct HeldBack {
@@ -46,15 +46,10 @@ impl HeldBack {
         let mut task = task::prepare(host, &self.login, &self.root.sudo, Vec::new());
         task.password = task::password_for(host, &self.login, &self.prefix);
         task.commands.push(self.way_back.hold_back_again(&self.prefix));
-        let ending = task::run(host, &self.login, &task, |_, _, _| {}).await;
+        let ended = task::run(host, &self.login, &task, |_, _, _| {}).await;
         let _ = host.read_facts().await;
-        match ending.map_err(|why| why.to_string())? {
-            Ending::Ended { statuses, .. } if statuses == [0] => Ok(()),
-            Ending::Ended { folder, .. } => Err(format!("see {folder}/1.log")),
-            Ending::Vanished => Err("the task did not run to its end".to_owned()),
-            Ending::NotLeased => Err(task::NOT_LEASED.to_owned()),
-            Ending::NoFolder { error } => Err(error),
-        }
+        let ended = ended.map_err(|why| why.to_string())?;
+        if ended.statuses == [0] { Ok(()) } else { Err(format!("see {}", ended.log(0))) }
     }
 }
 

@@ -49,6 +49,12 @@ impl Step {
         !self.login.is_login_as(&self.account.user)
     }
 
+    /// The closure that the gate will be asked about, which only `activate-rs` does.
+    pub fn gated_closure(&self) -> Option<&str> {
+        let (command, activate_rs) = (self.command.as_ref()?, self.through_activate_rs.as_ref()?);
+        command.ends_with(activate_rs).then_some(&self.to)
+    }
+
     pub fn command_with(&self, prefix: &str) -> String {
         format!("{prefix}sh -c {}", shell_word(&self.script))
     }

@@ -66,7 +66,7 @@ fn it_passes_where_nothing_is_lost_or_the_outside_change_is_what_is_meant() {
 }
 
 /// A command that puts a hot fix on `host`, and fails.
-fn mend_by_hand(host: &Host) -> String {
+pub(super) fn mend_by_hand(host: &Host) -> String {
     let fix = build_system(r#"generation = "fix";"#);
     let switch =
         format!("nix-env -p {SYSTEM} --set {fix}; {fix}/bin/switch-to-configuration switch");

@@ -105,8 +105,11 @@ fn a_failed_validation_neither_takes_a_database_back_nor_simply_advises_that() {
 #[test]
 fn across_an_inhibitor_it_leaves_the_profile_alone_and_goes_back_by_a_reboot() {
     let (host, mine) = (Host::builder().systemd().start(), Workspace::new("mine"));
-    host.rebuild("switch", r#"generation = "old"; inhibitors.dbus-implementation = "dbus";"#);
-    set_web(&mine, &host, "new", r#"inhibitors.dbus-implementation = "broker";"#, "");
+    let long = "é".repeat(1500);
+    let inhibitors =
+        |bus| format!(r#"inhibitors = {{ a = "{long}"; dbus-implementation = "{bus}"; }};"#);
+    host.rebuild("switch", &format!(r#"generation = "old"; {}"#, inhibitors("dbus")));
+    set_web(&mine, &host, "new", &inhibitors("broker"), "");
     mine.guard("-s --reboot --soak 0 --release-if false").exits(3).says("rollback --reboot");
     let before = (generations(&host), host.boots());
 

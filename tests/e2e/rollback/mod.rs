@@ -9,6 +9,7 @@ mod on_fail;
 mod others_work;
 mod profiles;
 mod reboots;
+mod requests;
 mod turns;
 
 use crate::bed::{Host, Workspace};
