@@ -141,12 +141,18 @@ offer_password() {
 # offer_to_shell PASSWORD PREFIX: a wrapper or `sudo -i` may garble the prefix, and still end with 0.
 offer_to_shell() { offer_password "$1" "$2 printf %s-%s shell ran" shell-ran; }
 
-# As `try_root`. Where PAM lets sudo in by other means, the password is left unread, so all before
-# the NUL is passed over. That takes no variable, which `sudo -i` would expand.
+# Runs the script that follows a NUL on stdin. Where PAM lets sudo in by other means, the password
+# is still in front of that. It takes no variable, which `sudo -i` would expand.
+bash_after_nul="bash -c 'read -r -d \"\" && exec bash -s'"
+
+# For a stdin that goes on after password $1: sudo-rs reads up to 8 kB past that, so spaces follow.
+print_padded_password() { printf '%s\n%8200s\n' "$1" ''; }
+
+# As `try_root`.
 try_root_with_password() {
-  local verdict start='read -r -d "" && exec bash -s'
+  local verdict
   offer_password "$sudo_secret" "$sudo_reading root bash -c :"
-  [[ $verdict != accepted ]] || exec_with_password "root bash -c '$start'" '\0'
+  [[ $verdict != accepted ]] || exec_with_password "root $bash_after_nul" '\0'
 }
 
 # As `try_gate`.
@@ -155,10 +161,9 @@ try_gate_with_password() {
   [[ $verdict != accepted ]] || exec_with_password "$gate" ''
 }
 
-# Becomes sudo with arguments $1. Its stdin has the password, a line of spaces, $2, and then the rest
-# of ours. The spaces are for sudo-rs, which reads up to 8 kB past the password.
+# Becomes sudo with arguments $1. Its stdin has the password, $2, and then the rest of ours.
 exec_with_password() {
-  exec "$login_shell" -c "$sudo_reading $1" < <(printf '%s\n%8200s\n%b' "$sudo_secret" '' "$2" && exec cat 2>&-)
+  exec "$login_shell" -c "$sudo_reading $1" < <(print_padded_password "$sudo_secret" && printf %b "$2" && exec cat 2>&-)
 }
 
 # find_need USER PROGRAM NEVER_ASKING AS_WRITTEN SETTING: whether sudo wants a password to become USER.

@@ -1,4 +1,4 @@
-# A trial boot under systemd-boot. Sent only when needed. Each step fails with `error`.
+# A trial boot under systemd-boot. Follows password.sh. Each step fails with `error`.
 #
 # Nothing here outlasts the next deploy by any tool. The old system is made the default in loader.conf,
 # which NixOS rewrites. The one-shot variable names a copy of the new system's entry, which NixOS
@@ -8,19 +8,19 @@
 trial_entry=nixos-deploy-guard-trial-generation-1.conf
 set_aside='# until the trial has passed: '
 
-# as_root PREFIX PASSWORD STEP ARGUMENT...: runs a step as root. A password that sudo leaves unread is
-# passed over, up to the NUL, before any program starts. sudo-rs reads up to 8 kB past it.
+# as_root PREFIX PASSWORD STEP ARGUMENT...: runs a step as root.
 as_root() {
-  local reader="bash -c 'read -r -d \"\" && exec bash -s'" output
+  local output
   output=$(
     {
-      printf '%s\n%8200s\0%s\n' "$2" '' 'export LC_ALL=C'
+      print_padded_password "$2"
+      printf '\0%s\n' 'export LC_ALL=C'
       declare -p root run_dir durable_dir profiles_dir running_system efi_variables loader_guid \
         trial_file trial_mark reached_file trial_entry set_aside
       declare -f
       printf '%q ' run_step "${@:3}"
       echo '</dev/null'
-    } | "${SHELL:-sh}" -c "$1$reader" 2>&1
+    } | "$login_shell" -c "$1$bash_after_nul" 2>&1
   )
   result=${output##*$'\n'step-result }
   if [[ $result == "$output" ]]; then
@@ -80,7 +80,7 @@ hold_after_activation() {
   hold_as_root "$1" "$secret" "$4"
 }
 
-# hold_as_root PREFIX PASSWORD KEPT: needs password.sh. An activation may have changed the password,
+# hold_as_root PREFIX PASSWORD KEPT: an activation may have changed the password,
 # and sudo would then try each line of the step as one.
 hold_as_root() {
   [[ -z $2 ]] || run_with_password "$2" "$1sh -c :" || return

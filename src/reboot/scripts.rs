@@ -2,13 +2,19 @@
 
 use serde::Deserialize;
 
-use crate::helper::{NO_STDIN, OneOff, password_code};
+use crate::helper::{NO_STDIN, OneOff};
 use crate::model::unless_empty;
 use crate::task;
 
 const REBOOT: &str = include_str!("../../remote/reboot.sh");
-const TRIAL: [&str; 3] =
-    [REBOOT, include_str!("../../remote/facts.sh"), include_str!("../../remote/trial.sh")];
+const BECOME: &str = include_str!("../../remote/become.sh");
+const TRIAL: [&str; 5] = [
+    BECOME,
+    include_str!("../../remote/password.sh"),
+    REBOOT,
+    include_str!("../../remote/facts.sh"),
+    include_str!("../../remote/trial.sh"),
+];
 
 #[derive(Deserialize)]
 pub struct Inspection {
@@ -29,7 +35,7 @@ pub fn inspect() -> OneOff {
 
 /// Its result is the path of the systemctl that the rule names, or an empty string.
 pub fn find_reboot_rule() -> OneOff {
-    OneOff::new(&[include_str!("../../remote/become.sh"), REBOOT], &["find_reboot_rule"], None)
+    OneOff::new(&[BECOME, REBOOT], &["find_reboot_rule"], None)
 }
 
 /// Its result is a boolean.
@@ -57,7 +63,7 @@ pub fn hold_after_activation(
 ) -> String {
     let call =
         ["hold_after_activation", with_stdin(prefix), &reads_password.to_string(), before, kept];
-    let code = password_code() + &OneOff::standalone(&TRIAL, &call);
+    let code = OneOff::standalone(&TRIAL, &call);
     task::in_bash(&format!("exec >/dev/null 2>&1\n{code}"))
 }
 
