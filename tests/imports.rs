@@ -50,3 +50,18 @@ fn a_folder_imports_only_from_those_below_it() {
     }
     assert_eq!(upward, [""; 0]);
 }
+
+#[test]
+fn a_types_methods_stand_in_the_file_that_defines_it() {
+    let block = Regex::new(r"(?m)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{").unwrap();
+    let mut strays = Vec::new();
+    for path in glob::glob(&format!("{ROOT}/src/**/*.rs")).unwrap().map(Result::unwrap) {
+        let text = fs::read_to_string(&path).unwrap();
+        for (_, [name]) in block.captures_iter(&text).map(|found| found.extract()) {
+            if !Regex::new(&format!(r"\b(struct|enum) {name}\b")).unwrap().is_match(&text) {
+                strays.push(format!("{name} in {}", path.display()));
+            }
+        }
+    }
+    assert_eq!(strays, [""; 0]);
+}
