@@ -82,7 +82,7 @@ pub fn targets_without(
         return Err(NoTargets::CannotExclude);
     }
     let nodes: Vec<_> = nodes.iter().filter(|node| !is_on(skipped, node)).cloned().collect();
-    let targets = selection.explicit_targets(&nodes, unresolved);
+    let targets = ExplicitTarget::all(selection, &nodes, unresolved);
     if nodes.is_empty() && targets.is_empty() {
         let unchanged = skipped.iter().filter(|host| unchanged::is_one(host)).count();
         return Err(if unchanged > 0 {

@@ -144,7 +144,7 @@ impl<'a> Targets<'a> {
             NoTargets::at_prompt(&hosts.leases).map_or(Ok(()), Err)?;
         }
         if self.job.is_rolling() {
-            let all = || selection.explicit_targets(&self.planned, unresolved);
+            let all = || ExplicitTarget::all(selection, &self.planned, unresolved);
             group_by_host(targets.get_or_insert_with(all), &hosts.leases.hosts);
         }
         self.explicit = targets.filter(|_| self.job.is_deploy()).unwrap_or_default();

@@ -18,30 +18,13 @@ pub struct ExplicitTarget {
 }
 
 impl ExplicitTarget {
-    /// The node and its name as spelled, where those differ. deploy-rs does not undo a target's
-    /// escapes, so it evaluates the one and then looks for the other.
-    pub fn escaped_node(&self) -> Option<(&str, String)> {
-        let node = self.node.as_deref()?;
-        Some((node, escape(node))).filter(|(node, escaped)| node != escaped)
-    }
-
-    pub fn selects(&self, node: &Node) -> bool {
-        self.node.as_ref() == Some(&node.name) && node.flake.as_ref() == Some(&self.flake)
-    }
-}
-
-impl Selection {
     /// Targets that select just `nodes` and what is `unresolved`, in the order of the user's own.
-    pub fn explicit_targets(
-        &self,
-        nodes: &[Node],
-        unresolved: &[Unresolved],
-    ) -> Vec<ExplicitTarget> {
-        let mut targets: Vec<ExplicitTarget> = Vec::new();
-        for text in self.flake_targets() {
-            let (flake, fragment) = self.split(&text);
+    pub fn all(selection: &Selection, nodes: &[Node], unresolved: &[Unresolved]) -> Vec<Self> {
+        let mut targets: Vec<Self> = Vec::new();
+        for text in selection.flake_targets() {
+            let (flake, fragment) = selection.split(&text);
             let named = Target::parse(fragment).map_or(Some(fragment.to_owned()), |it| it.node);
-            let typed = ExplicitTarget {
+            let typed = Self {
                 flake: Rc::new(flake),
                 node: named.clone(),
                 text: text.clone(),
@@ -52,14 +35,25 @@ impl Selection {
                 it.flake == typed.flake && (is_listed || !it.did_evaluate())
             });
             match &named {
-                Some(name) if self.excluded.contains(name) => {}
-                _ if is_unresolved => targets.push(ExplicitTarget { node: None, ..typed }),
+                Some(name) if selection.excluded.contains(name) => {}
+                _ if is_unresolved => targets.push(Self { node: None, ..typed }),
                 Some(_) if nodes.iter().any(|node| typed.selects(node)) => targets.push(typed),
                 Some(_) => {}
                 None => add_whole_flake(&mut targets, &typed.flake, nodes),
             }
         }
         targets
+    }
+
+    /// The node and its name as spelled, where those differ. deploy-rs does not undo a target's
+    /// escapes, so it evaluates the one and then looks for the other.
+    pub fn escaped_node(&self) -> Option<(&str, String)> {
+        let node = self.node.as_deref()?;
+        Some((node, escape(node))).filter(|(node, escaped)| node != escaped)
+    }
+
+    pub fn selects(&self, node: &Node) -> bool {
+        self.node.as_ref() == Some(&node.name) && node.flake.as_ref() == Some(&self.flake)
     }
 }
 
@@ -102,7 +96,7 @@ mod tests {
             is_absent: false,
             require_lock: false,
         });
-        let targets = selection.explicit_targets(&nodes, unresolved.as_slice());
+        let targets = ExplicitTarget::all(&selection, &nodes, unresolved.as_slice());
         targets.into_iter().map(|target| target.text).collect()
     }
 

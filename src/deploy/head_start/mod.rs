@@ -14,7 +14,7 @@ use step::Step;
 pub use step::{Setback, Work};
 
 use crate::exit::Exit;
-use crate::fleet::{Node, Selection, WholeEvaluation, WholeResults};
+use crate::fleet::{ExplicitTarget, Node, Selection, WholeEvaluation, WholeResults};
 use crate::source::Revisions;
 use crate::ui;
 
@@ -67,7 +67,7 @@ impl HeadStart {
         }
         let Self { recipe, mut selection, evaluations, .. } = self;
         drop(evaluations);
-        let targets = selection.explicit_targets(nodes, &[]);
+        let targets = ExplicitTarget::all(&selection, nodes, &[]);
         selection.targets = targets.into_iter().map(|target| target.text).collect();
         if selection.targets.is_empty() { None } else { Self::begin(recipe, selection).await }
     }
