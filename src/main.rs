@@ -21,6 +21,7 @@ mod journal;
 mod json;
 mod lease;
 mod machine;
+mod memo;
 mod model;
 mod notice;
 #[cfg(test)]

@@ -2,12 +2,13 @@
 
 use super::profiles::Replacement;
 use crate::fleet::Node;
+use crate::memo::Memo;
 use crate::model::changes::{CommitLine, Commits};
 use crate::source::{Commit, History, Range, Revision};
 
 /// Most hosts of a fleet run the same revision, so each range is read once.
 #[derive(Default)]
-pub struct CommitCache(Vec<((String, String), Option<Commits>)>);
+pub struct CommitCache(Memo<(String, String), Option<Commits>>);
 
 impl CommitCache {
     /// `None` where the host's revision is unknown, or not in the repository.
@@ -17,12 +18,7 @@ impl CommitCache {
             return Some(Commits::default());
         }
         let key = (old.commit.clone(), new.commit.clone());
-        if let Some((_, commits)) = self.0.iter().find(|(known, _)| *known == key) {
-            return commits.clone();
-        }
-        let commits = between(&replacement.node, old, new).await;
-        self.0.push((key, commits.clone()));
-        commits
+        self.0.get(key, || between(&replacement.node, old, new)).await.clone()
     }
 }
 

@@ -2,17 +2,17 @@
 //! without this, a clone that has not fetched would take it for an experiment and replace it.
 
 use super::Inventory;
-use crate::fleet::Node;
 use crate::helper::Records;
 use crate::journal::{Deployed, Note};
 use crate::lease::{Host, Leases};
+use crate::memo::Memo;
 use crate::model::Lease;
-use crate::source::Revision;
+use crate::source::HistoryKey;
 
 /// Before a lease is given up, brings the trunk commit in its profiles' notes up to date.
 pub async fn note_what_is_merged(leases: &mut Leases) {
     // Most hosts of a fleet run the same revision.
-    let (mut looked_up, mut notes) = (Vec::<(Node, Revision, Option<Revision>)>::new(), Vec::new());
+    let (mut looked_up, mut notes) = (Memo::default(), Vec::new());
     for host in leases.hosts.iter().filter(|host| is_idle_and_own(host)) {
         for profile in Inventory::noted(host).profiles {
             let link = host.facts.as_ref().and_then(|facts| facts.links.get(&profile.path));
@@ -23,19 +23,8 @@ pub async fn note_what_is_merged(leases: &mut Leases) {
             let Some(old) = deployed.revision.clone().filter(|_| !profile.has_drifted()) else {
                 continue;
             };
-            let node = profile.node;
-            let is_same = |(known, revision, _): &&(Node, Revision, _)| {
-                (&known.flake, &known.policy.trunk, revision)
-                    == (&node.flake, &node.policy.trunk, &old)
-            };
-            let new = match looked_up.iter().find(is_same) {
-                Some((.., new)) => new.clone(),
-                None => {
-                    let new = old.with_later_trunk(&node).await;
-                    looked_up.push((node, old, new.clone()));
-                    new
-                }
-            };
+            let key = (HistoryKey::of(&profile.node), old.clone());
+            let new = looked_up.get(key, || old.with_later_trunk(&profile.node)).await.clone();
             if new.is_some() {
                 let note = Note::with_entry(link, &Deployed { revision: new, ..deployed });
                 notes.push((host.id, (profile.path, note)));

@@ -1,5 +1,7 @@
 //! What a host would lose by going from its revision to another.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use tokio::sync::OnceCell;
 
@@ -8,7 +10,7 @@ use super::delta::Delta;
 use super::git::Git;
 use super::trunk::Trunk;
 use super::{Revision, TrunkCommit, Workspace};
-use crate::fleet::Node;
+use crate::fleet::{Flake, Node};
 
 /// The repository that revisions are looked up in.
 pub struct History {
@@ -17,6 +19,10 @@ pub struct History {
     trunk_setting: Option<String>,
     trunk: OnceCell<Trunk>,
 }
+
+/// The same for all nodes that have the same [`History`].
+#[derive(PartialEq)]
+pub struct HistoryKey(Option<Rc<Flake>>, Option<String>);
 
 /// What a host would lose. Commits are newest first, and no list of them is empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +66,12 @@ pub enum Gap {
     SourceCommit,
     /// The history of a shallow clone ends too early.
     Shallow,
+}
+
+impl HistoryKey {
+    pub fn of(node: &Node) -> Self {
+        Self(node.flake.clone(), node.policy.trunk.clone())
+    }
 }
 
 impl History {

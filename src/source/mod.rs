@@ -20,7 +20,7 @@ mod workspace;
 pub use comparison::Commit;
 pub use content::Content;
 use git::git_in;
-pub use history::{CommitLoss, Gap, History};
+pub use history::{CommitLoss, Gap, History, HistoryKey};
 pub use holder::holder;
 pub use range::Range;
 pub use revision::{Freshness, Revision, Revisions};

@@ -12,7 +12,8 @@ use super::same_system::builds;
 use super::{Finding, Scope};
 use crate::fleet::{Detail, Node, ProfileDetails};
 use crate::inventory::TrunkCache;
-use crate::source::{CommitLoss, History, Revision, Revisions};
+use crate::memo::Memo;
+use crate::source::{CommitLoss, History, HistoryKey, Revision, Revisions};
 use crate::ui::{self, text::counted};
 
 pub const OVERRIDE: &str = "--allow-downgrade";
@@ -76,7 +77,7 @@ async fn compare_histories<'a>(
     profiles: &'a [Installed<'a>],
     sources: &Revisions,
 ) -> ProfileVerdicts<'a> {
-    let (mut cache, mut verdicts) = (LossCache::new(), Vec::new());
+    let (mut cache, mut verdicts) = (LossCache::default(), Vec::new());
     for installed in profiles {
         let mut verdict = match &installed.revision {
             Some(host) => compare_history(installed, host, sources, &mut cache).await,
@@ -97,7 +98,7 @@ async fn compare_histories<'a>(
 }
 
 /// Most hosts of a fleet run the same revision, so each comparison is made once.
-type LossCache<'a> = Vec<(&'a Node, &'a Revision, anyhow::Result<Option<CommitLoss>>)>;
+type LossCache<'a> = Memo<(HistoryKey, &'a Revision), anyhow::Result<Option<CommitLoss>>>;
 
 async fn compare_history<'a>(
     installed: &Installed<'a>,
@@ -114,14 +115,7 @@ async fn compare_history<'a>(
     if source.commit.starts_with(&host.commit) {
         return installed.judge_same_commit(source, host);
     }
-    let known = cache.iter().position(|(other, revision, _)| {
-        other.flake == node.flake && other.policy.trunk == node.policy.trunk && *revision == host
-    });
-    let index = known.unwrap_or(cache.len());
-    if known.is_none() {
-        cache.push((node, host, read_loss(node, source, host).await));
-    }
-    match &cache[index].2 {
+    match cache.get((HistoryKey::of(node), host), || read_loss(node, source, host)).await {
         Ok(Some(loss)) => installed.judge_loss(source, host, loss.clone()),
         Ok(None) => Verdict::Unchecked(Unchecked::NoRepository),
         Err(why) => Verdict::Unchecked(Unchecked::History(format!("{why:#}"))),
