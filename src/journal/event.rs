@@ -6,8 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Restored, Snapshot};
-use crate::model::LeaseId;
 use crate::model::changes::Changes;
+use crate::model::{LeaseId, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::source::Revision;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -168,6 +168,24 @@ pub enum Activation {
 }
 
 impl Start {
+    /// Whether it says what `path` is to be. What a command does can only be seen afterwards.
+    pub(super) fn sets(&self, path: &str) -> bool {
+        let switches = self.activation != Activation::Boot && path == RUNNING_SYSTEM;
+        let is_set = |profile: &DeployedProfile| {
+            profile.path == path || (switches && profile.path == SYSTEM_PROFILE)
+        };
+        self.command.is_none() && self.profiles.iter().any(is_set)
+    }
+
+    pub fn may_change(&self, path: &str) -> bool {
+        self.command.is_some() || self.sets(path)
+    }
+
+    pub(super) fn does_all_of(&self, earlier: &Self) -> bool {
+        let has = |path: &str| self.profiles.iter().any(|profile| profile.path == path);
+        self.command == earlier.command && earlier.profiles.iter().all(|old| has(&old.path))
+    }
+
     /// `None` for a command, whose revision is that of its workspace and need not be what it deployed.
     pub fn deployed_revision(&self) -> Option<Revision> {
         let commit = self.revision.as_deref().filter(|_| self.command.is_none())?;

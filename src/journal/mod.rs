@@ -20,6 +20,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use changes::bounded;
 pub use drift::Provenance;
 pub use event::{Activation, DeployedProfile, Event, Finish, Start, Undone};
 pub use failure::Failure;

@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Activation, Change, DeployedProfile, Entry, Event, Finish, Snapshot, Start};
+use super::{Activation, Change, Entry, Event, Finish, Snapshot, Start};
 use crate::model::{RUNNING_SYSTEM, SYSTEM_PROFILE};
 
 #[derive(Clone, Serialize)]
@@ -117,26 +117,6 @@ impl Expectation {
 fn is_same_deploy(started: &Entry, other: &Entry) -> bool {
     let (a, b) = (&started.stamp, &other.stamp);
     (&a.call, &a.node, &a.host) == (&b.call, &b.node, &b.host)
-}
-
-impl Start {
-    /// Whether it says what `path` is to be. What a command does can only be seen afterwards.
-    fn sets(&self, path: &str) -> bool {
-        let switches = self.activation != Activation::Boot && path == RUNNING_SYSTEM;
-        let is_set = |profile: &DeployedProfile| {
-            profile.path == path || (switches && profile.path == SYSTEM_PROFILE)
-        };
-        self.command.is_none() && self.profiles.iter().any(is_set)
-    }
-
-    pub fn may_change(&self, path: &str) -> bool {
-        self.command.is_some() || self.sets(path)
-    }
-
-    fn does_all_of(&self, earlier: &Self) -> bool {
-        let has = |path: &str| self.profiles.iter().any(|profile| profile.path == path);
-        self.command == earlier.command && earlier.profiles.iter().all(|old| has(&old.path))
-    }
 }
 
 impl Expectation {

@@ -12,7 +12,7 @@ use crate::deploy::{Job, changes, validate};
 use crate::exit::Exit;
 use crate::health::{self, Reading};
 use crate::helper::{Op, Records};
-use crate::journal::{Event, Finish, Snapshot};
+use crate::journal::{self, Event, Finish, Snapshot};
 use crate::lease::{Also, Hold, Host, HostSet, RunEnd, Stage, heartbeat};
 use crate::model::{Facts, HostResult, Phase};
 use crate::rollback::origin::Inherited;
@@ -118,7 +118,7 @@ async fn record_one(
         result: Some(result.name().to_owned()),
         profiles: profiles(host, facts.as_ref()),
         state: facts.as_ref().map(Snapshot::of),
-        changes: progress.changes.made.as_ref().map(|changes| changes.bounded().into()),
+        changes: progress.changes.made.as_ref().map(|changes| journal::bounded(changes).into()),
         broken_before: health::broken_in(progress.before.units.as_ref(), before.as_ref()),
     });
     let events = Vec::from_iter(progress.journalled.start.then_some(finish));
