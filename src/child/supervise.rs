@@ -1,5 +1,7 @@
 //! A child that shares the guard's terminal and process group, and gets each signal once.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid, getpgrp};
@@ -9,6 +11,7 @@ use super::signal_probe::SignalProbe;
 use super::{Signals, TerminalModes, logged, output_of, own_terminal};
 use crate::debug_log::Timed;
 use crate::exit::Exit;
+use crate::state;
 
 pub struct Supervised {
     child: Child,
@@ -69,19 +72,33 @@ impl Supervised {
     /// As Ctrl-C would: the child, and the builds and logins that it has started.
     pub async fn interrupt(&self) {
         let Some(child) = self.child.id() else { return };
-        let mut ps = Command::new("ps");
-        let listing =
-            output_of(ps.args(["-A", "-o", "pid=", "-o", "ppid="])).await.unwrap_or_default();
-        let numbers: Vec<u32> = listing.split_whitespace().filter_map(|n| n.parse().ok()).collect();
-        let mut family = vec![child];
+        let (all, mut family) = (processes().await, vec![child]);
         while let Some(parent) = family.pop() {
-            family.extend(numbers.chunks_exact(2).filter(|row| row[1] == parent).map(|row| row[0]));
+            family.extend(all.iter().filter(|(_, its)| *its == parent).map(|(pid, _)| pid));
             // What has left our process group would not get Ctrl-C either.
             if parent == child || is_in_our_group(parent) {
                 send(parent, Signal::SIGINT);
             }
         }
     }
+}
+
+/// Each process's id, and its parent's. A Linux container may have no `ps`, and macOS has no /proc.
+async fn processes() -> Vec<(u32, u32)> {
+    let read = |folder: PathBuf| {
+        let stat = std::fs::read(folder.join("stat")).ok()?;
+        // The name, in brackets, may hold anything. The state and the parent follow it.
+        let parent = String::from_utf8_lossy(&stat).rsplit(") ").next()?.split(' ').nth(1)?.parse();
+        Some((folder.file_name()?.to_str()?.parse().ok()?, parent.ok()?))
+    };
+    let from_proc: Vec<_> = state::files_in(Path::new("/proc")).filter_map(read).collect();
+    if !from_proc.is_empty() {
+        return from_proc;
+    }
+    let listing = output_of(Command::new("ps").args(["-A", "-o", "pid=", "-o", "ppid="])).await;
+    let listing = listing.unwrap_or_default();
+    let numbers: Vec<u32> = listing.split_whitespace().filter_map(|n| n.parse().ok()).collect();
+    numbers.chunks_exact(2).map(|row| (row[0], row[1])).collect()
 }
 
 fn is_in_our_group(pid: u32) -> bool {

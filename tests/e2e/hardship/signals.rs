@@ -36,6 +36,19 @@ fn the_child_gets_each_signal_once_and_the_lease_stays() {
 }
 
 #[test]
+fn an_interrupt_reaches_what_the_child_has_started_on_a_machine_with_no_ps() {
+    let (host, machine) = (Host::start(), Machine::new());
+    let waits = "sh -c 'echo ready; exec sleep 1000'; exit 1";
+    let run = machine.guard(format!("run {} -- sh -c", at(&host))).arg(waits);
+    let mut run = run.path_first(machine.fake_program("ps", "exit 127")).in_terminal();
+    run.wait_for("ready");
+
+    run.signal(Signal::SIGINT).finish().killed_by(Signal::SIGINT);
+
+    eventually(|| processes_of(&machine).is_empty());
+}
+
+#[test]
 fn an_interrupted_deploy_ends_by_the_same_signal_and_keeps_the_lease() {
     let cases: [(Signal, Send); 2] =
         [(Signal::SIGINT, Running::ctrl_c), (Signal::SIGTERM, |run| run.signal(Signal::SIGTERM))];
