@@ -18,10 +18,11 @@ pub use finding::{Finding, Hint, tell_passed, tell_refusals};
 use crate::cli::Settings;
 use crate::fleet::{Detail, Node, Profile, ProfileDetails, Selection};
 use crate::helper::Op;
-use crate::journal::{Note, OutsideChange};
+use crate::journal::{Entry, Note, OutsideChange};
 use crate::lease::{Host, with_unwritten};
 use crate::model::Facts;
 use crate::source::Revisions;
+use crate::ui;
 
 /// How much the checks may cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,9 +109,14 @@ impl Evidence {
         if paths.is_empty() || depth == Depth::Quick {
             return evidence;
         }
-        let answer = host.ask(host.request(Op::READ_RECENT_JOURNAL)).await;
-        let on_host = answer.ok().and_then(|reply| reply.journal.entries().ok());
-        let journal = with_unwritten(&host.logins, on_host.unwrap_or_default());
+        let on_host = read_journal(host).await.unwrap_or_else(|why| {
+            let name = host.name();
+            ui::warn(format!(
+                "'{name}' was not checked for a hot fix that a rollback restored: {why}"
+            ));
+            Vec::new()
+        });
+        let journal = with_unwritten(&host.logins, on_host);
         for path in paths {
             let listed = OutsideChange::listed_from(&journal, &path, facts);
             facts.links.extend(listed.map(|link| (path, link)));
@@ -135,4 +141,10 @@ impl<'a> Scope<'a> {
             })
         })
     }
+}
+
+async fn read_journal(host: &mut Host) -> Result<Vec<Entry>, String> {
+    let answer = host.ask(host.request(Op::READ_RECENT_JOURNAL)).await;
+    let reply = answer.map_err(|why| why.to_string())?;
+    reply.journal_error.map_or_else(|| reply.journal.entries().map_err(|why| why.to_string()), Err)
 }

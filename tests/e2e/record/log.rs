@@ -137,3 +137,17 @@ fn what_a_journal_holds_cannot_steer_the_terminal() {
 
     assert_eq!(log, "2020-01-01 00:00:00Z  \\u{1b}[2J  a\\nb \\r\n");
 }
+
+#[test]
+fn a_check_that_needs_the_journal_says_so_if_that_cannot_be_read() {
+    let (host, unchecked) = (Host::start(), "was not checked for a hot fix");
+    host.rebuild("switch", r#"generation = "before";"#);
+    let workspace = Workspace::deploying("new", &host);
+    let failing = || workspace.guard("-s --release-if false --rollback-on-fail --soak 0");
+    failing().exits(3);
+    failing().exits(3).never_says(unchecked);
+
+    host.sh("cd /var/lib/deploy-guard; mv journal.jsonl moved; ln -s moved journal.jsonl");
+
+    workspace.guard("-s").succeeds().says(unchecked).says("journal.jsonl cannot be read");
+}
