@@ -96,7 +96,6 @@ restore_next_boot() {
 # Every switch rewrites the boot loader's default, and so ends the trial.
 hold_back() {
   (
-    set --
     eval "$trial_code"
     hold_as_root "$to_owner" "${password_line%$'\n'}" "$kept_default" && [[ $result == '{"Ok"'* ]]
   ) || as_owner "$kept_default/$switch boot"

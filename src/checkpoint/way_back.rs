@@ -4,19 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{self, ActivateCall, ActivateStep};
 use super::claims;
-use crate::helper::{NO_STDIN, password_code, shell_word};
+use crate::helper::{NO_STDIN, OneOff, TRIAL, password_code, shell_word};
 use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::task::{self, Account};
 
 const STEPS: [&str; 2] =
     [include_str!("../../remote/revocation.sh"), include_str!("../../remote/way_back.sh")];
-const TRIAL: [&str; 5] = [
-    include_str!("../../remote/paths.sh"),
-    include_str!("../../remote/base.sh"),
-    include_str!("../../remote/reboot.sh"),
-    include_str!("../../remote/facts.sh"),
-    include_str!("../../remote/trial.sh"),
-];
 
 /// What a profile has to return to after a failure.
 #[derive(Clone, Serialize, Deserialize)]
@@ -84,7 +77,8 @@ impl WayBack {
 
     /// `to_owner` goes in front of a command to run it as the profile's user, and asks nobody.
     fn script(&self, to_owner: &str, more: &[(&str, &str)], step: &str) -> String {
-        let trial_code = if self.kept_default.is_some() { TRIAL.concat() } else { String::new() };
+        let trial_code =
+            self.kept_default.as_ref().map(|_| OneOff::definitions(&TRIAL, "hold_as_root"));
         let variables = [
             ("profile", &*self.profile),
             // For the login shell.
@@ -92,7 +86,7 @@ impl WayBack {
             ("had", &self.had),
             ("ran", self.ran.as_deref().unwrap_or_default()),
             ("kept_default", self.kept_default.as_deref().unwrap_or_default()),
-            ("trial_code", &trial_code),
+            ("trial_code", &trial_code.unwrap_or_default()),
             ("to_owner", to_owner),
             ("without_stdin", NO_STDIN),
         ];

@@ -15,7 +15,7 @@ mod spool;
 mod sudo;
 
 pub use client::Client;
-pub use one_off::{OneOff, shell_word, shell_words};
+pub use one_off::{OneOff, TRIAL, shell_word, shell_words};
 pub use password::{Need, Password, PasswordState, REFUSED, Verdict};
 pub use reply::{Ended, Queue, Reply, Waiter};
 pub use request::{

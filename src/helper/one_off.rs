@@ -20,6 +20,15 @@ const LONGEST_GAP: Duration = Duration::from_secs(5);
 const LONGEST_LINE: u64 = 4 << 20;
 const MOST_CHATTER: usize = 4096;
 
+/// remote/trial.sh, after the files that it needs.
+pub const TRIAL: [&str; 5] = [
+    include_str!("../../remote/become.sh"),
+    include_str!("../../remote/password.sh"),
+    include_str!("../../remote/reboot.sh"),
+    include_str!("../../remote/facts.sh"),
+    include_str!("../../remote/trial.sh"),
+];
+
 /// The call of one bash function, which leaves JSON in `result`.
 pub struct OneOff {
     function: String,
@@ -41,10 +50,13 @@ impl OneOff {
     /// The same call as a script for `bash -c`, which leaves it its stdin and has no result.
     pub fn standalone(files: &[&str], call: &[&str]) -> String {
         let call = shell_words(call);
+        Self::definitions(files, &call) + &call
+    }
+
+    /// All that has to come before `call` in such a script.
+    pub fn definitions(files: &[&str], call: &str) -> String {
         // An argument would be taken for the root folder.
-        compact(&["set --", include_str!("../../remote/paths.sh")])
-            + &needed_by(&call, files)
-            + &call
+        compact(&["set --", include_str!("../../remote/paths.sh")]) + &needed_by(call, files)
     }
 
     pub async fn run<T: DeserializeOwned>(&self, shell: Shell) -> Result<T, Unreachable> {

@@ -89,9 +89,9 @@ impl Sudo {
     }
 }
 
-/// Bash code that defines what other scripts use of remote/password.sh.
+/// Bash code that defines `run_with_password`.
 pub fn password_code() -> String {
-    Library::new(&[BECOME, PASSWORD]).needed_by("run_with_password print_padded_password")
+    Library::new(&[BECOME, PASSWORD]).needed_by("run_with_password")
 }
 
 pub fn prelude(setting: &str, needs_durable_dir: bool) -> String {

@@ -2,19 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::helper::{NO_STDIN, OneOff};
+use crate::helper::{NO_STDIN, OneOff, TRIAL};
 use crate::model::unless_empty;
 use crate::task;
 
 const REBOOT: &str = include_str!("../../remote/reboot.sh");
-const BECOME: &str = include_str!("../../remote/become.sh");
-const TRIAL: [&str; 5] = [
-    BECOME,
-    include_str!("../../remote/password.sh"),
-    REBOOT,
-    include_str!("../../remote/facts.sh"),
-    include_str!("../../remote/trial.sh"),
-];
 
 #[derive(Deserialize)]
 pub struct Inspection {
@@ -35,7 +27,7 @@ pub fn inspect() -> OneOff {
 
 /// Its result is the path of the systemctl that the rule names, or an empty string.
 pub fn find_reboot_rule() -> OneOff {
-    OneOff::new(&[BECOME, REBOOT], &["find_reboot_rule"], None)
+    OneOff::new(&[include_str!("../../remote/become.sh"), REBOOT], &["find_reboot_rule"], None)
 }
 
 /// Its result is a boolean.
