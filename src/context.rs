@@ -31,8 +31,12 @@ impl Context {
         Self { selection, settings, call: Rc::new(call), command_line, sudo, holders }
     }
 
-    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
-        self.call.signals.unless_stopped(work).await
+    /// `work` is boxed at once, since each `async fn` that it passes through would double its size.
+    pub fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> impl Future<Output = Result<T, Stop>> {
+        self.call.signals.unless_stopped(Box::pin(work))
     }
 
     /// The selected nodes, each with its policy settled.

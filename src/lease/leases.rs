@@ -311,8 +311,8 @@ impl Leases {
     }
 
     /// As [`Leases::wait_for`], for work that sees to signals itself or has to be done in spite of one.
-    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
-        together::during(&mut self.hosts, work).await
+    pub fn during<T>(&mut self, work: impl Future<Output = T>) -> impl Future<Output = T> {
+        together::during(&mut self.hosts, Box::pin(work))
     }
 
     /// Sends heartbeats until a lease is lost.
