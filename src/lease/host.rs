@@ -354,7 +354,3 @@ impl Host {
         }
     }
 }
-
-pub fn waiting_holders(host: &Host) -> Vec<String> {
-    host.waiters.in_order().into_iter().map(|waiting| waiting.holder.name).collect()
-}

@@ -27,7 +27,7 @@ mod waiters;
 pub use call::Call;
 pub use extras::Also;
 pub use hold::Hold;
-pub use host::{Host, waiting_holders};
+pub use host::Host;
 pub use host_set::{HostId, HostSet};
 pub use leases::{Leases, Survey};
 pub use liveness::{Liveness, RunLock, is_running_here};

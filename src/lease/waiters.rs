@@ -87,6 +87,11 @@ impl Waiters {
         self.tickets_in_order().map(describe).collect()
     }
 
+    /// Their names, in queue order.
+    pub fn holders(&self) -> Vec<String> {
+        self.tickets_in_order().map(|ticket| ticket.holder).collect()
+    }
+
     /// The holder that `text` names on this host. Workspaces can share a name, so that of a waiter
     /// comes first. With no such waiter, the lease goes to whoever comes under that name.
     pub fn recipient(&self, text: &str) -> Recipient {

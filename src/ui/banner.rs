@@ -7,7 +7,7 @@ use super::text::{counted, roughly};
 use super::{say_block, suggestion};
 use crate::cli::CommandLine;
 use crate::group::group_by;
-use crate::lease::{Blocker, Host, Leases, waiting_holders};
+use crate::lease::{Blocker, Host, Leases};
 use crate::model::{Holder, Lease, Owner};
 
 pub(super) const LATER_RELEASE: &str =
@@ -122,7 +122,7 @@ fn details(host: &Host) -> Vec<(&'static str, String)> {
             details.extend(lease.needs_later_release.then(|| ("note", LATER_RELEASE.to_owned())));
         }
     }
-    let waiting = Some(waiting_holders(host)).filter(|waiting| !waiting.is_empty());
+    let waiting = Some(host.waiters.holders()).filter(|waiting| !waiting.is_empty());
     details.extend(waiting.map(|waiting| ("waiting", waiting.join(", "))));
     details.extend(host.trouble().map(|trouble| ("note", trouble)));
     details

@@ -2,7 +2,7 @@
 
 use super::banner::{holder_of, title};
 use super::freeze::{describe, staying_freeze};
-use crate::lease::{Hold, Host, waiting_holders};
+use crate::lease::{Hold, Host};
 use crate::model::Outcome;
 
 pub fn would(host: &Host, outcome: Outcome) -> String {
@@ -13,7 +13,7 @@ pub fn would(host: &Host, outcome: Outcome) -> String {
 pub fn prediction(host: &Host, outcome: Outcome) -> String {
     let found = host.found.as_ref().filter(|lease| lease.is_in_force() || outcome != Outcome::Held);
     let holder = found.map(|lease| holder_of(lease, &host.holder));
-    let holder = holder.or_else(|| waiting_holders(host).into_iter().next()).unwrap_or_default();
+    let holder = holder.or_else(|| host.waiters.holders().into_iter().next()).unwrap_or_default();
     if let Some(freeze) = host.barring_freeze().filter(|_| outcome == Outcome::Held) {
         return format!("would be blocked: it is frozen {}", describe(freeze));
     }

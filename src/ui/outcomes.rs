@@ -9,7 +9,7 @@ use super::waiting::WaiterFields;
 use super::{print, say};
 use crate::cli::Settings;
 use crate::fleet::{Node, Unresolved};
-use crate::lease::{Hold, Host, Leases, waiting_holders};
+use crate::lease::{Hold, Host, Leases};
 use crate::model::Outcome;
 
 #[derive(Clone, Serialize)]
@@ -56,7 +56,7 @@ impl OutcomeFields {
                 (host.freeze().map(|freeze| freeze.holder.clone()), None)
             }
             (_, Held, _) if host.lease_in_force().is_none() => {
-                (waiting_holders(host).into_iter().next(), None)
+                (host.waiters.holders().into_iter().next(), None)
             }
             (_, Held | NotYours | Forced | BrokeStale, Some(theirs)) => {
                 (Some(theirs.holder.clone()), Some(theirs.age_ms / 1000))

@@ -20,9 +20,10 @@ pub struct HeldBack {
 impl HeldBack {
     /// That of `before`. Warns and returns `None` if it could not be held back again.
     pub async fn find(host: &mut Host, before: &Facts) -> Option<Self> {
-        let (node, profile) = host.nodes().flat_map(|it| it.with_profiles()).find(|(_, it)| {
-            before.paths.get(&it.location).is_some_and(|path| path == SYSTEM_PROFILE)
-        })?;
+        let (node, profile) = host
+            .nodes()
+            .flat_map(|it| it.with_profiles())
+            .find(|(_, it)| it.is_system_profile())?;
         let root = Account { user: "root".to_owned(), sudo: profile.sudo.clone() };
         let login = node.destination.clone();
         let prefix = task::prefix_to_become(host, &login, &root, "sh -c :").await;

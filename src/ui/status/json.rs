@@ -8,7 +8,7 @@ use super::problem_of;
 use crate::fleet::{Node, Unresolved};
 use crate::inventory::{BootTrouble, Inventory, ProfileState};
 use crate::journal::Validation;
-use crate::lease::{Host, Liveness, waiting_holders};
+use crate::lease::{Host, Liveness};
 use crate::model::{Lease, Owner, Phase};
 use crate::ui::freeze::FreezeFields;
 use crate::ui::report::Report;
@@ -82,7 +82,7 @@ impl Fields {
         let profiles = inventory.profiles.iter().filter(|profile| profile.node.is_same(node));
         Self {
             state: state_of(host),
-            waiting: waiting_holders(host),
+            waiting: host.waiters.holders(),
             waiters: WaiterFields::of(host),
             lease: host.found.as_ref().map(LeaseFields::of),
             freeze: host.freeze().map(FreezeFields::of),

@@ -2,7 +2,7 @@
 
 use super::phase_of;
 use crate::inventory::{BootTrouble, Inventory, ProfileState};
-use crate::lease::{Host, waiting_holders};
+use crate::lease::Host;
 use crate::model::{Keep, Phase};
 use crate::ui::skipped::is_away;
 use crate::ui::text::some_units;
@@ -40,7 +40,7 @@ pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
     if host.found.as_ref().is_some_and(|lease| lease.keep == Some(Keep::Always)) {
         notes.push("kept on reboot".to_owned());
     }
-    let waiting = waiting_holders(host).len();
+    let waiting = host.waiters.holders().len();
     if waiting > 0 {
         notes.push(format!("{waiting} waiting"));
     }
