@@ -40,10 +40,6 @@ pub struct HostChanges {
 }
 
 impl HostChanges {
-    pub fn is_foreseen(&self) -> bool {
-        !self.foreseen.is_empty()
-    }
-
     /// What the guard has evaluated for `profile`, if that was then seen on the host. A wrapper may
     /// deploy something else, but it would not have copied this.
     pub fn copied_closure(&self, profile: &Profile) -> Option<&str> {
@@ -211,7 +207,7 @@ pub async fn note_made(host: &mut Host, progress: &mut Progress, now: &Facts) {
         (!made.is_empty()).then(|| Changes { units, commits, ..change::sum_up(&comparisons, now) });
 }
 
-pub fn planned(host: &Host, progress: &Progress) -> Vec<Replacement> {
+fn planned(host: &Host, progress: &Progress) -> Vec<Replacement> {
     let Some(facts) = &host.facts else { return Vec::new() };
     replacements(host, facts, |profile, _| closure_of(profile, progress).map(String::from))
 }

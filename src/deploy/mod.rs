@@ -29,7 +29,6 @@ mod run;
 mod targets;
 mod trials;
 mod unchanged;
-mod unwatched;
 mod validate;
 
 pub use explicit::{NoTargets, targets_without, texts};
@@ -130,7 +129,8 @@ impl<'a> Plan<'a> {
     /// Checks, waits if asked to, and takes every lease or none.
     async fn admit(self) -> Result<Deploy<'a>, Report> {
         let Self { context, job, mut hosts, mut targets, mut admission } = self;
-        if job.is_deploy() && !job.is_watched() {
+        // Such a deploy-rs is started more than once, and reads the files each time.
+        if job.is_deploy() && !job.is_watched() && (job.is_rolling() || context.settings.asks) {
             admission.watch_sources(&mut hosts).await;
         }
         if let Err(halt) = Box::pin(preview::ask_ahead(context, &mut hosts, &mut targets)).await {

@@ -11,7 +11,7 @@ use super::report::Report;
 use super::targets::Targets;
 use super::{
     HeadStart, Job, Launch, changes, conclude, messages, moves, passes, preview, record, roll_back,
-    rolling, unwatched, validate,
+    rolling, validate,
 };
 use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint, Checkpoints, Instruction};
 use crate::context::Context;
@@ -71,11 +71,18 @@ impl<'a> Deploy<'a> {
 
     /// Runs deploy-rs or the user's command. One that may pass no checkpoint gets all hosts at once.
     async fn run_once(&mut self, checkpoints: Option<Checkpoints>) -> End {
-        let mut end = match Box::pin(self.get_ready()).await {
-            Ok(None) => self.supervise(self.targets.launch(), checkpoints).await,
-            Ok(Some(end)) => end,
-            Err(halt) => return End::before_start(halt, &mut self.hosts),
-        };
+        if !self.job.is_watched() {
+            let all = self.hosts.all();
+            passes::set(&mut self.hosts, &all, Pass::Anything);
+            if let Err(halt) = self.open_for_change(&all).await {
+                return End::before_start(halt, &mut self.hosts);
+            }
+        }
+        let catch_up = self.admission.catch_up(&mut self.hosts, &mut self.targets);
+        if let Err(halt) = Box::pin(catch_up).await {
+            return End::before_start(halt, &mut self.hosts);
+        }
+        let mut end = self.supervise(self.targets.launch(), checkpoints).await;
         if let Some(outcome) = end.unseen_outcome(self.job, self.calls.have_begun()) {
             self.hosts.assume_everywhere(outcome);
             end.unseen = Some(outcome);
@@ -86,24 +93,6 @@ impl<'a> Deploy<'a> {
             }
         }
         end
-    }
-
-    /// Returns an end if the child has had its run already.
-    async fn get_ready(&mut self) -> Result<Option<End>, Halt> {
-        if !self.job.is_watched() {
-            let (all, hosts) = (self.hosts.all(), &mut self.hosts);
-            passes::set(hosts, &all, Pass::Anything);
-            if !self.job.is_deploy() || !unwatched::has_unseen_system(hosts) {
-                self.open_for_change(&all).await?;
-            } else if let Some(end) =
-                unwatched::copy(self.context, hosts, &mut self.targets).await?
-            {
-                return Ok(Some(end));
-            } else {
-                self.take_turn(&all).await?;
-            }
-        }
-        self.admission.catch_up(&mut self.hosts, &mut self.targets).await.map(|()| None)
     }
 
     /// `--rolling` with a deploy-rs that may pass no checkpoint, and so cannot be held between hosts.

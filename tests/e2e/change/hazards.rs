@@ -1,8 +1,8 @@
 //! The hazards `data`, `mount` and `live-switch`, each with its innocent twins.
 
 use super::Scene;
-use crate::bed::{DEPLOY_RS, Host, PATH, account};
-use crate::everyday::helpers::{holder, with_stand_in};
+use crate::bed::{DEPLOY_RS, Host, account};
+use crate::everyday::helpers::with_stand_in;
 
 fn postgresql(major: u32) -> String {
     let line = format!(r#"Environment=\"PGDATA=/var/lib/postgresql/{major}\""#);
@@ -46,14 +46,14 @@ fn a_hazard_is_found_although_the_wait_for_the_listing_times_out_as_that_arrives
 }
 
 #[test]
-fn a_hazard_is_found_behind_a_wrapper_and_in_a_content_addressed_system() {
+fn a_hazard_is_found_behind_a_wrapper_that_keeps_the_path_and_in_a_content_addressed_system() {
     let scene = with_data();
     let workspace = scene.offer(&(postgresql(17) + r#"label = "26.05.20260710.abcdef0";"#));
-    let wrapper = format!(r#"PATH={PATH} exec {DEPLOY_RS} "$@""#);
+    let wrapper = format!(r#"exec {DEPLOY_RS} "$@""#);
     with_stand_in(workspace.guard("-s"), workspace.machine(), &wrapper)
         .exits(77)
         .says("pg_upgrade");
-    assert_eq!([scene.host.generation(), holder(&scene.host)], ["old", "nobody"]);
+    assert_eq!(scene.host.generation(), "old");
 
     let addressed = r#"inherit name; __contentAddressed = true;
         outputHashMode = "recursive"; outputHashAlgo = "sha256";"#;

@@ -63,17 +63,12 @@ fn any_other_profile_tells_its_packages_too() {
 }
 
 #[test]
-fn behind_a_wrapper_the_changes_are_still_told_and_only_a_new_system_is_copied_ahead() {
+fn behind_a_wrapper_the_changes_are_still_told_and_the_hazards_are_said_to_be_unchecked() {
     let scene = Scene::running(OLD);
     let wrapper = format!("PATH={PATH} exec {DEPLOY_RS} \"$@\"");
     let deploy = with_stand_in(scene.offer(NEW).guard("-s"), scene.workspace.machine(), &wrapper);
-    deploy
-        .clone()
-        .succeeds()
-        .says(LINE)
-        .says("first runs with --dry-activate")
-        .never_says("not checked");
-    deploy.succeeds().never_says("hazard");
+    deploy.clone().succeeds().says(LINE).says("'web' was not checked for hazards");
+    deploy.succeeds().never_says("hazards");
 }
 
 #[test]

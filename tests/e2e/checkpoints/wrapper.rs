@@ -59,26 +59,23 @@ fn a_wrapper_fails_if_it_activates_nothing_and_ships_no_edit_made_during_its_bui
 
     host.rebuild("switch", r#"generation = "old";"#);
     let only_dry = format!(r#"[[ $* != *--dry-activate* ]] || PATH={PATH} {DEPLOY_RS} "$@""#);
-    deploy("-s --allow-drift", &only_dry).exits(3).says("though deploy-rs reported a success");
+    deploy("-s --allow-drift --rolling", &only_dry)
+        .exits(3)
+        .says("though deploy-rs reported a success");
 
     let editing = format!(r#"PATH={PATH} {DEPLOY_RS} "$@"; echo >>flake.nix"#);
-    for args in ["-s", "-s --rolling"] {
-        deploy(args, &editing).exits(77).says("the source has been edited");
-        assert_eq!(host.generation(), "old");
-    }
+    deploy("-s --rolling", &editing).exits(77).says("the source has been edited");
+    assert_eq!(host.generation(), "old");
 }
 
 #[test]
-fn a_wrapper_that_rejects_or_ignores_a_dry_activation_still_deploys_once() {
+fn a_plain_deploy_runs_a_wrapper_once() {
     let (host, workspace) = (Host::start(), Workspace::new("blue"));
     host.rebuild("switch", r#"generation = "old";"#);
-    for (generation, first) in [("rejects", "(($# == 1)) || exit 1"), ("ignores", "")] {
-        workspace.set_deploy(format!("nodes.web = {};", host.node(generation)));
-        let script = format!("{first}\necho deploying; PATH={PATH} exec {DEPLOY_RS} -s");
+    workspace.set_deploy(format!("nodes.web = {};", host.node("new")));
+    let script = format!(r#"PATH={PATH} {DEPLOY_RS} "$@" && echo migrating"#);
 
-        let deploy = with_stand_in(workspace.guard("-s"), workspace.machine(), &script);
+    let output = with_stand_in(workspace.guard("-s"), workspace.machine(), &script).succeeds();
 
-        let output = deploy.succeeds().says("was not checked for hazards");
-        assert_eq!((&*output.stdout, &*host.generation()), ("deploying\n", generation));
-    }
+    assert_eq!((&*output.stdout, &*host.generation()), ("migrating\n", "new"));
 }

@@ -28,8 +28,7 @@ fn behind_a_wrapper_labels_are_evaluated_once_and_only_for_a_deploy_to_hosts_tha
     let (a, b, bare, workspace) = (host_at(OLD), host_at(OLD), Host::start(), Workspace::new("w"));
     workspace.set_deploy([traced("a", &a), traced("b", &b), traced("bare", &bare)].concat());
 
-    // The last is of the paths, for the hazards.
-    assert_eq!(evaluations(&workspace, "", 9), ["", "a b", "a b bare"]);
+    assert_eq!(evaluations(&workspace, "", 9), ["", "a b"]);
     assert_eq!(evaluations(&workspace, ".#bare", 9), [""]);
     for args in ["acquire .", "status", "renew .", "run . -- true", "release ."] {
         assert_eq!(evaluations(&workspace, args, 0), [""], "{args}");

@@ -77,8 +77,7 @@ fn killed_during_the_activation_it_is_unfinished_also_after_a_reboot() {
 fn killed_after_the_switch_it_is_unfinished_until_it_is_done_again() {
     let (host, workspace) = ready();
 
-    let script = format!(r#"{DEPLOY_RS} "$@"; [[ $* == *--dry-activate* ]] || kill -KILL $PPID"#);
-    kill_by_script(&workspace, &script);
+    kill_by_script(&workspace, &format!(r#"{DEPLOY_RS} "$@"; kill -KILL $PPID"#));
 
     assert_unfinished(&workspace, &host, "two");
     workspace.guard("run . -- true").succeeds();
