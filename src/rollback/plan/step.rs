@@ -1,9 +1,9 @@
 //! One profile's way back.
 
 use super::{SWITCH, Selected, When};
-use crate::fleet::{Destination, Node};
+use crate::fleet::{Destination, Node, Role};
 use crate::helper::{shell_word, shell_words};
-use crate::model::{Facts, RUNNING_SYSTEM, SYSTEM_PROFILE};
+use crate::model::{Facts, RUNNING_SYSTEM};
 use crate::rollback::catalog::{self, Version};
 use crate::rollback::store::StoredClosure;
 use crate::task::{Account, activate_rs};
@@ -96,9 +96,12 @@ impl Move<'_> {
         let held = self.facts.links.get(path).map(|link| &*link.system);
         let has_run =
             |it: &StoredClosure| it.system == self.closure.system || held == Some(&it.system);
-        let is_bootable = path == SYSTEM_PROFILE || path.contains("/system-profiles/");
-        let is_system = !self.closure.system.is_empty() && profile.user == "root";
-        is_system && (is_bootable || self.runs.into_iter().chain(self.ran).any(has_run))
+        let is_hosts = match Role::of(profile, self.facts) {
+            Role::System => true,
+            Role::PossibleSystem => self.runs.into_iter().chain(self.ran).any(has_run),
+            Role::Other => false,
+        };
+        is_hosts && !self.closure.system.is_empty() && profile.user == "root"
     }
 
     /// The system to switch to, or `None` if the profile is not the host's system. After a `--boot`
