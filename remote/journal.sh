@@ -3,7 +3,7 @@
 journal=$state_dir/journal.jsonl
 old_journal=$state_dir/journal.1.jsonl
 journal_limit=8388608
-# Measured once a session, whose own few entries do not count.
+# From a listing that no write has followed yet.
 journal_size=
 
 # Stamps the JSON object $1 with the host's time, for `write_journal`.
@@ -55,7 +55,7 @@ prepare_journal() {
   [[ ! -s $journal ]] || ends_in_newline "$journal" || torn=$'\n'
   # A request that is sent again may have got as far as its entry the first time.
   if ((${#ask_cancels[@]} > 0)) && attempt tail -n 50 "$journal"; then recent_entries+=$output; fi
-  is_journal_ready=1 journal_size=0
+  is_journal_ready=1 journal_size=
 }
 
 # It starts a process only to learn why a write has failed, which may have left half a line.
