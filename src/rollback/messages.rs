@@ -98,6 +98,11 @@ pub fn journal_unread(host: &Host, why: &str) {
     about(host).warn(format!("'{}' {news}: {why}", host.name()), []);
 }
 
+pub fn only_local_journal(host: &Host, why: &str) {
+    let news = "did not give its journal, so a rollback knows only of this machine's deploys";
+    about(host).warn(format!("'{}' {news}: {why}", host.name()), []);
+}
+
 pub fn origin_unread(host: &Host, why: &Unreachable) {
     let news = "did not tell where its handed-over lease began, so `rollback` may go elsewhere";
     about(host).warn(format!("'{}' {news}: {why}", host.name()), []);

@@ -1,5 +1,6 @@
 //! A host's journal and its profiles' generations, in one request where it has one login.
 
+use super::messages;
 use super::plan::Selected;
 use super::store::StoredHistory;
 use crate::helper::{Op, Request};
@@ -33,6 +34,9 @@ impl Past {
         let query = along.iter().flat_map(|(_, words)| words).map(|it| (*it).to_owned()).collect();
         let request = Request { query, ..host.request(Op::READ_RECENT_JOURNAL) };
         let reply = host.ask(request).await.map_err(|why| why.to_string())?;
+        if let Some(why) = &reply.journal_error {
+            messages::only_local_journal(host, why);
+        }
         let on_host = reply.journal.entries().map_err(|why| why.to_string())?;
 
         let mut stored = StoredHistory::default();
