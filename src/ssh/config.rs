@@ -89,13 +89,13 @@ impl Question {
         (config, String::from_utf8_lossy(&output.stderr).into_owned())
     }
 
-    /// The text of every file that ssh has read, and the options.
+    /// The text of every file that ssh has read.
     fn source_named_in(&self, log: &str) -> Option<String> {
         let folder = self.folder.clone().unwrap_or_default();
         let files = log.lines().filter_map(|line| line.strip_prefix(READING));
         let read = |file| std::fs::read_to_string(folder.join(file)).ok();
         let texts: Vec<_> = files.map(read).collect::<Option<_>>()?;
-        (!texts.is_empty()).then(|| [texts, self.options.clone()].concat().join("\n"))
+        (!texts.is_empty()).then(|| texts.join("\n"))
     }
 }
 
@@ -103,11 +103,11 @@ impl Sample {
     /// `None` if anything but a `Host` pattern in `source` could give another host another answer.
     fn new(host: &str, config: &Config, source: &str) -> Option<Self> {
         let is_own_name = |key: &str| ["host", "hostname"].contains(&key);
-        let repeats_name = config.iter().any(|(key, it)| !is_own_name(key) && it.contains(host));
-        let hashes_name = source.contains("%C");
+        let is_made_from_name = |value: &str| value.contains(host) || has_hash(value);
+        let uses_name = config.iter().any(|(key, it)| !is_own_name(key) && is_made_from_name(it));
         let renames =
             config.get("hostname")? != host || config.get("canonicalizehostname")? != "false";
-        if repeats_name || hashes_name || renames {
+        if uses_name || renames {
             return None;
         }
         let mut patterns = Vec::new();
@@ -115,6 +115,7 @@ impl Sample {
             let mut words = line.split_whitespace();
             match words.next().unwrap_or_default().to_lowercase().as_str() {
                 "match" => return None,
+                "include" if line.contains('%') => return None,
                 "host" if line.contains(['[', '\\']) => return None,
                 "host" => patterns.extend(words.map(Pattern::new)),
                 _ => {}
@@ -130,6 +131,11 @@ impl Sample {
         let is_alike = self.patterns.iter().all(|(it, matched)| it.matches(host) == *matched);
         is_alike.then(|| self.config.clone().into_iter().chain(names).collect())
     }
+}
+
+/// As the token `%C` makes one, of the host's name among other things.
+fn has_hash(value: &str) -> bool {
+    value.split(|it: char| !it.is_ascii_hexdigit()).any(|digits| digits.len() >= 40)
 }
 
 /// ssh lowers a name's case, and rewrites an address such as `127.1`.
@@ -163,7 +169,7 @@ mod tests {
             ("Host web[2]", "db", false),
             ("Match exec \"on-vpn %h\"", "db", false),
             ("# Match all\nHostKeyAlias db", "db", true),
-            ("ControlPath /tmp/%C", "db", false),
+            ("Include hosts/%h", "db", false),
         ] {
             assert_eq!(is_shared(source, ("port", "22"), other), expected, "{source}");
         }
@@ -173,6 +179,7 @@ mod tests {
     fn an_answer_that_is_made_from_the_hosts_name_is_not_shared() {
         assert!(is_shared("", ("proxycommand", "nc %h %p"), "db"));
         assert!(!is_shared("", ("controlpath", "/tmp/root@web1:22"), "db"));
+        assert!(!is_shared("", ("controlpath", &format!("/tmp/m-{}", "0a".repeat(20))), "db"));
         assert!(!is_shared("", ("hostname", "web1.example.org"), "db"));
         assert!(!is_shared("", ("canonicalizehostname", "true"), "db"));
     }
