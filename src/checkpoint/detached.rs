@@ -53,21 +53,25 @@ impl EarlyLogin {
     pub fn start(logins: &Logins, route: Route) -> io::Result<Self> {
         Bash::start(logins, route, SHELL, route == Route::AsGiven).map(Self)
     }
+
+    /// `None` if it was lost while the guard took long to decide.
+    async fn open(early: Option<Self>) -> io::Result<Option<Opening>> {
+        let Some(Self(bash)) = early else { return Ok(None) };
+        let opening = bash.greet(LONGEST_LOGIN).await?;
+        let is_lost = matches!(&opening, Opening::Failed(ssh) if !ssh.was_refused());
+        Ok((!is_lost).then_some(opening))
+    }
 }
 
 /// The first login of a call, which may take as long as deploy-rs's own would.
 pub async fn open(logins: &Logins, route: Route, early: Option<EarlyLogin>) -> io::Result<Opening> {
-    let is_unattended = route == Route::NewUnattended;
-    if let Some(EarlyLogin(bash)) = early {
-        let limit = if is_unattended { LONGEST_LOGIN } else { LONGEST_ATTENDED_LOGIN };
-        match bash.greet(limit).await? {
-            // It may have been lost while the guard took long to decide.
-            Opening::Failed(ssh) if !ssh.was_refused() => {}
-            opening => return Ok(opening),
+    match EarlyLogin::open(early).await? {
+        Some(opening) => Ok(opening),
+        None if route == Route::NewUnattended => {
+            open_within(logins, route, LONGEST_LOGIN, false).await
         }
+        None => open_within(logins, route, Duration::from_secs(u32::MAX.into()), true).await,
     }
-    let limit = if is_unattended { LONGEST_LOGIN } else { Duration::from_secs(u32::MAX.into()) };
-    open_within(logins, route, limit, !is_unattended).await
 }
 
 /// The same, where the activation may already be cutting the network.
@@ -75,8 +79,10 @@ pub async fn open_beside_activation(
     logins: &Logins,
     early: Option<EarlyLogin>,
 ) -> io::Result<Opening> {
-    let EarlyLogin(bash) = early.map_or_else(|| EarlyLogin::start(logins, Route::AsGiven), Ok)?;
-    bash.greet(time_for_login()).await
+    match EarlyLogin::open(early).await? {
+        Some(opening) => Ok(opening),
+        None => open_within(logins, Route::AsGiven, time_for_login(), true).await,
+    }
 }
 
 fn time_for_login() -> Duration {

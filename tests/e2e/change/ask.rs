@@ -58,10 +58,10 @@ fn a_lease_that_is_lost_during_the_question_stops_the_deploy() {
 fn the_activation_logs_in_during_the_question_and_again_if_that_login_is_lost() {
     let scene = Scene::running("");
     let cut = r#"activation = "/bed/scripts/sshd-service drop-connections; sleep 0.2";"#;
-    let mut deploy = scene.offer(cut).guard("-s --ask --magic-rollback false").in_terminal();
+    let mut deploy = scene.offer(cut).guard("-s --ask").in_terminal();
     deploy.wait_for("[y/N]");
-    // The guard's own shells share one login.
-    eventually(|| scene.host.sh("pgrep -fc '^sshd: root@notty'") == "2");
+    // The guard's own shells share one login, and the wait has one too.
+    eventually(|| scene.host.sh("pgrep -fc '^sshd: root@notty'") == "3");
     scene.host.drop_connections();
     assert_eq!(scene.host.generation(), "old");
 
