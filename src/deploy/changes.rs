@@ -55,11 +55,18 @@ pub fn note_system(hosts: &mut Hosts, turn: &HostSet, call: &ActivateCall) {
         return;
     }
     hosts.update(turn, |host, progress| {
-        let is_activated = |profile: &&Profile| {
-            host.facts.as_ref().is_some_and(|facts| Role::of(profile, facts) == Role::System)
-                && call.profile.as_ref().is_none_or(|named| *named == profile.location)
+        let all = Vec::from_iter(host.nodes().flat_map(|node| &node.profiles));
+        // A wait names no profile, and another one may hold a container's system.
+        let is_surely_not =
+            |other: &Profile| other.store_path().is_some_and(|it| it != call.closure);
+        let is_activated = |profile: &&&Profile| match &call.profile {
+            Some(named) => *named == profile.location,
+            None => all.iter().all(|it| it.location == profile.location || is_surely_not(it)),
         };
-        for profile in host.nodes().flat_map(|node| &node.profiles).filter(is_activated) {
+        let is_system = |profile: &&&Profile| {
+            host.facts.as_ref().is_some_and(|facts| Role::of(profile, facts) == Role::System)
+        };
+        for profile in all.iter().filter(is_activated).filter(is_system) {
             progress.changes.closures.insert(profile.location.clone(), call.closure.clone());
         }
     });

@@ -101,7 +101,10 @@ impl<'a> Installed<'a> {
         let (own, running) = (facts.links.get(path), facts.links.get(RUNNING_SYSTEM));
         let is_running = own.is_some_and(|own| Some(&*own.system) == facts.running_system());
         let role = Role::of(profile, facts);
-        let (is_system, may_switch) = (role == Role::System, role != Role::Other);
+        let is_system = role == Role::System;
+        // A path of its own is more likely a container's or a virtual machine's.
+        let is_by_name = !profile.location.starts_with('/');
+        let may_switch = is_system || (role == Role::PossibleSystem && is_by_name);
         let systems = [running, facts.links.get(SYSTEM_PROFILE)].into_iter().filter(|_| may_switch);
         let label = |link: Option<&Link>| Label::of_host(&link?.label);
 

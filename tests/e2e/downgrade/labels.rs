@@ -85,3 +85,20 @@ fn a_label_that_does_not_evaluate_is_warned_of_and_passes() {
 
     assert_eq!(host.generation(), "nameless");
 }
+
+#[test]
+fn a_containers_system_at_a_path_of_its_own_is_not_compared_with_the_hosts() {
+    let (host, workspace) = (host_at(NEW), Workspace::new("container"));
+    let system = format!(r#"system {{ generation = "box"; label = "{OLD}"; }}"#);
+    let profiles = format!(
+        r#"profiles.box = {{ profilePath = "/nix/var/nix/profiles/box"; path = {system}; }};"#
+    );
+    let address = host.address();
+    workspace.set_deploy(format!(
+        r#"sshUser = "root"; nodes.web = {{ hostname = "{address}"; {profiles} }};"#
+    ));
+
+    let checked = forecast(&workspace, "");
+
+    assert!(!is_refused(&checked), "{checked}");
+}
