@@ -33,6 +33,7 @@ pub async fn under_one_name(scope: &Scope<'_>) -> Vec<Finding> {
         let why = format!("deploy-rs would give both the same profile '{}'", profile.name);
         Finding::refusal(node, CHECK, &format!("is in both '{other}' and '{own}'"), why)
             .hint(Hint::Text("Deploy each flake in a call of its own."))
+            .lifted_by(wrong_machine::OVERRIDE, "If either closure will do for both")
     };
     refuse_differing(pairs, Detail::Path, refusal).await
 }

@@ -110,6 +110,8 @@ fn nodes_of_one_name_in_two_flakes_are_refused_unless_their_closures_are_the_sam
         assert_eq!([one.generation(), other.generation()], ["nothing"; 2]);
         assert_eq!([holder(&one), holder(&other)], ["nobody"; 2]);
     }
+    let overridden = deploy.clone().args("--allow-rename --guard-dry-run").succeeds();
+    assert!(overridden.stdout.contains("decision: go ahead"), "{overridden}");
 
     theirs.set_deploy(format!("nodes.web = {};", other.node_with(&system("web"), "")));
     deploy.succeeds();
