@@ -243,7 +243,7 @@ pub struct Deploy {
     #[arg(long, value_name = "D", value_parser = values::timeout, help_heading = IN_TURN)]
     #[arg(env = "DEPLOY_GUARD_REBOOT_TIMEOUT")]
     pub reboot_timeout: Option<Duration>,
-    /// Deploy even if `verify` has not passed. Recorded
+    /// Deploy even if `verify` has not passed, or the files have changed since the call. Recorded
     #[arg(long, help_heading = OVERRIDES)]
     pub force_unverified: bool,
     /// Deploy to a machine that runs another node's system. Recorded

@@ -101,6 +101,13 @@ impl Flake {
         Ok(nix)
     }
 
+    /// Brings `flake.lock` up to date, as deploy-rs's evaluation will. That also reports any error.
+    pub async fn write_lock(&self) {
+        if !self.is_file {
+            let _ = output_of(&mut self.evaluation("_: null", &[])).await;
+        }
+    }
+
     /// Builds `derivations`, and keeps them from the garbage collector by links that start with `link`.
     pub fn build(&self, derivations: &[&str], link: &Path) -> Command {
         let mut nix = Command::new(if self.is_file { "nix-build" } else { "nix" });

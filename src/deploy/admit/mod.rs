@@ -159,7 +159,7 @@ impl<'a> Admission<'a> {
     /// Notes the files as they are now, unless that has been done.
     pub async fn watch_sources(&mut self, hosts: &mut Hosts) {
         if self.sources.is_none() && matches!(self.job, Job::Deploy(_) | Job::Run { .. }) {
-            self.sources = Some(SourceWatch::begin(&mut hosts.leases).await);
+            self.sources = Some(SourceWatch::begin(self.job, &mut hosts.leases).await);
         }
     }
 

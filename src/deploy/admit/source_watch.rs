@@ -16,11 +16,17 @@ const CHECK: &str = "source";
 pub struct SourceWatch(Vec<(Node, Result<Content, String>)>);
 
 impl SourceWatch {
-    pub async fn begin(leases: &mut Leases) -> Self {
+    pub async fn begin(job: &Job<'_>, leases: &mut Leases) -> Self {
         let by_flake = group_by(leases.nodes(), |one, other| one.flake == other.flake);
         let nodes: Vec<Node> = by_flake.iter().map(|nodes| nodes[0].clone()).collect();
         let mut sources = Vec::new();
         for node in nodes {
+            if let Some(flake) =
+                node.flake.as_ref().filter(|_| job.is_deploy() && !job.is_watched())
+            {
+                // Otherwise the first run of deploy-rs would look like an edit to the second.
+                leases.during(flake.write_lock()).await;
+            }
             let content = leases.during(read(&node)).await;
             sources.push((node, content));
         }

@@ -1,7 +1,7 @@
 //! A deploy-rs that is not the one the guard knows keeps every protection that it can.
 
 use crate::bed::{DEPLOY_RS, Host, PATH, Workspace};
-use crate::everyday::helpers::{Person, column, holder, with_stand_in};
+use crate::everyday::helpers::{Person, column, holder, with_own_ssh, with_stand_in};
 
 #[test]
 fn a_wrapper_with_its_own_path_is_checked_before_it_starts() {
@@ -78,4 +78,20 @@ fn a_plain_deploy_runs_a_wrapper_once() {
     let output = with_stand_in(workspace.guard("-s"), workspace.machine(), &script).succeeds();
 
     assert_eq!((&*output.stdout, &*host.generation()), ("migrating\n", "new"));
+}
+
+#[test]
+fn the_lock_file_that_a_wrappers_first_run_writes_is_no_edit() {
+    let (host, input) = (Host::start(), Workspace::new("input"));
+    input.write("flake.nix", "{ outputs = _: { }; }").commit("Start");
+    let workspace = Workspace::deploying("blue", &host);
+    let inputs = format!(r#"{{ inputs.other.url = "git+file://{}";"#, input.path().display());
+    let flake = workspace.read("flake.nix").replacen('{', &inputs, 1);
+    workspace.write("flake.nix", flake.replace("{ self }", "{ self, other }"));
+    let deploy = workspace.guard("-s --rolling --soak 0");
+
+    with_own_ssh(deploy, workspace.machine()).succeeds();
+
+    assert!(workspace.read("flake.lock").contains("other"));
+    assert_eq!(host.generation(), "blue");
 }

@@ -150,5 +150,5 @@ fn a_check_that_needs_the_journal_says_so_if_that_cannot_be_read() {
     host.sh("cd /var/lib/deploy-guard; mv journal.jsonl moved; ln -s moved journal.jsonl");
 
     workspace.guard("-s").succeeds().says(unchecked).says("journal.jsonl cannot be read");
-    workspace.guard("rollback").succeeds().says("knows only of this machine's deploys");
+    workspace.guard("rollback .").succeeds().says("knows only of this machine's deploys");
 }
