@@ -46,7 +46,7 @@ pub struct Followed {
     pub was_cut: bool,
 }
 
-/// A login that is begun while the guard decides whether its call may go on. It is sent nothing until then.
+/// A login that is begun while the guard decides on its call, and is sent nothing until then.
 pub struct EarlyLogin(Bash);
 
 impl EarlyLogin {

@@ -104,8 +104,9 @@ impl Client {
         let session = match &mut self.session {
             Some(session) => session,
             none => {
-                let will_do = self.permit.is_some() || self.pool.expects_one_request.get();
-                let is_only_shell = will_do && !self.pool.expects_more_shells.get();
+                let needs_no_reopening =
+                    self.permit.is_some() || self.pool.expects_one_request.get();
+                let is_only_shell = needs_no_reopening && !self.pool.expects_more_shells.get();
                 let shell = self.connection.open_shell(&self.pool, is_only_shell).await?;
                 let startup_time = self.connection.startup_time();
                 none.insert(Session::new(shell, self.sudo.as_ref(), startup_time))
