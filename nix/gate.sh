@@ -137,4 +137,6 @@ if ! is_understood; then
 fi
 if has_pass || has_claim; then exit 0; fi
 if [[ $step == wait ]]; then refuse_wait; else refuse_activation; fi
+# deploy-rs exits on a failure without flushing the output that it forwards.
+sleep 0.3
 exit 75
