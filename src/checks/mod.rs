@@ -17,7 +17,7 @@ pub use finding::{Finding, Hint, tell_passed, tell_refusals};
 
 use crate::cli::Settings;
 use crate::fleet::{Detail, Node, Profile, ProfileDetails, Selection};
-use crate::helper::Op;
+use crate::helper::{Op, Spool};
 use crate::journal::{Entry, Note, OutsideChange};
 use crate::lease::{Host, with_unwritten};
 use crate::model::Facts;
@@ -145,6 +145,5 @@ impl<'a> Scope<'a> {
 
 async fn read_journal(host: &mut Host) -> Result<Vec<Entry>, String> {
     let answer = host.ask(host.request(Op::READ_RECENT_JOURNAL)).await;
-    let reply = answer.map_err(|why| why.to_string())?;
-    reply.journal_error.map_or_else(|| reply.journal.entries().map_err(|why| why.to_string()), Err)
+    answer.map_err(|why| why.to_string())?.whole_journal(Spool::entries)
 }

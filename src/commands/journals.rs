@@ -36,10 +36,7 @@ pub async fn read_journals<T>(
         host.answer.as_ref().map_err(ToString::to_string)?;
         let _reading = readers.acquire().await;
         let answer = host.ask(host.request_and(Op::ReadJournal { lines: tail }, also)).await;
-        let reply = answer.map_err(|why| why.to_string())?;
-        reply
-            .journal_error
-            .map_or_else(|| digest(&reply.journal).map_err(|why| why.to_string()), Err)
+        answer.map_err(|why| why.to_string())?.whole_journal(&digest)
     };
     let results = leases.each(Some("reading journals"), |_| true, read).await;
     ui::troubles::all(&unresolved, &[], "");

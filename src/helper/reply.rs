@@ -1,5 +1,7 @@
 //! What the helper answers.
 
+use std::io;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -67,6 +69,11 @@ impl Reply {
     pub fn queried<T: DeserializeOwned>(&self) -> Result<T, Unreachable> {
         T::deserialize(&self.result)
             .map_err(|why| Cause::NoReply.because(format!("garbled: {why}")))
+    }
+
+    /// What `digest` makes of the journal. Fails if the host could not read all of that.
+    pub fn whole_journal<T>(self, digest: impl Fn(&Spool) -> io::Result<T>) -> Result<T, String> {
+        self.journal_error.map_or_else(|| digest(&self.journal).map_err(|why| why.to_string()), Err)
     }
 }
 
