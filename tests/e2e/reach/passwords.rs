@@ -296,16 +296,18 @@ fn behind_script(workspace: &Workspace, line: &str) -> Call {
 
 #[test]
 fn a_password_that_sudo_does_not_ask_for_reaches_no_activation_where_there_is_no_shell() {
-    with_each_sudo(|start| {
-        let (host, mine) = (start(), Workspace::new("mine"));
-        change_sudoers(&host, SPARING);
-        set_prying(&mine, &host, "");
+    with_each_sudo(|start| assert_unasked_password_is_unseen(&start()));
+}
 
-        answering(mine.guard("-s --dry-activate"), &[PASSWORD]).exits(0);
-        answering(mine.guard("-s"), &[PASSWORD]).exits(0);
+fn assert_unasked_password_is_unseen(host: &Host) {
+    let mine = Workspace::new("mine");
+    change_sudoers(host, SPARING);
+    set_prying(&mine, host, "");
 
-        assert_eq!(host.read("/tmp/seen"), "end\nend\n");
-    });
+    answering(mine.guard("-s --dry-activate"), &[PASSWORD]).exits(0);
+    answering(mine.guard("-s"), &[PASSWORD]).exits(0);
+
+    assert_eq!(host.read("/tmp/seen"), "end\nend\n");
 }
 
 #[test]
@@ -438,15 +440,9 @@ fn an_activation_that_sounds_like_a_refusal_is_left_to_finish() {
 
 #[test]
 fn a_host_without_ps_gives_the_password_to_no_activation() {
-    let (host, mine) = (Host::start(), Workspace::new("mine"));
-    change_sudoers(&host, SPARING);
+    let host = Host::start();
     host.sh(WITHOUT_PS);
-    set_prying(&mine, &host, "");
-
-    answering(mine.guard("-s --dry-activate"), &[PASSWORD]).exits(0);
-    answering(mine.guard("-s"), &[PASSWORD]).exits(0);
-
-    assert_eq!(host.read("/tmp/seen"), "end\nend\n");
+    assert_unasked_password_is_unseen(&host);
 }
 
 #[test]
