@@ -1,4 +1,7 @@
-//! Grouping that keeps the order, for things that can only be compared.
+//! Grouping that keeps the order.
+
+use std::collections::HashMap;
+use std::hash::Hash;
 
 /// Puts each item in the first group whose first item `is_alike`. No group is empty.
 pub fn group_by<T>(
@@ -16,13 +19,12 @@ pub fn group_by<T>(
 }
 
 /// The values under each key, with the keys in the order in which they first came.
-pub fn group_values<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
-    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
-    for (key, value) in pairs {
-        match groups.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, values)) => values.push(value),
-            None => groups.push((key, vec![value])),
-        }
+pub fn group_values<K: Eq + Hash, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut groups = HashMap::new();
+    for (position, (key, value)) in pairs.into_iter().enumerate() {
+        groups.entry(key).or_insert((position, Vec::new())).1.push(value);
     }
-    groups
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, (position, _))| *position);
+    groups.into_iter().map(|(key, (_, values))| (key, values)).collect()
 }

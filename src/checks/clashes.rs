@@ -1,5 +1,7 @@
 //! Two nodes of one call that have different closures, where only one of them can be deployed.
 
+use std::hash::Hash;
+
 use super::wrong_machine::{self, CHECK};
 use super::{Finding, Hint, Scope};
 use crate::fleet::{Detail, Node, Profile, ProfileDetails};
@@ -39,7 +41,7 @@ pub async fn under_one_name(scope: &Scope<'_>) -> Vec<Finding> {
 }
 
 /// The first profile with each key, paired with every other node's that has the same.
-fn pairs_by<'a, K: PartialEq>(
+fn pairs_by<'a, K: Eq + Hash>(
     profiles: impl Iterator<Item = (K, Selected<'a>)>,
 ) -> Vec<[Selected<'a>; 2]> {
     let mut pairs = Vec::new();

@@ -18,7 +18,7 @@ const READ_DEPLOY: &str = include_str!("../../nix/read-deploy.nix");
 const SETTINGS: &str = "settings";
 pub(super) const UNEXPECTED: &str = "`deploy` is not as deploy-rs expects";
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Flake {
     pub reference: String,
     pub is_file: bool,

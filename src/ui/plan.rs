@@ -24,7 +24,7 @@ const CONNECTION_UNITS: [&str; 8] = [
 ];
 
 /// What a plan says of one host. Hosts for which it is the same are told together.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, Hash)]
 pub struct HostPlan {
     /// Such as `777163b -> 9c01b2e`.
     pub revisions: Option<String>,
