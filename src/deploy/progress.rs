@@ -18,6 +18,8 @@ use crate::rollback::origin::Inherited;
 #[derive(Default)]
 pub struct Progress {
     pub checked: Checked,
+    /// The edits to its flake since the call began, which an override has let through.
+    pub passed_edits: Vec<Finding>,
     pub changes: HostChanges,
     pub before: Before,
     pub journalled: Journalled,

@@ -19,7 +19,7 @@ use super::head_start::{self, Work};
 use super::hosts::Hosts;
 use super::targets::Targets;
 use super::{Job, messages, reboots, record, trials, unchanged};
-use crate::checks::{self, verification};
+use crate::checks::{self, Finding, verification};
 use crate::context::Context;
 use crate::exit::Stop;
 use crate::fleet::Node;
@@ -175,6 +175,10 @@ impl<'a> Admission<'a> {
             return Err(Halt::deny(self.context, hosts, Decision::Refuse));
         }
         checks::tell_passed(&Vec::from_iter(&findings));
+        hosts.update(&hosts.all(), |host, progress| {
+            let is_own = |it: &&Finding| host.nodes().any(|node| node.flake == it.node.flake);
+            progress.passed_edits = findings.iter().filter(is_own).cloned().collect();
+        });
         Ok(())
     }
 

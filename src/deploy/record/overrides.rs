@@ -22,7 +22,8 @@ pub fn overrides(context: &Context, job: &Job, host: &Host, progress: &Progress)
         }
         _ => {}
     }
-    events.extend(of_checks(context, job, &progress.checked.findings));
+    let findings = [&progress.checked.findings[..], &progress.passed_edits].concat();
+    events.extend(of_checks(context, job, &findings));
     events.extend(earlier_activation::override_event(context, job, host));
     events.extend(ignored_freeze(host));
     events

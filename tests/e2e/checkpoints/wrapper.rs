@@ -66,6 +66,10 @@ fn a_wrapper_fails_if_it_activates_nothing_and_ships_no_edit_made_during_its_bui
     let editing = format!(r#"PATH={PATH} {DEPLOY_RS} "$@"; echo >>flake.nix"#);
     deploy("-s --rolling", &editing).exits(77).says("the source has been edited");
     assert_eq!(host.generation(), "old");
+
+    deploy("-s --rolling --soak 0 --force-unverified", &editing).succeeds();
+    let log = workspace.guard("log").succeeds().stdout;
+    assert!(log.contains("--force-unverified: the source has been edited"), "{log}");
 }
 
 #[test]
