@@ -77,7 +77,7 @@ inspect_system() {
   done
   prefix_lines inhibitors <switch-inhibitors
   prefix_lines crypttab <etc/crypttab
-  inspect_database
+  inspect_databases
   inspect_mounts <etc/fstab
   [[ . -ef $running_system ]] || inspect_boot
 }
@@ -85,29 +85,6 @@ inspect_system() {
 prefix_lines() {
   local line
   while read -r line || [[ -n $line ]]; do printf '%s %s\n' "$1" "$line"; done
-}
-
-inspect_database() {
-  local file line folder='' nearest state=empty
-  local quoted='^Environment=.*"PGDATA=([^"]+)"' bare='^Environment=(.* )?PGDATA="?([^" ]+)'
-  for file in etc/systemd/system/postgresql.service{,.d/*.conf}; do
-    while read -r line || [[ -n $line ]]; do
-      if [[ $line =~ $quoted ]]; then
-        folder=${BASH_REMATCH[1]}
-      elif [[ $line =~ $bare ]]; then
-        folder=${BASH_REMATCH[2]}
-      fi
-    done <"$file"
-  done
-  [[ $folder == /* ]] || return 0
-  nearest=$root$folder
-  while [[ ! -e $nearest && ! -L $nearest && -n $nearest ]]; do nearest=${nearest%/*}; done
-  if [[ -e $root$folder/PG_VERSION ]]; then
-    state=filled
-  elif [[ ! -x ${nearest:-/} ]]; then
-    state=hidden
-  fi
-  printf 'postgresql %s %s\n' "$state" "$folder"
 }
 
 inspect_mounts() {

@@ -23,6 +23,7 @@
     include_str!("origin.sh"),
     include_str!("units.sh"),
     include_str!("contents.sh"),
+    include_str!("data_folders.sh"),
     include_str!("boot_loader.sh"),
     include_str!("shared.sh"),
     include_str!("closures.sh"),

@@ -29,7 +29,8 @@ pub struct Contents {
     pub mounts: Vec<Mount>,
     /// The names in its crypttab.
     pub encrypted_volumes: BTreeSet<String>,
-    pub postgresql: Option<DataFolder>,
+    /// By the name of its container, which is `-` for the host's own.
+    pub postgresql: BTreeMap<String, DataFolder>,
     pub boot_folder: BootFolder,
     /// The boot entry that would start in its place.
     pub pinned_entry: Option<String>,
@@ -79,7 +80,7 @@ impl Contents {
                 "inhibitors" => inhibitors += value,
                 "mount" => contents.mounts.extend(Mount::parse(value)),
                 "crypttab" => contents.encrypted_volumes.extend(volume_name(value)),
-                "postgresql" => contents.postgresql = DataFolder::parse(value),
+                "postgresql" => contents.postgresql.extend(DataFolder::parse(value)),
                 "pinned" => contents.pinned_entry = Some(value.to_owned()),
                 _ => contents.boot_folder.add(key, value),
             }
@@ -99,13 +100,15 @@ fn volume_name(line: &str) -> Option<String> {
 }
 
 impl DataFolder {
-    fn parse(text: &str) -> Option<Self> {
+    /// Also returns its container.
+    fn parse(text: &str) -> Option<(String, Self)> {
+        let (container, text) = text.split_once(' ')?;
         let (state, path) = text.split_once(' ')?;
         let state = match state {
             "filled" => DataState::Filled,
             "empty" => DataState::Empty,
             _ => DataState::Hidden,
         };
-        Some(Self { path: path.trim_end_matches('/').to_owned(), state })
+        Some((container.to_owned(), Self { path: path.trim_end_matches('/').to_owned(), state }))
     }
 }

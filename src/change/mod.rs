@@ -17,7 +17,7 @@ use std::rc::Rc;
 pub use commits::CommitCache;
 pub use comparison::Comparison;
 pub use dry_activation::DryActivation;
-pub use listing::{Contents, DataState};
+pub use listing::{Contents, DataFolder, DataState};
 pub use summary::{compare_all, sum_up};
 
 use crate::helper::Op;

@@ -3,11 +3,22 @@
 use std::path::Path;
 
 use super::{Finding, Hazard, Hint, name_of, refusal};
-use crate::change::{Comparison, DataState, fstab::Mount};
+use crate::change::{Comparison, DataFolder, DataState, fstab::Mount};
 use crate::fleet::Node;
 
-pub fn check(node: &Node, change: &Comparison) -> Option<Finding> {
-    let (old, new) = (change.old.postgresql.as_ref()?, change.new.postgresql.as_ref()?);
+pub fn check(node: &Node, change: &Comparison) -> Vec<Finding> {
+    let each = change.old.postgresql.iter().filter_map(|(container, old)| {
+        check_move(node, change, old, change.new.postgresql.get(container)?)
+    });
+    each.collect()
+}
+
+fn check_move(
+    node: &Node,
+    change: &Comparison,
+    old: &DataFolder,
+    new: &DataFolder,
+) -> Option<Finding> {
     if old.path == new.path || old.state == DataState::Empty || new.state == DataState::Filled {
         return None;
     }
@@ -42,15 +53,21 @@ mod tests {
     #[test]
     fn only_a_move_from_data_to_none_is_refused() {
         for (old, new, verdict) in [
-            ("postgresql filled /d/16", "postgresql empty /d/17", "refuse"),
-            ("postgresql filled /d/16", "postgresql filled /d/17", "pass"),
-            ("postgresql empty /d/16", "postgresql empty /d/17", "pass"),
-            ("", "postgresql empty /d/17", "pass"),
-            ("postgresql filled /d/16", "", "pass"),
-            ("postgresql hidden /d/16", "postgresql hidden /d/16/", "pass"),
-            ("postgresql hidden /d/16", "postgresql hidden /d/17", "warn"),
-            ("postgresql filled /d/16", "postgresql empty /e/16|mount there /dev/b /e", "warn"),
-            ("postgresql filled /d/16", "postgresql empty /ex/16|mount there /dev/b /e", "refuse"),
+            ("postgresql - filled /d/16", "postgresql - empty /d/17", "refuse"),
+            ("postgresql - filled /d/16", "postgresql - filled /d/17", "pass"),
+            ("postgresql - empty /d/16", "postgresql - empty /d/17", "pass"),
+            ("postgresql box filled /b/16", "postgresql - empty /d/17", "pass"),
+            ("postgresql box filled /b/16", "postgresql box empty /b/17", "refuse"),
+            ("", "postgresql - empty /d/17", "pass"),
+            ("postgresql - filled /d/16", "", "pass"),
+            ("postgresql - hidden /d/16", "postgresql - hidden /d/16/", "pass"),
+            ("postgresql - hidden /d/16", "postgresql - hidden /d/17", "warn"),
+            ("postgresql - filled /d/16", "postgresql - empty /e/16|mount there /dev/b /e", "warn"),
+            (
+                "postgresql - filled /d/16",
+                "postgresql - empty /ex/16|mount there /dev/b /e",
+                "refuse",
+            ),
         ] {
             let finding = check(&example_node(), &Comparison::example(old, new));
             assert_eq!(verdict_of(finding), verdict, "{old} to {new}");

@@ -17,7 +17,7 @@ pub const FLAG: &str = "--allow-hazard";
 
 /// `change` is from the running system to the new one.
 pub fn check(node: &Node, change: &Comparison, activation: Activation) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(data::check(node, change));
+    let mut findings = data::check(node, change);
     findings.extend(mount::check(node, change));
     if matches!(activation, Activation::Switch | Activation::Test) {
         findings.extend(live_switch::check(node, change, activation));

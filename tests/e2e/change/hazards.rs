@@ -1,7 +1,7 @@
 //! The hazards `data`, `mount` and `live-switch`, each with its innocent twins.
 
 use super::Scene;
-use crate::bed::{DEPLOY_RS, Host, account};
+use crate::bed::{Call, DEPLOY_RS, Host, Workspace, account};
 use crate::everyday::helpers::with_stand_in;
 
 fn postgresql(major: u32) -> String {
@@ -55,13 +55,70 @@ fn a_hazard_is_found_behind_a_wrapper_that_keeps_the_path_and_in_a_content_addre
         .says("pg_upgrade");
     assert_eq!(scene.host.generation(), "old");
 
+    deploy_content_addressed(workspace).exits(77).says("pg_upgrade");
+    assert_eq!(scene.host.generation(), "old");
+}
+
+fn deploy_content_addressed(workspace: &Workspace) -> Call {
     let addressed = r#"inherit name; __contentAddressed = true;
         outputHashMode = "recursive"; outputHashAlgo = "sha256";"#;
     let profiles = workspace.read("profiles.nix").replacen("inherit name;", addressed, 1);
     let deploy = workspace.write("profiles.nix", profiles).guard("-s");
-    let deploy = deploy.env("NIX_CONFIG", "extra-experimental-features = ca-derivations");
-    deploy.exits(77).says("pg_upgrade");
-    assert_eq!(scene.host.generation(), "old");
+    deploy.env("NIX_CONFIG", "extra-experimental-features = ca-derivations")
+}
+
+#[test]
+fn a_wait_that_comes_first_does_not_pass_a_containers_system_for_the_hosts() {
+    let (Scene { host, workspace }, label) = (with_data(), r#"label = "26.05.20260710.abcdef0";"#);
+    let (own, boxed) = (postgresql(16), postgresql(17));
+    workspace.set_deploy(format!(
+        r#"nodes.web = {{ hostname = "{}"; sshUser = "root"; profilesOrder = [ "box" "system" ];
+          profiles.system.path = system {{ generation = "new"; {label} {own} }};
+          profiles.box.profilePath = "/nix/var/nix/profiles/box";
+          profiles.box.path = system {{
+            generation = "box"; {label} {boxed} preSwitchCheck = "echo in the box >&2; exit 1";
+          }}; }};"#,
+        host.address()
+    ));
+    let late = r#"[[ $* != *'activate-rs activate'* ]] || sleep 1; PATH=${PATH#*:} exec ssh "$@""#;
+    let late = workspace.machine().fake_program("ssh", late);
+    let wrapper = format!(r#"PATH={}:$PATH exec {DEPLOY_RS} "$@""#, late.display());
+
+    let deploy = with_stand_in(deploy_content_addressed(&workspace), workspace.machine(), &wrapper);
+
+    deploy.exits(1).says("in the box").never_says("pg_upgrade");
+}
+
+/// As NixOS makes `containers.db`, with PostgreSQL in it. `prefix` depends on `stateVersion`.
+fn container(major: u32, prefix: &str, flags: &str) -> String {
+    let (inside, root) = (postgresql(major), format!("/var/lib/{prefix}containers/%i"));
+    format!(
+        r#"units."container@db.service" = service "Environment=\"root={root}\"";
+        files."etc/{prefix}containers/db.conf" = ''
+          SYSTEM_PATH=${{(system {{ generation = "db"; {inside} }}).toplevel}}
+
+          EXTRA_NSPAWN_FLAGS="{flags}"
+        '';"#
+    )
+}
+
+#[test]
+fn the_data_of_a_nixos_container_is_found_in_its_root_or_through_its_deepest_bind_mount() {
+    for (prefix, flags, parent) in [
+        ("nixos-", "", "/var/lib/nixos-containers/db/var/lib/postgresql"),
+        ("", " --bind=/var/lib/x:/var/lib/postgres", "/var/lib/containers/db/var/lib/postgresql"),
+        ("nixos-", " --bind=/var/lib/pg/:/var/lib/postgresql --bind=/srv:/var", "/var/lib/pg"),
+        ("nixos-", " --bind-ro=/etc/ssl --bind /var/lib/postgresql", "/var/lib/postgresql"),
+    ] {
+        let scene = Scene::running(&container(16, prefix, flags));
+        scene.host.write(&format!("{parent}/16/PG_VERSION"), "16");
+        let upgraded = container(17, prefix, flags);
+
+        scene.refuses(&upgraded, "data").says(&format!("{parent}/17"));
+
+        scene.host.write(&format!("{parent}/17/PG_VERSION"), "17");
+        scene.workspace.guard("-s").succeeds().never_says("PostgreSQL");
+    }
 }
 
 #[test]
