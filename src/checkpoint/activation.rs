@@ -11,6 +11,7 @@ use tokio::time::sleep;
 use super::call::{self, ActivateCall, ActivateStep, ConfirmCall};
 use super::detached::{self, EarlyLogin, Followed, Opening, RETRY_INTERVAL};
 use super::login::{Logins, Route, SSH_FAILED};
+use super::spares;
 use super::terms::HostTerms;
 use super::watched::{Confirmation, Watched};
 use crate::exit::Exit;
@@ -38,8 +39,14 @@ impl Remote<'_> {
     /// `None` for a call that may be left out, and where ssh may ask over the guard's own words.
     pub fn log_in_early(&self, call: &ActivateCall, command: &str) -> Option<EarlyLogin> {
         let is_unattended = HostTerms::read(self.folder, &call.destination).is_unattended;
-        let start = || EarlyLogin::start(&self.logins, self.first_route(call, command)).ok();
-        (call.is_forward() && is_unattended).then(start)?
+        if !(call.is_forward() && is_unattended) {
+            return None;
+        }
+        let early = match spares::find(self.folder, &call.destination) {
+            Some(socket) => EarlyLogin::through_spare(&self.logins, &socket),
+            None => EarlyLogin::start(&self.logins, self.first_route(call, command)),
+        };
+        early.ok()
     }
 
     pub async fn call_activate_rs(

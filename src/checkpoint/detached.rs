@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -47,18 +48,27 @@ pub struct Followed {
 }
 
 /// A login that is begun while the guard decides on its call, and is sent nothing until then.
-pub struct EarlyLogin(Bash);
+pub struct EarlyLogin {
+    bash: Bash,
+    /// Its ssh is not heard, so any failure is left for a second try to explain.
+    is_spare: bool,
+}
 
 impl EarlyLogin {
     pub fn start(logins: &Logins, route: Route) -> io::Result<Self> {
-        Bash::start(logins, route, SHELL, route == Route::AsGiven).map(Self)
+        let bash = Bash::start(logins, route, SHELL, route == Route::AsGiven)?;
+        Ok(Self { bash, is_spare: false })
+    }
+
+    pub fn through_spare(logins: &Logins, socket: &Path) -> io::Result<Self> {
+        Ok(Self { bash: Bash::of(logins.start_through(socket, SHELL.as_ref())?), is_spare: true })
     }
 
     /// `None` if it was lost while the guard took long to decide.
     async fn open(early: Option<Self>) -> io::Result<Option<Opening>> {
-        let Some(Self(bash)) = early else { return Ok(None) };
+        let Some(Self { bash, is_spare }) = early else { return Ok(None) };
         let opening = bash.greet(LONGEST_LOGIN).await?;
-        let is_lost = matches!(&opening, Opening::Failed(ssh) if !ssh.was_refused());
+        let is_lost = matches!(&opening, Opening::Failed(ssh) if is_spare || !ssh.was_refused());
         Ok((!is_lost).then_some(opening))
     }
 }
@@ -119,10 +129,13 @@ async fn open_again(logins: &Logins, limit: Duration) -> io::Result<Opening> {
 
 impl Bash {
     fn start(logins: &Logins, route: Route, command: &str, is_loud: bool) -> io::Result<Self> {
-        let mut ssh = logins.start(route, command.as_ref(), Stdio::piped(), is_loud)?;
+        logins.start(route, command.as_ref(), Stdio::piped(), is_loud).map(Self::of)
+    }
+
+    fn of(mut ssh: Ssh) -> Self {
         let stdin = ssh.process.stdin.take().expect("it is piped");
         let stdout = BufReader::new(ssh.process.stdout.take().expect("it is piped"));
-        Ok(Self { ssh, stdin, stdout })
+        Self { ssh, stdin, stdout }
     }
 
     async fn greet(mut self, limit: Duration) -> io::Result<Opening> {

@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::sync::mpsc;
@@ -95,23 +96,16 @@ impl Logins {
         if route != Route::AsGiven && self.has_master() {
             ssh.args(["-S", "none"]);
         }
-        ssh.arg(command).stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped());
-        let mut process = tokio::process::Command::from(ssh).spawn()?;
-        let (mut pipe, stderr) = (process.stderr.take().expect("it is piped"), Rc::default());
-        let kept: Rc<RefCell<Vec<u8>>> = Rc::clone(&stderr);
-        let relay = tokio::task::spawn_local(async move {
-            let mut chunk = [0; 4096];
-            while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
-                if is_loud {
-                    let _ = io::stderr().write_all(&chunk[..length]);
-                }
-                let mut kept = kept.borrow_mut();
-                kept.extend(&chunk[..length]);
-                let excess = kept.len().saturating_sub(chunk.len());
-                kept.drain(..excess);
-            }
-        });
-        Ok(Ssh { process, stderr, relay })
+        Ssh::start(ssh, command, stdout, is_loud)
+    }
+
+    /// Starts `command` through the [spare login](super::spares) at `socket`. If that is gone, or
+    /// takes no further session, ssh logs in as deploy-rs asked.
+    pub fn start_through(&self, socket: &Path, command: &OsStr) -> io::Result<Ssh> {
+        let mut ssh = self.program();
+        ssh.args(["-o", "ControlMaster=no"]).args(&self.args);
+        ssh.arg("-S").arg(socket.to_string_lossy().replace('%', "%%"));
+        Ssh::start(ssh, command, Stdio::piped(), false)
     }
 
     /// Starts `command` as deploy-rs does, with `password` on its stdin.
@@ -137,6 +131,26 @@ impl Logins {
 }
 
 impl Ssh {
+    fn start(mut ssh: Command, command: &OsStr, stdout: Stdio, is_loud: bool) -> io::Result<Self> {
+        ssh.arg(command).stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped());
+        let mut process = tokio::process::Command::from(ssh).spawn()?;
+        let (mut pipe, stderr) = (process.stderr.take().expect("it is piped"), Rc::default());
+        let kept: Rc<RefCell<Vec<u8>>> = Rc::clone(&stderr);
+        let relay = tokio::task::spawn_local(async move {
+            let mut chunk = [0; 4096];
+            while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+                if is_loud {
+                    let _ = io::stderr().write_all(&chunk[..length]);
+                }
+                let mut kept = kept.borrow_mut();
+                kept.extend(&chunk[..length]);
+                let excess = kept.len().saturating_sub(chunk.len());
+                kept.drain(..excess);
+            }
+        });
+        Ok(Self { process, stderr, relay })
+    }
+
     pub async fn wait(&mut self) -> io::Result<Exit> {
         let status = self.process.wait().await?;
         clock::timeout(TIME_FOR_LAST_WORDS, &mut self.relay).await;

@@ -8,12 +8,13 @@ use std::{env, fs, io};
 use nix::sys::statvfs::statvfs;
 use tokio::sync::mpsc;
 
+use super::spares::Spares;
 use super::{
     CLAIMS, Checkpoint, GUARD_REQUIRED, HAS_FLAKES, HostTerms, Instruction, PROGRAMS, SOCKET,
 };
 use crate::fleet::Destination;
 use crate::socket::{self, Asker};
-use crate::ssh::Pool;
+use crate::ssh::{Pool, Spare};
 
 /// Once this is dropped, each call is stopped for as long as the guard lives.
 pub struct Checkpoints {
@@ -21,6 +22,7 @@ pub struct Checkpoints {
     calls: mpsc::UnboundedReceiver<(Checkpoint, HeldCall)>,
     /// The call that [`Checkpoints::next`] has last returned, until it is answered.
     held: Option<HeldCall>,
+    spares: Option<Spares>,
 }
 
 /// A shim that waits. It is stopped if this is dropped, and goes on if the guard is killed.
@@ -45,7 +47,7 @@ impl Checkpoints {
         socket::listen(&folder.join(SOCKET), move |checkpoint, shim| {
             let _ = sender.send((checkpoint, HeldCall { shim, instruction: Instruction::Stop }));
         })?;
-        Ok(Self { folder, calls, held: None })
+        Ok(Self { folder, calls, held: None, spares: None })
     }
 
     /// Sets whether deploy-rs stops at its next checkpoint if the guard is killed.
@@ -71,6 +73,16 @@ impl Checkpoints {
     /// Sets what holds for the activations through each login, also if the guard is killed.
     pub fn leave_terms(&self, all: Vec<(&Destination, HostTerms)>) -> io::Result<()> {
         HostTerms::write_all(&self.folder, all)
+    }
+
+    /// Begins a login for the first activation at each destination. One that fails is not missed.
+    pub fn open_spares<'a>(&mut self, planned: impl Iterator<Item = (&'a Destination, Spare)>) {
+        self.spares = self.spares.take().or_else(|| Spares::open(&self.folder, planned).ok());
+    }
+
+    /// Has the calls to `destination` that come after this log in for themselves.
+    pub fn withdraw_spare(&mut self, destination: &Destination) {
+        self.spares.iter_mut().for_each(|spares| spares.withdraw(destination));
     }
 
     pub(super) fn folder(&self) -> &Path {

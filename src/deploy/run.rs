@@ -16,7 +16,7 @@ use super::{
 use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint, Checkpoints, Instruction};
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::lease::{HostSet, Pass};
+use crate::lease::{Host, HostSet, Pass};
 
 /// A call that has been let onto its hosts.
 pub struct Deploy<'a> {
@@ -203,6 +203,8 @@ impl<'a> Deploy<'a> {
                 self.targets.select_evaluated(&mut self.hosts, &Moment::Evaluated, None).await?;
                 self.admit_again(&Moment::Evaluated, checkpoints).await?;
                 passes::name_evaluated(&mut self.hosts);
+                let spares = self.hosts.leases.hosts.iter().filter_map(|it| it.logins.plan_spare());
+                checkpoints.open_spares(spares);
                 let start = record::Start::announce(
                     self.context,
                     &mut self.hosts,
@@ -233,7 +235,7 @@ impl<'a> Deploy<'a> {
     async fn before_activation(
         &mut self,
         call: &ActivateCall,
-        checkpoints: &Checkpoints,
+        checkpoints: &mut Checkpoints,
     ) -> Result<Instruction, Halt> {
         let step =
             if call.step == ActivateStep::Revoke { Step::Revocation } else { Step::Activation };
@@ -257,6 +259,9 @@ impl<'a> Deploy<'a> {
             self.context.call.check_stored(checkpoints.require_guard(true));
             self.take_turn(&turn).await?;
             self.release_guard(checkpoints);
+            for node in self.hosts.leases.among(&turn).flat_map(Host::nodes) {
+                checkpoints.withdraw_spare(&node.destination);
+            }
             self.hosts.begin_step(&turn, step, Some(&call.closure));
         }
         moves::note(&mut self.hosts, call);

@@ -10,7 +10,7 @@ use super::session::Session;
 use super::{Answer, Op, PasswordState, REFUSED, Reply, Request, RequestId, Sudo};
 use crate::debug_log::Timed;
 use crate::fleet::Destination;
-use crate::ssh::{Cause, Connection, Pool, Shell, Unreachable};
+use crate::ssh::{Cause, Connection, Pool, Shell, Spare, Unreachable};
 
 pub struct Client {
     connection: Connection,
@@ -88,6 +88,11 @@ impl Client {
     /// Whether it has logged in with nobody's help, and is still answered.
     pub fn is_unattended(&self) -> bool {
         self.is_answering && self.connection.is_unattended()
+    }
+
+    /// `None` unless a second login can be counted on to need nobody either.
+    pub fn plan_spare(&self) -> Option<Spare> {
+        self.is_unattended().then(|| self.connection.plan_spare(&self.pool))?
     }
 
     pub fn allow_prompts(&mut self) {

@@ -4,6 +4,7 @@ use super::login::Login;
 use crate::fleet::{Destination, Node};
 use crate::helper::{Client, PasswordState};
 use crate::model::LeaseId;
+use crate::ssh::Spare;
 
 /// Empty only while a host is being dropped from the call.
 pub struct Logins {
@@ -102,6 +103,12 @@ impl Logins {
 
     pub fn is_unattended(&self, destination: &Destination) -> bool {
         self.index_of(destination).is_some_and(|index| self.all[index].client.is_unattended())
+    }
+
+    /// A second login like the first, which is that of the first profile.
+    pub fn plan_spare(&self) -> Option<(&Destination, Spare)> {
+        let first = self.all.first()?;
+        Some((first.destination(), first.client.plan_spare()?))
     }
 
     /// The connection of the login at `destination`, or else of the preferred one.

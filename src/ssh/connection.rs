@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::access::Access;
-use super::{Cause, Pool, Shell, Unreachable};
+use super::{Cause, Pool, Shell, Spare, Unreachable};
 use crate::fleet::Destination;
 
 pub struct Connection {
@@ -51,6 +51,10 @@ impl Connection {
     /// Whether a login has worked with nobody's help.
     pub fn is_unattended(&self) -> bool {
         self.access.as_ref().is_some_and(Access::is_unattended)
+    }
+
+    pub fn plan_spare(&self, pool: &Pool) -> Option<Spare> {
+        Spare::plan(pool, &self.access.as_ref()?.ssh)
     }
 
     pub fn allow_prompts(&mut self) {

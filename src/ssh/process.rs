@@ -91,7 +91,7 @@ impl Process {
 
     /// Ends ssh and what it has started.
     pub fn end_group(&self) {
-        let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGTERM);
+        end_group(self.child.id());
     }
 
     /// For a login that was let in and has not greeted, and so may be at a passphrase prompt.
@@ -132,6 +132,10 @@ impl Process {
             }
         }
     }
+}
+
+pub fn end_group(leader: u32) {
+    let _ = killpg(Pid::from_raw(leader as i32), Signal::SIGTERM);
 }
 
 impl DirectShell {

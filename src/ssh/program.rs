@@ -123,6 +123,22 @@ impl Ssh {
         }
     }
 
+    /// A master at `socket` whose own shell only waits for the end of its stdin.
+    pub fn spare(&self, socket: &Path, extra: &[&str]) -> Command {
+        // It idles through the build, and a NAT would forget it.
+        let keepalive =
+            (self.setting("serveraliveinterval") == Some("0")).then_some("ServerAliveInterval=15");
+        let options = [&AS_MASTER, extra, keepalive.as_slice()].concat();
+        self.with_destination(self.command(Some(socket), &options), &["-T", SHELL])
+    }
+
+    /// Whether a login is OpenSSH's, is shared with no other, and does no more than run its command.
+    pub fn is_plain(&self) -> bool {
+        let extras =
+            ["controlpath", "localforward", "remoteforward", "dynamicforward", "localcommand"];
+        !self.config.is_empty() && extras.iter().all(|key| self.setting(key).is_none())
+    }
+
     /// A login of its own, with `last` after the user's options.
     pub fn unshared(&self, extra: &[&str], last: &[&str]) -> Command {
         // The ssh of Windows fails at any control socket, even `none`.

@@ -154,32 +154,45 @@ impl Attempts<'_> {
         result
     }
 
-    /// Not with `BatchMode`, which would also turn off askpass, sshpass and a keyboard-interactive
-    /// login that asks nothing, all of which let deploy-rs in without a person.
     fn command(&self, socket: &Path) -> Command {
-        let (scripts, askpass) = (self.pool.scripts(), users_askpass());
-        let seconds = if self.is_patient.get() { 0.0 } else { self.ssh.timeout.as_secs_f64() };
-        let timeout = format!("ConnectTimeout={}", seconds.ceil().min(1e6));
-        let mut options = vec!["LogLevel=VERBOSE", &timeout];
-        if self.ssh.allows_prompts() {
-            // A stored password that is wrong would be wrong three times, and lock the account.
-            options.push("NumberOfPasswordPrompts=1");
-        }
-        if scripts.is_none() && askpass.is_none() {
-            // Nothing else would keep ssh from sending an empty password.
-            options.push("BatchMode=yes");
-        }
-        let mut command = self.ssh.log_in(socket, &options, self.greeting.get());
-        if self.situation.has_terminal {
-            // A key that wants a touch fails at once, and is tried again on the terminal.
-            command.env("SSH_SK_HELPER", "/nonexistent");
-        }
-        if let Some(scripts) = scripts {
-            scripts.catch_prompts(&mut command, askpass);
-            if self.ssh.proxy().is_some() {
-                scripts.unshare_jumps(&mut command, Jumps::Unattended);
-            }
-        }
-        command
+        let timeout = if self.is_patient.get() { Duration::ZERO } else { self.ssh.timeout };
+        let log_in = |options: &[&str]| self.ssh.log_in(socket, options, self.greeting.get());
+        command(self.pool, self.ssh, self.situation.has_terminal, timeout, log_in)
     }
+}
+
+/// The ssh that `log_in` makes of some options, kept from the terminal.
+///
+/// Not with `BatchMode`, which would also turn off askpass, sshpass and a keyboard-interactive
+/// login that asks nothing, all of which let deploy-rs in without a person.
+pub fn command(
+    pool: &Pool,
+    ssh: &Ssh,
+    has_terminal: bool,
+    timeout: Duration,
+    log_in: impl FnOnce(&[&str]) -> Command,
+) -> Command {
+    let (scripts, askpass) = (pool.scripts(), users_askpass());
+    let timeout = format!("ConnectTimeout={}", timeout.as_secs_f64().ceil().min(1e6));
+    let mut options = vec!["LogLevel=VERBOSE", &timeout];
+    if ssh.allows_prompts() {
+        // A stored password that is wrong would be wrong three times, and lock the account.
+        options.push("NumberOfPasswordPrompts=1");
+    }
+    if scripts.is_none() && askpass.is_none() {
+        // Nothing else would keep ssh from sending an empty password.
+        options.push("BatchMode=yes");
+    }
+    let mut command = log_in(&options);
+    if has_terminal {
+        // A key that wants a touch fails at once, and is tried again on the terminal.
+        command.env("SSH_SK_HELPER", "/nonexistent");
+    }
+    if let Some(scripts) = scripts {
+        scripts.catch_prompts(&mut command, askpass);
+        if ssh.proxy().is_some() {
+            scripts.unshare_jumps(&mut command, Jumps::Unattended);
+        }
+    }
+    command
 }

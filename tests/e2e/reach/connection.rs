@@ -38,7 +38,7 @@ fn aliases_ports_jump_hosts_and_proxies_reach_the_host_with_one_login() {
 }
 
 #[test]
-fn a_whole_deploy_costs_one_login_more_than_deploy_rs_alone() {
+fn a_whole_deploy_costs_at_most_one_login_more_than_deploy_rs_alone() {
     let host = Host::start();
     let workspace = deploying("counted", &host, r#"sshOpts = [ "-t" ];"#);
     workspace.deploy_rs("-s .#web").succeeds();
@@ -46,7 +46,8 @@ fn a_whole_deploy_costs_one_login_more_than_deploy_rs_alone() {
 
     workspace.guard("-s .#web --release-if true").succeeds().says("lease released");
 
-    assert_eq!(host.logins(), alone + alone + 1);
+    // One fewer, unless the spare login was too late for the activation.
+    assert!(host.logins() <= alone + alone + 1);
 }
 
 #[test]

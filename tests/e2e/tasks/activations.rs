@@ -99,7 +99,7 @@ fn its_output_is_live_and_it_takes_no_more_logins_than_deploy_rs_and_the_guards_
     host.sh("touch /tmp/go");
 
     deploy.finish().exits(0);
-    assert_eq!(host.logins(), 2 * bare + 1);
+    assert!(host.logins() <= 2 * bare + 1);
 }
 
 #[test]
