@@ -17,6 +17,10 @@ const AT_PROMPT: &str = "it is asking for a disk passphrase";
 /// What remote/load.sh prints in an initrd.
 const IN_INITRD: &str = "it is booting, and still in its initrd";
 
+/// How ssh reports a connection that was closed before any greeting: while it waited for the host's,
+/// or before it had sent its own.
+const UNGREETED: [&str; 2] = ["kex_exchange_identification", "banner exchange: Connection to "];
+
 /// How ssh, a jump host or a proxy command reports a host that does not answer.
 const SILENCE: [&str; 12] = [
     "open failed: connect failed",
@@ -89,8 +93,7 @@ impl Unreachable {
             "host key is known for",
             "Host key verification failed",
         ];
-        let closed = ["kex_exchange_identification", "Connection closed by", "Connection reset by"];
-        let signs: [(&[&str], Cause); 8] = [
+        let signs: [(&[&str], Cause); 9] = [
             (&[UNANSWERED], refusal),
             (&host_key, Cause::HostKeyRefused),
             (&["Permission denied (", "Too many authentication failures"], refusal),
@@ -98,7 +101,8 @@ impl Unreachable {
             (&SILENCE, Cause::NoConnection),
             (&["timed out"], Cause::Stalled),
             (&["open failed", "connect to host"], Cause::SshFailed),
-            (&closed, Cause::TurnedAway),
+            (&UNGREETED, Cause::TurnedAway),
+            (&["Connection closed by", "Connection reset by"], Cause::TurnedAway),
         ];
         for (signs, cause) in signs {
             let line_with = |sign: &&str| lines(stderr).find(|line| line.contains(sign));
@@ -124,7 +128,9 @@ impl Unreachable {
         let cause = match failure.cause {
             cause if failure.is_refusal() || cause == Cause::HostKeyRefused => cause,
             _ if output.contains(AUTHENTICATED) => Cause::Dropped,
-            Cause::TurnedAway if output.contains("kex_exchange") => Cause::NoConnection,
+            Cause::TurnedAway if UNGREETED.iter().any(|it| output.contains(it)) => {
+                Cause::NoConnection
+            }
             cause => cause,
         };
         Self { cause, ..failure }
@@ -299,10 +305,23 @@ mod tests {
     }
 
     #[test]
+    fn a_proxy_that_ends_has_turned_the_login_away_whether_or_not_ssh_had_written_to_it() {
+        for end in [JUMP_CLOSED, "\nbanner exchange: Connection to UNKNOWN port 65535: Broken pipe"]
+        {
+            let failure = Unreachable::from_ssh(&format!("proxy: no terminal{end}"));
+            assert_eq!(
+                (failure.cause, &*failure.detail),
+                (Cause::TurnedAway, "proxy: no terminal")
+            );
+        }
+    }
+
+    #[test]
     fn a_rebooting_host_is_silent_only_if_it_never_greeted() {
         for (output, is_silence) in [
             ("ssh: connect to host web port 22: No route to host", true),
             ("kex_exchange_identification: read: Connection reset by peer", true),
+            ("banner exchange: Connection to 10.0.0.1 port 22: Broken pipe", true),
             ("Authenticated to web.\nRead from remote host web: Connection timed out", false),
             ("ssh: connect to host web port 22: Operation not permitted", false),
             ("Connection closed by 10.0.0.1 port 22", false),
