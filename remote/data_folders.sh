@@ -5,7 +5,7 @@ inspect_databases() {
   local folder file
   read_unit_variable . postgresql PGDATA
   [[ $folder != /* ]] || report_data_folder -
-  # Before NixOS 22.05, and for every later system with such a `stateVersion`, there is no prefix.
+  # The folder has no prefix where `stateVersion` is before 22.05.
   for file in etc/{nixos-,}containers/*.conf; do
     [[ ! -f $file ]] || inspect_container "$file"
   done
@@ -28,7 +28,7 @@ read_unit_variable() {
 
 # One of `containers.NAME`, from its settings in file $1.
 inspect_container() {
-  local name=${1##*/} line system='' flags='' inside
+  local name=${1##*/} line system='' flags='' inside top
   name=${name%.conf}
   while read -r line; do
     case $line in
@@ -42,9 +42,25 @@ inspect_container() {
   inside=$folder
   read_unit_variable . "container@$name" root
   [[ $folder == /* ]] || return 0
-  folder=${folder//%i/$name}$inside
+  top=${folder//%i/$name}
+  folder=$top$inside
   follow_bind_mounts "$inside" "${flags//\"/}"
-  report_data_folder "$name"
+  # A source that starts with a plus is inside the container's root.
+  [[ $folder != +* ]] || folder=$top${folder#+}
+  if is_in_mount "$inside" <"$system/etc/fstab"; then
+    printf 'postgresql %s hidden %s\n' "$name" "$folder"
+  elif [[ $folder == /* ]]; then
+    report_data_folder "$name"
+  fi
+}
+
+# Whether the fstab on stdin mounts something other than / at or above path $1.
+is_in_mount() {
+  local target
+  while read -r _ target _; do
+    [[ $target != /?* || $1/ != "${target%/}"/* ]] || return 0
+  done
+  return 1
 }
 
 # Sets `folder` to the host's name for path $1, if one of systemd-nspawn's flags in $2 mounts it.
@@ -56,7 +72,8 @@ follow_bind_mounts() {
     target=${target:-$source}
     target=${target%/}
     if [[ $1/ == "$target"/* && ${#target} -gt ${#deepest} ]]; then
-      deepest=$target folder=${source%/}${1#"$target"}
+      # With no source it is a temporary folder, which has nothing to lose.
+      deepest=$target folder=${source:+${source%/}${1#"$target"}}
     fi
   done
 }

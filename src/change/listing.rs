@@ -46,7 +46,7 @@ pub enum DataState {
     Filled,
     /// It has no database, or does not exist.
     Empty,
-    /// The account may not look there.
+    /// The account may not look there, or it is mounted in a container alone.
     Hidden,
 }
 

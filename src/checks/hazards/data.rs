@@ -30,7 +30,7 @@ fn check_move(
         Some(Finding::warning(node, name_of(Hazard::Data), detail))
     };
     if [old.state, new.state].contains(&DataState::Hidden) {
-        return doubt("the login may not look there");
+        return doubt("the guard cannot look there");
     }
     let covers_it =
         |mount: &Mount| mount.folder != "/" && Path::new(&new.path).starts_with(&mount.folder);

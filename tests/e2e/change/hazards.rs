@@ -89,9 +89,9 @@ fn a_wait_that_comes_first_does_not_pass_a_containers_system_for_the_hosts() {
     deploy.exits(1).says("in the box").never_says("pg_upgrade");
 }
 
-/// As NixOS makes `containers.db`, with PostgreSQL in it. `prefix` depends on `stateVersion`.
-fn container(major: u32, prefix: &str, flags: &str) -> String {
-    let (inside, root) = (postgresql(major), format!("/var/lib/{prefix}containers/%i"));
+/// As NixOS makes `containers.db`. `prefix` depends on `stateVersion`.
+fn container(inside: &str, prefix: &str, flags: &str) -> String {
+    let root = format!("/var/lib/{prefix}containers/%i");
     format!(
         r#"units."container@db.service" = service "Environment=\"root={root}\"";
         files."etc/{prefix}containers/db.conf" = ''
@@ -108,17 +108,29 @@ fn the_data_of_a_nixos_container_is_found_in_its_root_or_through_its_deepest_bin
         ("nixos-", "", "/var/lib/nixos-containers/db/var/lib/postgresql"),
         ("", " --bind=/var/lib/x:/var/lib/postgres", "/var/lib/containers/db/var/lib/postgresql"),
         ("nixos-", " --bind=/var/lib/pg/:/var/lib/postgresql --bind=/srv:/var", "/var/lib/pg"),
+        ("nixos-", " --bind=+/pg:/var/lib/postgresql", "/var/lib/nixos-containers/db/pg"),
         ("nixos-", " --bind-ro=/etc/ssl --bind /var/lib/postgresql", "/var/lib/postgresql"),
     ] {
-        let scene = Scene::running(&container(16, prefix, flags));
+        let scene = Scene::running(&container(&postgresql(16), prefix, flags));
         scene.host.write(&format!("{parent}/16/PG_VERSION"), "16");
-        let upgraded = container(17, prefix, flags);
+        let upgraded = container(&postgresql(17), prefix, flags);
 
         scene.refuses(&upgraded, "data").says(&format!("{parent}/17"));
 
         scene.host.write(&format!("{parent}/17/PG_VERSION"), "17");
         scene.workspace.guard("-s").succeeds().never_says("PostgreSQL");
     }
+}
+
+#[test]
+fn data_on_a_containers_own_mount_cannot_be_seen_and_is_only_warned_of() {
+    let scene = Scene::running(&container(&postgresql(16), "nixos-", ""));
+    scene.host.write("/var/lib/nixos-containers/db/var/lib/postgresql/16/PG_VERSION", "16");
+    let inside = postgresql(17) + &fstab("/dev/vdb /var/lib/postgresql/17 ext4 defaults 0 2\\n");
+
+    let deploy = scene.offer(&container(&inside, "nixos-", "")).guard("-s");
+
+    deploy.succeeds().says("the guard cannot look there");
 }
 
 #[test]
