@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::call::{self, ActivateCall, ActivateStep, ConfirmCall};
 use super::detached::{self, EarlyLogin, Followed, Opening, RETRY_INTERVAL};
 use super::login::{Logins, Route, SSH_FAILED};
-use super::spares;
+use super::spare;
 use super::terms::HostTerms;
 use super::watched::{Confirmation, Watched};
 use crate::exit::Exit;
@@ -42,7 +42,7 @@ impl Remote<'_> {
         if !(call.is_forward() && is_unattended) {
             return None;
         }
-        let early = match spares::find(self.folder, &call.destination) {
+        let early = match spare::find(self.folder, &call.destination) {
             Some(socket) => EarlyLogin::through_spare(&self.logins, &socket),
             None => EarlyLogin::start(&self.logins, self.first_route(call, command)),
         };

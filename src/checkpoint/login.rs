@@ -99,7 +99,7 @@ impl Logins {
         Ssh::start(ssh, command, stdout, is_loud)
     }
 
-    /// Starts `command` through the [spare login](super::spares) at `socket`. If that is gone, or
+    /// Starts `command` through the [spare login](super::spare) at `socket`. If that is gone, or
     /// takes no further session, ssh logs in as deploy-rs asked.
     pub fn start_through(&self, socket: &Path, command: &OsStr) -> io::Result<Ssh> {
         let mut ssh = self.program();

@@ -12,7 +12,7 @@ mod login;
 pub mod rehearsal;
 mod server;
 pub mod shim;
-mod spares;
+mod spare;
 mod terms;
 mod watched;
 mod way_back;

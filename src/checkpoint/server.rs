@@ -8,7 +8,7 @@ use std::{env, fs, io};
 use nix::sys::statvfs::statvfs;
 use tokio::sync::mpsc;
 
-use super::spares::Spares;
+use super::spare::Offer;
 use super::{
     CLAIMS, Checkpoint, GUARD_REQUIRED, HAS_FLAKES, HostTerms, Instruction, PROGRAMS, SOCKET,
 };
@@ -22,7 +22,7 @@ pub struct Checkpoints {
     calls: mpsc::UnboundedReceiver<(Checkpoint, HeldCall)>,
     /// The call that [`Checkpoints::next`] has last returned, until it is answered.
     held: Option<HeldCall>,
-    spares: Option<Spares>,
+    spare: Option<Offer>,
 }
 
 /// A shim that waits. It is stopped if this is dropped, and goes on if the guard is killed.
@@ -47,7 +47,7 @@ impl Checkpoints {
         socket::listen(&folder.join(SOCKET), move |checkpoint, shim| {
             let _ = sender.send((checkpoint, HeldCall { shim, instruction: Instruction::Stop }));
         })?;
-        Ok(Self { folder, calls, held: None, spares: None })
+        Ok(Self { folder, calls, held: None, spare: None })
     }
 
     /// Sets whether deploy-rs stops at its next checkpoint if the guard is killed.
@@ -75,14 +75,14 @@ impl Checkpoints {
         HostTerms::write_all(&self.folder, all)
     }
 
-    /// Begins a login for the first activation at each destination. One that fails is not missed.
-    pub fn open_spares<'a>(&mut self, planned: impl Iterator<Item = (&'a Destination, Spare)>) {
-        self.spares = self.spares.take().or_else(|| Spares::open(&self.folder, planned).ok());
+    /// Begins a login for the first activation. If it fails, the activation logs in for itself.
+    pub fn open_spare(&mut self, destination: &Destination, spare: Spare) {
+        self.withdraw_spare();
+        self.spare = Offer::open(&self.folder, destination, spare).ok();
     }
 
-    /// Has the calls to `destination` that come after this log in for themselves.
-    pub fn withdraw_spare(&mut self, destination: &Destination) {
-        self.spares.iter_mut().for_each(|spares| spares.withdraw(destination));
+    pub fn withdraw_spare(&mut self) {
+        self.spare = None;
     }
 
     pub(super) fn folder(&self) -> &Path {

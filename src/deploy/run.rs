@@ -16,7 +16,7 @@ use super::{
 use crate::checkpoint::{ActivateCall, ActivateStep, Checkpoint, Checkpoints, Instruction};
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::lease::{Host, HostSet, Pass};
+use crate::lease::{HostSet, Pass};
 
 /// A call that has been let onto its hosts.
 pub struct Deploy<'a> {
@@ -203,8 +203,12 @@ impl<'a> Deploy<'a> {
                 self.targets.select_evaluated(&mut self.hosts, &Moment::Evaluated, None).await?;
                 self.admit_again(&Moment::Evaluated, checkpoints).await?;
                 passes::name_evaluated(&mut self.hosts);
-                let spares = self.hosts.leases.hosts.iter().filter_map(|it| it.logins.plan_spare());
-                checkpoints.open_spares(spares);
+                // Of several hosts, deploy-rs may begin with any.
+                if let [host] = &self.hosts.leases.hosts[..]
+                    && let Some((destination, spare)) = host.logins.plan_spare()
+                {
+                    checkpoints.open_spare(destination, spare);
+                }
                 let start = record::Start::announce(
                     self.context,
                     &mut self.hosts,
@@ -259,9 +263,7 @@ impl<'a> Deploy<'a> {
             self.context.call.check_stored(checkpoints.require_guard(true));
             self.take_turn(&turn).await?;
             self.release_guard(checkpoints);
-            for node in self.hosts.leases.among(&turn).flat_map(Host::nodes) {
-                checkpoints.withdraw_spare(&node.destination);
-            }
+            checkpoints.withdraw_spare();
             self.hosts.begin_step(&turn, step, Some(&call.closure));
         }
         moves::note(&mut self.hosts, call);

@@ -44,10 +44,10 @@ impl Spare {
         &self.socket
     }
 
-    /// Returns once it is open or has failed. It stays open until `lifeline` and its last session
-    /// have both ended, so the guard's death neither cuts a session nor leaves the login behind.
-    pub async fn log_in(mut self, lifeline: &PipeReader) -> io::Result<()> {
-        detach(&mut self.command).stdin(lifeline.try_clone()?);
+    /// Returns once it is open or has failed. It then stays open until `lifeline` and its last
+    /// session have both ended, so the guard's death neither cuts a session nor leaves it open.
+    pub async fn log_in(mut self, lifeline: PipeReader) -> io::Result<()> {
+        detach(&mut self.command).stdin(lifeline);
         self.command.stdout(Stdio::null()).stderr(Stdio::null());
         let ssh = tokio::process::Command::from(self.command).spawn()?;
         let mut pending = Pending { ssh, socket: &self.socket };

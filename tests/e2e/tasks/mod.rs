@@ -4,7 +4,7 @@ mod activations;
 mod failures;
 mod magic;
 mod rollbacks;
-mod spares;
+mod spare;
 mod strays;
 
 use serde_json::{Value, json};

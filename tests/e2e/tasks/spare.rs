@@ -1,4 +1,4 @@
-//! The login that is made for a host's first activation while deploy-rs builds and copies.
+//! The login that is made for the first activation while deploy-rs builds and copies.
 
 use super::*;
 use crate::bed::ssh_config;
@@ -73,8 +73,9 @@ fn a_later_profile_logs_in_anew_since_the_system_may_have_changed_the_account() 
 
 #[test]
 fn one_that_is_cut_falls_silent_or_takes_no_more_sessions_is_replaced_without_a_word() {
-    for (most_sessions, mishap) in
-        [(10, DROP), (10, "/bed/scripts/sshd-service stall-connections"), (1, ":"), (2, ":")]
+    let stall = "/bed/scripts/sshd-service stall-connections";
+    for (most_sessions, mishap, replaced) in
+        [(10, DROP, 2), (10, stall, 2), (1, ":", 2), (2, ":", 1)]
     {
         let host = Host::builder().sshd(format!("MaxSessions {most_sessions}")).start();
         let mine = Workspace::deploying("new", &host);
@@ -85,6 +86,7 @@ fn one_that_is_cut_falls_silent_or_takes_no_more_sessions_is_replaced_without_a_
 
         deploy.finish().exits(0).never_says("logging in again").never_says("mux");
         assert_eq!(generations(&host), ["new"; 2]);
+        assert!(host.logins() >= 4 + replaced, "{most_sessions} sessions, {mishap}");
     }
 }
 
@@ -116,4 +118,26 @@ fn a_login_that_forwards_a_port_or_runs_a_local_command_gets_none() {
 
         assert_eq!(host.logins(), 5, "the guard's, and deploy-rs's four: {setting}");
     }
+}
+
+#[test]
+fn a_key_that_expires_after_the_copies_to_two_hosts_switches_neither() {
+    let (hosts, mine) =
+        ([(); 2].map(|()| host_with(Host::start(), &["old"])), Workspace::new("mine"));
+    let node = |(index, host): (usize, &Host)| {
+        let (address, new) = (host.address(), system("new", ""));
+        format!(
+            r#"nodes.n{index} = {{ hostname = "{address}"; profiles.system.path = system {{ {new} }}; }};"#
+        )
+    };
+    let nodes: String = hosts.iter().enumerate().map(node).collect();
+    mine.set_deploy(format!(r#"sshUser = "root"; magicRollback = false; {nodes}"#));
+    let expired = r#"PATH=${PATH#*:}
+        [[ $* == *nix-store* || $* == *nix-daemon* || ! -e ~/copied ]] || set -- -o PubkeyAuthentication=no "$@"
+        [[ $* != *nix-store* && $* != *nix-daemon* ]] || { sleep 1; touch ~/copied; }
+        exec ssh "$@""#;
+
+    mine.guard("-s").path_first(mine.machine().fake_program("ssh", expired)).exits(1);
+
+    assert_eq!(hosts.each_ref().map(generations), [["old"; 2]; 2]);
 }
