@@ -9,6 +9,7 @@ use crate::fleet::Node;
 use crate::health::{Health, Reading, UnitsAnswer};
 use crate::journal::{Change, Snapshot};
 use crate::lease::Host;
+use crate::model::changes::Changes;
 use crate::model::{Facts, HostResult};
 use crate::reboot::{Fallback, Permission};
 use crate::rollback::Prepared;
@@ -158,6 +159,11 @@ impl Progress {
 
     pub fn is_touched(&self) -> bool {
         self.result() != HostResult::Unchanged
+    }
+
+    /// What the call has changed, unless that was then rolled back.
+    pub fn changes_in_effect(&self) -> Option<&Changes> {
+        self.changes.made.as_ref().filter(|_| self.result() != HostResult::RolledBack)
     }
 
     /// Whether `closure` was activated and stayed, whatever became of the host's other profiles.

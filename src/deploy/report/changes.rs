@@ -5,7 +5,6 @@ use crate::checks::Finding;
 use crate::cli::CommandLine;
 use crate::deploy::moves::ends;
 use crate::deploy::{Job, preview};
-use crate::model::HostResult;
 use crate::ui;
 use crate::ui::plan::HostPlan;
 
@@ -35,8 +34,7 @@ fn line(
     job: &Job,
     are_ends_told: bool,
 ) -> Option<String> {
-    let is_taken_back = progress.result() == HostResult::RolledBack;
-    let changes = progress.changes.made.as_ref().filter(|_| !is_taken_back)?;
+    let changes = progress.changes_in_effect()?;
     let awaits_boot =
         job.awaits_reboot() || (progress.reboot.is_wanted && !progress.has_rebooted());
     let is_held_back = awaits_boot && host.facts.as_ref().is_some_and(|it| it.trial.is_some());

@@ -56,11 +56,10 @@ pub fn print(report: &Report, context: &Context, job: &Job) {
                 profiles: (job.is_deploy() && matches!(report.course, Course::Ran { .. }))
                     .then(|| ends::of_node(host, progress, node)),
                 changes: if progress.is_touched() {
-                    &progress.changes.made
+                    progress.changes_in_effect().cloned()
                 } else {
-                    &progress.changes.planned
-                }
-                .clone(),
+                    progress.changes.planned.clone()
+                },
                 unhealthy: unhealthy.clone(),
                 validation: passed
                     .map(|passed| if passed { Validation::Passed } else { Validation::Failed }),

@@ -72,12 +72,17 @@ fn behind_a_wrapper_the_changes_are_still_told_and_the_hazards_are_said_to_be_un
 }
 
 #[test]
-fn a_failed_activation_that_was_rolled_back_has_changed_nothing() {
+fn a_failed_activation_or_validation_that_was_rolled_back_has_changed_nothing() {
     let scene = Scene::running("");
     scene.offer(OLD).guard("-s").succeeds();
     let failed =
         scene.offer(&format!(r#"{NEW} activation = "false";"#)).guard("-s --json").exits(1);
     assert_eq!(row(&failed.never_says("changed:"))["changes"], json!(null));
+
+    let invalid =
+        scene.offer(NEW).guard("-s --json --rollback-on-fail --release-if false").exits(3);
+    let row = row(&invalid.never_says("changed:"));
+    assert_eq!((&row["result"], &row["changes"]), (&json!("rolled-back"), &json!(null)));
 }
 
 #[test]
