@@ -4,6 +4,7 @@ use super::admit::Decision;
 use super::unchanged;
 use crate::fleet::{ExplicitTarget, Node, Selection, Unresolved};
 use crate::lease::{Host, Leases};
+use crate::ssh::Cause;
 use crate::ui;
 
 /// Why a call has no nodes to go on with.
@@ -31,7 +32,8 @@ impl NoTargets {
     /// A host that is held is waited for, or blocks the call.
     pub(super) fn at_prompt(leases: &Leases) -> Option<Self> {
         let is_asking = |host: &&Host| {
-            host.answer.as_ref().is_err_and(|why| why.is_at_prompt()) && !leases.is_blocked(host)
+            host.answer.as_ref().is_err_and(|why| why.cause == Cause::AtPrompt)
+                && !leases.is_blocked(host)
         };
         Some(Self::AtPrompt(leases.hosts.iter().find(is_asking)?.name()))
     }

@@ -46,8 +46,9 @@ impl Client {
             None => pool.throttle(Box::pin(self.ask_once(request, unanswered))).await,
         };
         // Every request is safe to repeat, and an activation may have restarted sshd since the last.
-        let is_session_lost =
-            |failure: &Unreachable| matches!(failure.cause, Cause::Dropped | Cause::NoReply);
+        let is_session_lost = |failure: &Unreachable| {
+            matches!(failure.cause, Cause::Dropped | Cause::NoReply) || failure.may_be_booting()
+        };
         if self.is_answering && answer.as_ref().is_err_and(is_session_lost) {
             answer = Box::pin(self.ask_once(request, unanswered)).await;
         }

@@ -161,7 +161,7 @@ impl<'a> Wait<'a> {
                 (had_system && now.running_system().is_none()).then_some(BootState::InInitrd)
             }
             Ok(_) => Some(BootState::StillUp),
-            Err(why) if why.is_booting() || why.may_be_at_prompt() => Some(BootState::InInitrd),
+            Err(why) if why.may_be_booting() => Some(BootState::InInitrd),
             Err(why) => {
                 if why.is_refusal() || why.cause == Cause::SignIn {
                     host.logins.preferred_client().allow_prompts();

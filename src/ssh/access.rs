@@ -176,7 +176,8 @@ impl Access {
             // A proxy command that wanted the terminal shows only as a closed connection.
             Cause::TurnedAway => self.ssh.proxy().is_some(),
             Cause::NoConnection | Cause::SshFailed | Cause::Stalled => false,
-            Cause::NoBash | Cause::NoReply | Cause::Dropped => false,
+            Cause::NoBash | Cause::NoShell | Cause::AtPrompt | Cause::InInitrd => false,
+            Cause::NoReply | Cause::Dropped => false,
         }
     }
 }

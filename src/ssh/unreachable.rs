@@ -9,11 +9,6 @@ use super::stderr::{
 /// The detail for a login that failed on the terminal.
 pub(super) const REASON_IS_ABOVE: &str = "ssh's reason is above";
 
-/// The detail for a login that was let in, and then said nothing.
-const NO_GREETING: &str = "no shell started; it may be booting, and asking for a disk passphrase";
-/// The same, where its prompt was seen.
-const AT_PROMPT: &str = "it is asking for a disk passphrase";
-
 /// What remote/load.sh prints in an initrd.
 const IN_INITRD: &str = "it is booting, and still in its initrd";
 
@@ -61,6 +56,11 @@ pub enum Cause {
     /// The login stopped at a link or an askpass dialog that is waiting for someone.
     SignIn,
     NoBash,
+    /// The login was let in, and then said nothing.
+    NoShell,
+    /// The same, where a prompt for a disk's passphrase was seen.
+    AtPrompt,
+    InInitrd,
     NoReply,
     /// A session that was open has ended.
     Dropped,
@@ -157,7 +157,11 @@ impl Unreachable {
     pub(super) fn from_no_greeting(stdout: &str, stderr: &str) -> Self {
         let mut last_lines = [stdout, stderr].into_iter().filter_map(last_words);
         let is_asking = last_lines.any(|line| line.to_lowercase().contains("passphrase"));
-        Cause::NoReply.because(if is_asking { AT_PROMPT } else { NO_GREETING })
+        if is_asking {
+            return Cause::AtPrompt.because("it is asking for a disk passphrase");
+        }
+        Cause::NoShell
+            .because("no shell started; it may be booting, and asking for a disk passphrase")
     }
 
     fn sign_in(stderr: &str) -> Option<Self> {
@@ -165,21 +169,14 @@ impl Unreachable {
         askpass.or(link_in(stderr)).map(|detail| Cause::SignIn.because(detail))
     }
 
-    /// Whether a restart of sshd or of the network would explain it.
+    /// Whether a restart of sshd, of the network or of the host would explain it.
     pub fn may_pass(&self) -> bool {
-        matches!(self.cause, Cause::NoConnection | Cause::TurnedAway | Cause::Dropped)
+        use Cause::*;
+        matches!(self.cause, NoConnection | TurnedAway | Dropped | InInitrd)
     }
 
-    pub fn is_booting(&self) -> bool {
-        self.detail == IN_INITRD
-    }
-
-    pub fn may_be_at_prompt(&self) -> bool {
-        self.is_at_prompt() || self.detail == NO_GREETING
-    }
-
-    pub fn is_at_prompt(&self) -> bool {
-        self.detail == AT_PROMPT
+    pub fn may_be_booting(&self) -> bool {
+        matches!(self.cause, Cause::InInitrd | Cause::AtPrompt | Cause::NoShell)
     }
 
     pub fn is_refusal(&self) -> bool {
@@ -199,7 +196,7 @@ impl Unreachable {
     /// From what a session printed before it ended with no reply.
     pub fn from_session(output: &str) -> Self {
         if output.contains(IN_INITRD) {
-            return Cause::Dropped.because(IN_INITRD);
+            return Cause::InInitrd.because(IN_INITRD);
         }
         let lacks_bash = |line: &&str| {
             // As bash, dash, zsh, tcsh and fish put it.
@@ -225,7 +222,8 @@ impl fmt::Display for Cause {
             Self::HostKeyRefused => "host key refused",
             Self::SignIn => "sign-in needed",
             Self::NoBash => "no bash on the host",
-            Self::NoReply => "no usable reply",
+            Self::NoShell | Self::AtPrompt | Self::NoReply => "no usable reply",
+            Self::InInitrd => IN_INITRD,
             Self::Dropped => "the session ended with no reply",
         })
     }
@@ -233,7 +231,7 @@ impl fmt::Display for Cause {
 
 impl fmt::Display for Unreachable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.is_booting() {
+        if self.cause == Cause::InInitrd {
             return f.write_str(IN_INITRD);
         }
         write!(f, "{} ({})", self.cause, self.detail.trim_end_matches('.'))
