@@ -224,8 +224,9 @@ pub struct Unplanned {
 #[derive(Args, Debug, Default)]
 pub struct Deploy {
     /// Leave out the hosts that already run, and will boot, what they would get
-    #[arg(long, help_heading = SELECTION)]
-    pub skip_unchanged: bool,
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = SELECTION)]
+    #[arg(env = "DEPLOY_GUARD_SKIP_UNCHANGED")]
+    pub skip_unchanged: Option<bool>,
     /// After a failure, give back the hosts that were never touched
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = RELEASING)]
     #[arg(env = "DEPLOY_GUARD_RELEASE_UNCHANGED")]

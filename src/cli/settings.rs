@@ -89,8 +89,7 @@ impl Settings {
 
     /// Whether a flag or a variable asks for a validation, whatever the flake says.
     pub fn requires_validation(&self) -> bool {
-        let policy = self.overridden(Policy::default());
-        policy.release_if.is_some() || policy.requires_health()
+        self.overridden(Policy::default()).requires_validation()
     }
 
     /// Applies the flake's `guard` sets and then the flags. Adds unknown keys to `unknown`.
@@ -121,7 +120,7 @@ impl Settings {
             require_lock: self.reboot || taking.require_lock.unwrap_or(flake.require_lock),
             keep_on_reboot: holding.keep_on_reboot.unwrap_or(flake.keep_on_reboot),
             release_if: validating.release_if.clone().or(flake.release_if),
-            skip_unchanged: deploy.skip_unchanged || flake.skip_unchanged,
+            skip_unchanged: deploy.skip_unchanged.unwrap_or(flake.skip_unchanged),
             release_unchanged: deploy.release_unchanged.unwrap_or(flake.release_unchanged),
             require_healthy: deploy
                 .rolling

@@ -69,7 +69,7 @@ const GUARD_FLAGS: &[(&str, &str, Effect, &str)] = &[
     ("--require-healthy", "deploy plan run rollback", Refused, "DEPLOY_GUARD_REQUIRE_HEALTHY"),
     ("--soak=1m", "deploy plan run", Refused, "DEPLOY_GUARD_SOAK"),
     ("--rollback-on-fail", "deploy plan run", Refused, "DEPLOY_GUARD_ROLLBACK_ON_FAIL"),
-    ("--skip-unchanged", "deploy plan", Refused, ""),
+    ("--skip-unchanged", "deploy plan", Refused, "DEPLOY_GUARD_SKIP_UNCHANGED"),
     ("--rolling", "deploy plan", Refused, ""),
     ("--reboot", "deploy plan rollback", Refused, ""),
     ("--reboot-if-needed", "deploy plan", Refused, ""),

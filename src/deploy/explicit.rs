@@ -45,7 +45,8 @@ impl NoTargets {
     pub fn tell(&self) {
         let why = match self {
             Self::AllUnchanged(hosts) => {
-                format!("nothing to deploy: {} unchanged", ui::text::counted(*hosts, "host"))
+                let hosts = ui::text::counted(*hosts, "host");
+                return ui::say(format!("nothing to deploy: {hosts} unchanged"));
             }
             Self::AllLeftOut => "no host is left: each one is skipped or excluded".to_owned(),
             Self::CannotRoll => {

@@ -63,7 +63,10 @@ pub async fn carry_out(
     if context.settings.plans || context.settings.asks {
         context.call.pool.expects_more_shells.set(true);
     }
-    let plan = Plan::survey(context, job, fleet).await?;
+    let mut plan = Plan::survey(context, job, fleet).await?;
+    if let Err(halt) = unchanged::set_aside(&mut plan.hosts, &mut plan.targets).await {
+        return Report::halted(plan.hosts, context, halt).show(context, job);
+    }
     let report = if context.settings.plans {
         Box::pin(plan.preview(checkpoints.filter(|_| job.is_watched()))).await
     } else if context.settings.dry_run {
@@ -98,7 +101,6 @@ impl<'a> Plan<'a> {
         let forgets = !context.settings.dry_run && !matches!(job, Job::Rollback);
         context.tell_losses(&mut hosts.leases, forgets).await?;
         targets.narrow_head_start(&hosts).await?;
-        unchanged::set_aside(&mut hosts, &mut targets).await?;
         Ok(Self { context, job, hosts, targets, admission: Admission::new(context, job) })
     }
 

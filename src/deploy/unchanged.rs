@@ -1,16 +1,17 @@
 //! `--skip-unchanged`: leaving out the hosts that already have what they would be given.
 
+use super::end::Halt;
+use super::head_start;
 use super::hosts::Hosts;
 use super::targets::Targets;
-use crate::exit::Stop;
-use crate::fleet::{Detail, Node, ProfileDetails};
+use crate::fleet::{Detail, Node, Profile, ProfileDetails};
 use crate::health;
 use crate::journal::{Note, Provenance};
 use crate::lease::{Host, HostSet};
-use crate::model::{Facts, SYSTEM_PROFILE};
+use crate::model::{Facts, Phase, SYSTEM_PROFILE};
 
 /// Takes those hosts out of the call, before any lease is asked for.
-pub async fn set_aside(hosts: &mut Hosts, targets: &mut Targets<'_>) -> Result<(), Stop> {
+pub async fn set_aside(hosts: &mut Hosts, targets: &mut Targets<'_>) -> Result<(), Halt> {
     if !targets.job.is_deploy() {
         return Ok(());
     }
@@ -27,8 +28,12 @@ pub async fn set_aside(hosts: &mut Hosts, targets: &mut Targets<'_>) -> Result<(
         .collect();
 
     let mut nodes: Vec<Node> = hosts.leases.among(&well).flat_map(Host::nodes).cloned().collect();
-    if let Some(head_start) = &mut targets.head_start {
-        hosts.leases.wait_for(head_start.add_closures(&mut nodes)).await?;
+    if let Some(ahead) = targets.head_start.as_mut().filter(|_| !nodes.is_empty())
+        && let Err(setback) = hosts.leases.wait_for(ahead.add_closures(&mut nodes)).await?
+    {
+        // Every host would now count as changed, and be leased or waited for in vain.
+        targets.give_up_head_start(setback);
+        return Err(Halt::NotBuilt(head_start::FAILED));
     }
     let profiles: Vec<_> = nodes.iter().flat_map(Node::with_profiles).collect();
     let new = hosts.leases.wait_for(ProfileDetails::read(&profiles, Detail::Path)).await?;
@@ -61,12 +66,22 @@ pub fn is_one(skipped: &Host) -> bool {
 /// Whether activating the same profiles again would do nothing that is still to be done.
 fn is_at_rest(host: &Host) -> bool {
     let Some(facts) = &host.facts else { return false };
-    let mut profiles = host.nodes().flat_map(|node| &node.profiles);
-    !host.is_activating()
+    let has_failed = host.lease.as_ref().is_some_and(|lease| lease.phase == Phase::Failed);
+    let is_done = |(node, profile): (&Node, &Profile)| {
+        let Some(path) = facts.paths.get(&profile.location) else { return false };
+        runs_and_will_boot(path, facts)
+            && !(node.policy.requires_validation() && lacks_validation(path, facts))
+    };
+    !has_failed
+        && !host.is_activating()
         && !health::awaits_check(host)
-        && profiles.all(|it| {
-            facts.paths.get(&it.location).is_some_and(|path| runs_and_will_boot(path, facts))
-        })
+        && host.nodes().flat_map(Node::with_profiles).all(is_done)
+}
+
+/// Whether the deploy that set the profile at `path` ended before its validation.
+fn lacks_validation(path: &str, facts: &Facts) -> bool {
+    let deployed = facts.links.get(path).and_then(Note::entry_of);
+    deployed.is_some_and(|it| it.validation.is_none() && (it.needs_validation || it.is_boot))
 }
 
 /// Only the guard's note tells that a profile was activated, and not just moved or tested.

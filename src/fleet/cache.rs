@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::process::Command;
 
 use super::Flake;
 use super::store;
@@ -68,9 +67,7 @@ pub async fn result_of(
 
 /// Covers the flake's files, its commit and all its inputs. `None` where Nix does not tell those.
 async fn fingerprint(flake: &Flake) -> Option<String> {
-    let mut nix = Command::new("nix");
-    nix.args(["flake", "metadata", "--json", "--no-write-lock-file"]);
-    let metadata = output_of(nix.arg(&flake.reference).args(&flake.nix_args)).await.ok()?;
+    let metadata = output_of(&mut flake.metadata()).await.ok()?;
     let parsed: Value = serde_json::from_str(&metadata).ok()?;
     let covers_files = parsed["locked"]["narHash"].is_string() || parsed["fingerprint"].is_string();
     covers_files.then(|| state::key([metadata]))

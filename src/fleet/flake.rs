@@ -87,6 +87,14 @@ impl Flake {
         self.read_settings::<serde::de::IgnoredAny>(&[], &[]).await.map(drop)
     }
 
+    /// Has Nix read the files and the inputs, and evaluate no output.
+    pub fn metadata(&self) -> Command {
+        let mut nix = Command::new("nix");
+        nix.args(["flake", "metadata", "--json", "--no-write-lock-file", &self.reference]);
+        nix.args(&self.nix_args);
+        nix
+    }
+
     /// Builds its `checks`.
     pub fn check(&self) -> io::Result<Command> {
         let mut nix = Command::new(if self.is_file { "nix-build" } else { "nix" });

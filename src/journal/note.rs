@@ -39,6 +39,8 @@ pub struct Deployed {
     pub node: Option<String>,
     /// In milliseconds since 1970.
     pub time: Option<u64>,
+    /// The deploy was to be followed by a validation.
+    pub needs_validation: bool,
     pub validation: Option<Validation>,
     /// How long it stayed healthy, if its validation included that.
     pub soak: Option<Duration>,
@@ -86,6 +88,7 @@ impl Deployed {
             holder: text("holder"),
             node: text("node"),
             time: entry["time"].as_u64().filter(|time| *time <= LAST_TIME),
+            needs_validation: entry["needs_validation"] == true,
             validation: Validation::deserialize(&entry["validation"]).ok(),
             soak: entry["soak_ms"].as_u64().map(Duration::from_millis),
             has_failed: entry["failed"] == true,
@@ -115,6 +118,7 @@ impl Deployed {
         set(entry, "holder", json!(self.holder));
         set(entry, "node", json!(self.node));
         set(entry, "time", json!(self.time));
+        set(entry, "needs_validation", json!(self.needs_validation.then_some(true)));
         set_validation(entry, self.validation, self.soak);
         set(entry, "failed", json!(self.has_failed.then_some(true)));
         set(entry, "restored", json!(self.is_restored.then_some(true)));

@@ -227,7 +227,7 @@ impl Leases {
     }
 
     pub async fn leave_queue(&mut self) {
-        self.position.leave(&mut self.hosts).await;
+        self.position.leave([&mut self.hosts, &mut self.skipped]).await;
     }
 
     /// The hosts that a `Take` is still to be sent to. Where it would steal the lease or jump the

@@ -12,6 +12,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::Notify;
 
@@ -153,11 +154,12 @@ impl QueuePosition {
     }
 
     /// Best effort: a ticket that is left behind dies within seconds.
-    pub async fn leave(&mut self, hosts: &mut [Host]) {
+    pub async fn leave(&mut self, sets: [&mut [Host]; 2]) {
         if std::mem::take(&mut self.is_queued) {
             let leave = async |host: &mut Host| host.ask(host.request(Op::Dequeue)).await;
-            let leaving = together::each(hosts, None, |host| host.answer.is_ok(), leave);
-            let _ = tokio::time::timeout(TICKET_GRACE, leaving).await;
+            let leaving =
+                sets.map(|it| together::each(it, None, |host| host.answer.is_ok(), leave));
+            let _ = tokio::time::timeout(TICKET_GRACE, join_all(leaving)).await;
         }
     }
 

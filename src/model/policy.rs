@@ -36,6 +36,10 @@ impl Policy {
     pub fn requires_health(&self) -> bool {
         self.require_healthy == Some(true) || self.rollback_on_fail
     }
+
+    pub fn requires_validation(&self) -> bool {
+        self.release_if.is_some() || self.requires_health()
+    }
 }
 
 impl Default for Policy {

@@ -9,6 +9,10 @@ pub fn would(host: &Host, outcome: Outcome) -> String {
     format!("{}: {}", title(host), prediction(host, outcome))
 }
 
+pub fn would_leave_out(host: &Host) -> String {
+    format!("{}: is unchanged, and would be left out", title(host))
+}
+
 /// As [`would`], without the host's name.
 pub fn prediction(host: &Host, outcome: Outcome) -> String {
     let found = host.found.as_ref().filter(|lease| lease.is_in_force() || outcome != Outcome::Held);

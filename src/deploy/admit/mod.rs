@@ -6,6 +6,7 @@ pub mod earlier_activation;
 mod password;
 mod source_watch;
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
@@ -250,18 +251,25 @@ impl<'a> Admission<'a> {
         moment: &Moment,
     ) -> Result<(), Halt> {
         let deadline = *self.deadline.get_or_insert(Instant::now() + self.context.settings.wait);
-        let show = |blockers: &[&Blocker]| ui::banner::waiting(blockers, deadline);
         let nodes = hosts.leases.nodes().cloned().collect();
+        let head_start = targets.head_start.as_mut().filter(|_| matches!(moment, Moment::Planned));
+        // Whoever reads that the call is waiting may start to edit.
+        let is_read = Cell::new(head_start.is_none());
+        let show = |blockers: &[&Blocker]| {
+            if is_read.get() {
+                ui::banner::waiting(blockers, deadline);
+            }
+        };
         let work = async {
-            match targets.head_start.as_mut().filter(|_| matches!(moment, Moment::Planned)) {
-                Some(head_start) => head_start.work_in_queue(nodes).await,
+            match head_start {
+                Some(head_start) => head_start.work_in_queue(nodes, || is_read.set(true)).await,
                 None => std::future::pending().await,
             }
         };
         let first = async {
             tokio::select! {
                 biased;
-                setback = work => Some(setback),
+                Err(setback) = work => Some(setback),
                 () = hosts.leases.wait(deadline, show) => None,
             }
         };
@@ -278,7 +286,7 @@ impl<'a> Admission<'a> {
         targets.read_again(hosts).await?;
         self.look_again(hosts).await?;
         self.refuse_edits(hosts, targets).await?;
-        Ok(unchanged::set_aside(hosts, targets).await?)
+        unchanged::set_aside(hosts, targets).await
     }
 
     /// Surveys the hosts again, but for those that gave no answer, which would cost its timeout

@@ -7,6 +7,7 @@
 mod messages;
 mod step;
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 
 use futures_util::FutureExt;
@@ -42,6 +43,8 @@ pub struct HeadStart {
     results: Option<WholeResults>,
     /// The nodes to build, once the call has queued.
     queued: Option<Vec<Node>>,
+    /// Nix has read all the files that it is going to.
+    is_read: bool,
     checks: Vec<Step>,
     build: Option<Step>,
 }
@@ -56,8 +59,18 @@ impl HeadStart {
         let evaluations = WholeEvaluation::of_each_flake(&selection, &recipe.function)?;
         let evaluations: Vec<_> = evaluations.into_iter().map(start).collect::<Option<_>>()?;
         let revisions = Revisions::pin(evaluations.iter().map(|(it, _)| &it.flake)).await;
-        let (results, queued, checks, build) = Default::default();
-        Some(Self { recipe, selection, revisions, evaluations, results, queued, checks, build })
+        let (results, queued, is_read, checks, build) = Default::default();
+        Some(Self {
+            recipe,
+            selection,
+            revisions,
+            evaluations,
+            results,
+            queued,
+            is_read,
+            checks,
+            build,
+        })
     }
 
     /// Begins again for just `nodes`, unless the evaluation is done: the others may be slow or broken.
@@ -72,10 +85,15 @@ impl HeadStart {
         if selection.targets.is_empty() { None } else { Self::begin(recipe, selection).await }
     }
 
-    /// Gives `nodes` their closures, if the evaluation succeeds.
-    pub(super) async fn add_closures(&mut self, nodes: &mut [Node]) {
-        if nodes.is_empty() || self.evaluate(false).await.is_err() {
-            return;
+    /// Shows the evaluation, and gives `nodes` their closures unless only deploy-rs can find those.
+    pub(super) async fn add_closures(&mut self, nodes: &mut [Node]) -> Result<(), Setback> {
+        if let Err(setback) = self.evaluate(true).await {
+            let needs_lock = self.evaluations.iter().any(|(_, step)| step.needs_lock());
+            return if setback == Setback::LeftToDeployRs || needs_lock {
+                Ok(())
+            } else {
+                Err(setback)
+            };
         }
         let evaluated = self.evaluated_nodes();
         for node in nodes {
@@ -84,34 +102,70 @@ impl HeadStart {
                 node.profiles.clone_from(&evaluated.profiles);
             }
         }
+        Ok(())
     }
 
-    /// Does all that needs no host, for a call that waits for `nodes`. Returns only on a setback.
-    pub(super) async fn work_in_queue(&mut self, nodes: Vec<Node>) -> Setback {
+    /// Does all that needs no host, for a call that waits for `nodes`. Calls `on_read` once an edit
+    /// can no longer reach that work. Returns only on a setback.
+    pub(super) async fn work_in_queue(
+        &mut self,
+        nodes: Vec<Node>,
+        on_read: impl FnOnce(),
+    ) -> Result<Infallible, Setback> {
         // The check reads the files too, so it cannot wait for the evaluation.
         if self.queued.replace(nodes).is_none() && !self.recipe.skips_checks {
             for (WholeEvaluation { flake, .. }, _) in &self.evaluations {
-                match Step::start(Work::Check, flake.check(), &self.recipe.folder) {
-                    Ok(step) => self.checks.push(step),
-                    Err(setback) => return setback,
-                }
+                self.checks.push(Step::start(Work::Check, flake.check(), &self.recipe.folder)?);
             }
         }
-        match self.finish(Work::Build, false).await {
-            Ok(()) => std::future::pending().await,
-            Err(setback) => setback,
+        if !self.is_read {
+            ui::show_activity("reading the files", self.until_read()).await?;
+            self.is_read = true;
         }
+        on_read();
+        self.finish(Work::Build, false).await?;
+        std::future::pending().await
+    }
+
+    /// Nix reads a `--file` as it evaluates. A flake it copies first, and does not tell when that is
+    /// done, so this waits for a Nix that starts last and does no more than that.
+    async fn until_read(&mut self) -> Result<(), Setback> {
+        if self.selection.file.is_some() {
+            return self.evaluate(false).await;
+        }
+        loop {
+            for (WholeEvaluation { flake, .. }, _) in &self.evaluations {
+                let mut last =
+                    Step::start(Work::Evaluation, Ok(flake.metadata()), &self.recipe.folder)?;
+                // Whatever is wrong, the evaluation tells.
+                let _ = last.finish(false).await;
+            }
+            if !self.allow_locking()? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Starts those evaluations again that have had to change flake.lock. Returns true if any has.
+    fn allow_locking(&mut self) -> Result<bool, Setback> {
+        let mut has_restarted = false;
+        for (evaluation, step) in &mut self.evaluations {
+            let has_failed = matches!(step.finish(false).now_or_never(), Some(Err(_)));
+            if has_failed && step.needs_lock() && !evaluation.may_lock {
+                (evaluation.may_lock, has_restarted) = (true, true);
+                *step = Step::start(Work::Evaluation, evaluation.command(), &self.recipe.folder)?;
+            }
+        }
+        Ok(has_restarted)
     }
 
     /// Sees the work through, up to the end of `last`. Safe to cancel, and to call again.
     pub(super) async fn finish(&mut self, last: Work, is_shown: bool) -> Result<(), Setback> {
-        for (evaluation, step) in &mut self.evaluations {
-            if step.finish(is_shown).await.is_err() && step.needs_lock() && !evaluation.may_lock {
-                evaluation.may_lock = true;
-                *step = Step::start(Work::Evaluation, evaluation.command(), &self.recipe.folder)?;
+        while let Err(setback) = self.evaluate(is_shown).await {
+            if !self.allow_locking()? {
+                return Err(setback);
             }
         }
-        self.evaluate(is_shown).await?;
         if last == Work::Evaluation {
             return Ok(());
         }

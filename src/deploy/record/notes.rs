@@ -145,6 +145,7 @@ fn deploy_by(host: &Host, node: &Node, targets: &Targets) -> Deployed {
         revision: targets.revision_of(node).cloned(),
         holder: Some(host.holder.name.clone()),
         node: Some(node.name.clone()),
+        needs_validation: node.policy.requires_validation(),
         time: Some(now_ms()),
         ..Deployed::default()
     }

@@ -8,13 +8,21 @@ use crate::context::Context;
 use crate::deploy::Job;
 use crate::deploy::admit::Decision;
 use crate::exit::Exit;
-use crate::model::HostResult;
+use crate::model::{HostResult, Lease};
+use crate::ui::dry_run::{would, would_leave_out};
 use crate::ui::text::{command_of, counted};
-use crate::ui::{self, dry_run::would, print, say};
+use crate::ui::{self, print, say};
 use crate::{reboot, rollback};
 
 pub fn show(report: &Report, context: &Context, job: &Job) {
     let (command_line, is_for_people) = (&context.command_line, !context.settings.json);
+    let is_real = matches!(report.course, Course::NotAdmitted | Course::Ran { .. });
+    if is_real && matches!(report.ending, Ok(Exit::OK)) {
+        ui::leases::alike(&Vec::from_iter(&report.unchanged), |host| {
+            let is_mine = host.lease_in_force().is_some_and(Lease::is_mine);
+            is_mine.then(|| "is left out, and keeps your earlier lease".to_owned())
+        });
+    }
     match (&report.course, job) {
         (_, Job::Reserve) if report.ending.is_ok() => {
             let hosts: Vec<_> = report.hosts.iter().map(|it| &it.host).collect();
@@ -60,6 +68,8 @@ pub fn show(report: &Report, context: &Context, job: &Job) {
 
 fn predict(report: &Report, decision: Decision, command: Option<&Command>) {
     report.hosts.iter().for_each(|it| print(would(&it.host, it.outcome)));
+    report.unchanged.iter().for_each(|host| print(would_leave_out(host)));
+    let command = command.filter(|_| decision != Decision::NothingToDo);
     let decision = match decision {
         Decision::Refuse => "refuse (77)",
         Decision::Blocked => "stop, blocked (75)",
@@ -111,10 +121,10 @@ fn kept(report: &Report, command_line: &CommandLine) {
     } else {
         "once the hosts are sound"
     };
-    let release = if all.len() == report.hosts.len() {
+    let release = if all.len() == report.hosts.len() + report.unchanged.len() {
         command_line.same_hosts(&["release"])
     } else {
-        // A host that was released may be another's by the time that this is pasted.
+        // A host that was released or left out may be another's by the time that this is pasted.
         let nodes: Vec<_> = all.iter().flat_map(|host| host.distinct_nodes()).collect();
         command_line.only(&nodes, &["release"])
     };

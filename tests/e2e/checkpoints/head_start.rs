@@ -341,6 +341,33 @@ fn a_file_is_checked_built_and_shipped_as_it_was_too() {
 }
 
 #[test]
+fn a_waiter_says_that_it_waits_only_once_no_edit_can_reach_its_check_lock_or_file() {
+    let input = Workspace::new("input");
+    input.write("flake.nix", "{ outputs = _: { }; }").commit("Start");
+    let unlocked = format!(r#"inputs.other.url = "git+file://{}";"#, input.path().display());
+    for (inputs, args) in [("", ""), (&*unlocked, "-s"), ("", "-s --file . web")] {
+        let ((host, ann), workspace) = (held_by_ann(), Workspace::new("blue"));
+        let flake = |generation| {
+            let deploy = format!("deploy.nodes.web = {};", host.node(generation));
+            format!("{{ {inputs} outputs = _: with import ./profiles.nix; {{ {deploy} }}; }}")
+        };
+        workspace.write("default.nix", "(import ./flake.nix).outputs { }");
+        workspace.write("flake.nix", flake("called")).commit("As called");
+        let call = workspace.guard("--lock-wait").args(args);
+        let ahead = "*'--expr (deploy: ('*";
+        let mut waiter = before(call, &workspace, "nix-instantiate", ahead, "sleep 1").spawn();
+
+        waiter.wait_for("waiting for");
+        let edit = if args.is_empty() { "{ half an edit".to_owned() } else { flake("later") };
+        std::fs::write(workspace.path().join("flake.nix"), edit).unwrap();
+        ann.guard("release").succeeds();
+
+        waiter.finish().exits(0);
+        assert_eq!(host.generation(), "called", "{args}");
+    }
+}
+
+#[test]
 fn a_waiter_is_refused_in_its_turn_without_waiting_for_its_build() {
     let host = Host::start();
     let (slow, other) = (Slow::deploying(&host, ""), Workspace::deploying("other", &host));

@@ -1,6 +1,8 @@
 //! `--skip-unchanged`.
 
-use crate::bed::{Host, Workspace, eventually};
+use serde_json::json;
+
+use crate::bed::{Host, Signal, Workspace, eventually};
 use crate::everyday::helpers::{Person, column, holder, waiting};
 
 const OURS: &str = "root@laptop:blue";
@@ -27,13 +29,17 @@ fn a_host_that_has_it_all_is_not_copied_to_leased_or_waited_for() {
 
     assert_eq!(column(&output, "node"), ["web", "db"]);
     assert_eq!(column(&output, "result"), ["deployed", "unchanged"]);
-    output.says("deployed 1 of 2 hosts; 1 unchanged").never_says("node `db`");
+    output
+        .says("deploy-guard release .#web\n")
+        .says("deployed 1 of 2 hosts; 1 unchanged")
+        .never_says("node `db`");
     assert_eq!([holder(&web), holder(&db)], [OURS, "ann"]);
 
     workspace.guard("release").succeeds();
-    for flags in ["", "--rolling", "--require-lock"] {
+    for flags in ["", "--release-if false", "--rolling", "--require-lock"] {
         let again = workspace.guard("-s --skip-unchanged --json").args(flags).succeeds();
         assert_eq!(column(&again, "result"), ["unchanged"; 2]);
+        assert_eq!(column(&again, "warnings"), [json!([]), json!([])]);
         again.says("nothing to deploy: 2 hosts unchanged").never_says("[deploy]");
     }
     assert_eq!(holder(&web), "nobody");
@@ -92,4 +98,81 @@ fn a_host_that_changes_during_the_wait_is_not_left_out() {
 
     deploy.finish().exits(0);
     assert_eq!([web.generation(), db.generation()], ["two", "one"]);
+}
+
+#[test]
+fn a_lease_that_was_kept_stays_and_is_named_and_a_variable_turns_the_setting_off() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    workspace.set_deploy(format!("guard.skipUnchanged = true; nodes.web = {};", host.node("one")));
+    workspace.guard("-s").succeeds();
+
+    let deploy = workspace.guard("-s --release-if true");
+    deploy.clone().succeeds().says("'web' is left out, and keeps your earlier lease");
+    assert_eq!(holder(&host), OURS);
+    let predicted = workspace.guard("-s --guard-dry-run").succeeds().stdout;
+    assert!(
+        predicted.contains("would be left out") && !predicted.contains("command:"),
+        "{predicted}"
+    );
+
+    deploy.env("DEPLOY_GUARD_SKIP_UNCHANGED", "0").succeeds().says("Deployment confirmed");
+    assert_eq!(holder(&host), "nobody");
+}
+
+#[test]
+fn a_host_whose_same_system_has_since_failed_to_activate_is_deployed_again() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let node = host.node_with(r#"generation = "one"; activation = "[ ! -e /tmp/fail ]";"#, "");
+    workspace.set_deploy(format!("nodes.web = {node};")).guard("-s").succeeds();
+    host.sh("touch /tmp/fail");
+    workspace.guard("-s").exits(1);
+
+    workspace.guard("-s --skip-unchanged").exits(1).never_says("nothing to deploy");
+}
+
+#[test]
+fn a_retry_makes_up_for_a_validation_that_was_cut_short_or_left_to_a_reboot() {
+    let (web, db, workspace) = deployed_and_released();
+    let retry = workspace.guard("-s --skip-unchanged --release-if false --json");
+    set(&workspace, [(&web, "two"), (&db, "one")]);
+    let mut first = workspace.guard("-s .#web --release-if 'echo smoking >&2; sleep 60'").spawn();
+    first.wait_for("smoking\n").signal_group(Signal::SIGINT).finish();
+    workspace.guard("release").succeeds();
+    assert_eq!(column(&retry.clone().exits(3), "result"), ["failed", "unchanged"]);
+
+    set(&workspace, [(&web, "three"), (&db, "one")]);
+    workspace.guard("-s .#web --boot").succeeds();
+    web.reboot();
+    workspace.guard("-s --skip-unchanged").succeeds().says("2 hosts unchanged");
+    assert_eq!(column(&retry.exits(3), "result"), ["failed", "unchanged"]);
+}
+
+#[test]
+fn a_waiter_whose_host_has_become_unchanged_leaves_its_queue() {
+    let (web, db, workspace) = deployed_and_released();
+    set(&workspace, [(&web, "two"), (&db, "one")]);
+    workspace.commit("Two");
+    let other = workspace.clone_as("other");
+    other.guard("acquire .#web").succeeds();
+    let mut waiter = workspace.guard("-s --lock-wait --skip-unchanged").spawn();
+    waiter.wait_for("waiting for");
+
+    other.guard("-s .#web --release-if true").succeeds();
+
+    waiter.finish().exits(0).says("2 hosts unchanged");
+    assert!(waiting(&web).is_empty());
+}
+
+#[test]
+fn a_typo_in_one_node_neither_leases_the_others_nor_is_blamed_on_their_holders() {
+    let (web, db, workspace) = deployed_and_released();
+    let broken = web.node_with(r#"generation = throw ("a " + "typo");"#, "");
+    workspace.set_deploy(format!("nodes = {{ web = {broken}; db = {}; }};", db.node("one")));
+    let deploy = workspace.guard("-s --skip-unchanged");
+
+    deploy.clone().exits(1).says("a typo");
+    assert_eq!([holder(&web), holder(&db)], ["nobody"; 2]);
+
+    Person::named("ann").on([&db], "acquire").succeeds();
+    deploy.exits(1).says("a typo").never_says("BLOCKED");
 }
