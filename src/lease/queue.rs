@@ -52,6 +52,7 @@ pub(super) struct QueuePosition {
 }
 
 /// What keeps this call off one host.
+#[derive(Clone)]
 pub struct Blocker {
     pub name: String,
     pub waiter: Holder,

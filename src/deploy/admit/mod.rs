@@ -6,7 +6,7 @@ pub mod earlier_activation;
 mod password;
 mod source_watch;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
@@ -254,15 +254,21 @@ impl<'a> Admission<'a> {
         let nodes = hosts.leases.nodes().cloned().collect();
         let head_start = targets.head_start.as_mut().filter(|_| matches!(moment, Moment::Planned));
         // Whoever reads that the call is waiting may start to edit.
-        let is_read = Cell::new(head_start.is_none());
+        let (is_read, untold) = (Cell::new(head_start.is_none()), RefCell::new(Vec::new()));
         let show = |blockers: &[&Blocker]| {
             if is_read.get() {
                 ui::banner::waiting(blockers, deadline);
+            } else {
+                untold.replace(blockers.iter().copied().cloned().collect());
             }
+        };
+        let on_read = || {
+            is_read.set(true);
+            show(&Vec::from_iter(&untold.take()));
         };
         let work = async {
             match head_start {
-                Some(head_start) => head_start.work_in_queue(nodes, || is_read.set(true)).await,
+                Some(head_start) => head_start.work_in_queue(nodes, on_read).await,
                 None => std::future::pending().await,
             }
         };

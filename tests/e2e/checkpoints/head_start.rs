@@ -368,6 +368,21 @@ fn a_waiter_says_that_it_waits_only_once_no_edit_can_reach_its_check_lock_or_fil
 }
 
 #[test]
+fn a_waiter_far_back_says_so_without_waiting_for_its_next_poll() {
+    let (host, _ann) = held_by_ann();
+    let workspace = Workspace::deploying("blue", &host);
+    let ticket = r#"%s 3600000 {\\"number\\":%s}\nc%s\n"#;
+    host.sh(format!(
+        "for n in $(seq 300); do printf '{ticket}' $(date +%s%3N) $n $n >/run/deploy-guard/waiter.c$n; done"
+    ));
+
+    let call = workspace.guard("-s --lock-wait=25s");
+    let mut waiter = before(call, &workspace, "nix", "*'flake metadata'*", "sleep 3").spawn();
+
+    waiter.wait_for("#301 in queue").signal(Signal::SIGINT).finish();
+}
+
+#[test]
 fn a_waiter_is_refused_in_its_turn_without_waiting_for_its_build() {
     let host = Host::start();
     let (slow, other) = (Slow::deploying(&host, ""), Workspace::deploying("other", &host));
