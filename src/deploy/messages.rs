@@ -5,8 +5,9 @@ use super::admit::Decision;
 use super::hosts::Hosts;
 use crate::checks;
 use crate::context::Context;
-use crate::lease::{Hold, HostSet};
+use crate::lease::{Hold, Host, HostSet};
 use crate::model::Outcome;
+use crate::rollback::command;
 use crate::ui::{self, troubles};
 
 pub const CANNOT_DECIDE_REBOOTS: &str = "this deploy-rs cannot be held between hosts, which \
@@ -60,9 +61,11 @@ pub fn taken(context: &Context, job: &Job, hosts: &Hosts, known: &HostSet) {
         let held = news.filter(|host| host.outcome() == Outcome::Held);
         return held.for_each(|host| ui::leases::mention(host, "deploying over it"));
     }
-    let taken =
-        all.iter().filter(|host| matches!(host.hold, Hold::Held(_)) && !known.contains(host));
-    let taken: Vec<_> = taken.collect();
+    // A rollback gives these straight back.
+    let idle = hosts.pick(|_, it| it.rollback.plan.iter().any(|plan| !command::is_possible(plan)));
+    let is_moot = |host: &Host| idle.contains(host) && host.outcome() == Outcome::Acquired;
+    let taken = all.iter().filter(|host| matches!(host.hold, Hold::Held(_)));
+    let taken: Vec<_> = taken.filter(|host| !known.contains(host) && !is_moot(host)).collect();
     taken.iter().for_each(|host| ui::freeze::mention_ignored(host));
     ui::leases::outcomes(&taken);
     ui::leases::interrupted_predecessors(&taken);
@@ -70,7 +73,9 @@ pub fn taken(context: &Context, job: &Job, hosts: &Hosts, known: &HostSet) {
     let goes_on_without = match job {
         Job::Reserve => false,
         // It goes on only where a host has answered.
-        Job::Rollback => all.iter().any(|host| host.outcome() == Outcome::CannotLock),
+        Job::Rollback => {
+            all.iter().any(|host| host.outcome() == Outcome::CannotLock && !idle.contains(host))
+        }
         // deploy-rs will stop at such a target.
         Job::Deploy(_) => !hosts.unresolved.iter().any(|target| target.is_absent),
         Job::Run { .. } => true,

@@ -8,7 +8,7 @@ use crate::fleet::{Detail, Node, Profile, ProfileDetails};
 use crate::health;
 use crate::journal::{Note, Provenance};
 use crate::lease::{Host, HostSet};
-use crate::model::{Facts, Phase, SYSTEM_PROFILE};
+use crate::model::{Facts, SYSTEM_PROFILE};
 
 /// Takes those hosts out of the call, before any lease is asked for.
 pub async fn set_aside(hosts: &mut Hosts, targets: &mut Targets<'_>) -> Result<(), Halt> {
@@ -66,14 +66,12 @@ pub fn is_one(skipped: &Host) -> bool {
 /// Whether activating the same profiles again would do nothing that is still to be done.
 fn is_at_rest(host: &Host) -> bool {
     let Some(facts) = &host.facts else { return false };
-    let has_failed = host.lease.as_ref().is_some_and(|lease| lease.phase == Phase::Failed);
     let is_done = |(node, profile): (&Node, &Profile)| {
         let Some(path) = facts.paths.get(&profile.location) else { return false };
         runs_and_will_boot(path, facts)
             && !(node.policy.requires_validation() && lacks_validation(path, facts))
     };
-    !has_failed
-        && !host.is_activating()
+    !host.is_activating()
         && !health::awaits_check(host)
         && host.nodes().flat_map(Node::with_profiles).all(is_done)
 }
@@ -90,7 +88,8 @@ fn runs_and_will_boot(path: &str, facts: &Facts) -> bool {
     let Some(deployed) = Note::entry_of(link) else { return false };
     let has_drifted = Provenance::of(path, facts).drift.is_none_or(|drift| !drift.is_empty());
     let was_only_tested = !deployed.also.is_empty() && !deployed.is_boot;
-    if has_drifted || was_only_tested || deployed.has_failed || deployed.failed_validation() {
+    let is_in_doubt = deployed.has_failed || deployed.reactivation.is_some();
+    if has_drifted || was_only_tested || is_in_doubt || deployed.failed_validation() {
         return false;
     }
     if path != SYSTEM_PROFILE {

@@ -27,7 +27,7 @@ pub use failure::Failure;
 pub use grouping::{EntryGroup, Grouper};
 pub use local::{append_locally, read_local, read_local_of};
 pub use merge::Merger;
-pub use note::{Deployed, Note, Validation};
+pub use note::{Deployed, Note, Reactivation, Validation};
 pub use outside::OutsideChange;
 pub use reconcile::{Expectation, Mismatch};
 pub use restored::Restored;

@@ -46,6 +46,8 @@ pub struct Deployed {
     pub soak: Option<Duration>,
     /// The activation failed, and was not seen to be rolled back.
     pub has_failed: bool,
+    /// Set where it may no longer be wholly in effect, though it is in the profile.
+    pub reactivation: Option<Reactivation>,
     /// A rollback has brought it back.
     pub is_restored: bool,
     /// It takes effect at the next boot.
@@ -77,6 +79,16 @@ pub enum Validation {
     Failed,
 }
 
+/// What became of activating it again. The fault may have been elsewhere, so it still counts as
+/// something to go back to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reactivation {
+    /// Such as deploy-rs's own rollback, which reports no result.
+    Unseen,
+    Failed,
+}
+
 impl Deployed {
     pub(super) fn read(entry: &Value) -> Self {
         let text = |key: &str| entry[key].as_str().map(String::from);
@@ -92,6 +104,7 @@ impl Deployed {
             validation: Validation::deserialize(&entry["validation"]).ok(),
             soak: entry["soak_ms"].as_u64().map(Duration::from_millis),
             has_failed: entry["failed"] == true,
+            reactivation: Reactivation::deserialize(&entry["reactivation"]).ok(),
             is_restored: entry["restored"] == true,
             is_boot: entry["boot"] == true,
             made_in_boot: text("made_in_boot"),
@@ -121,10 +134,15 @@ impl Deployed {
         set(entry, "needs_validation", json!(self.needs_validation.then_some(true)));
         set_validation(entry, self.validation, self.soak);
         set(entry, "failed", json!(self.has_failed.then_some(true)));
+        set(entry, "reactivation", json!(self.reactivation));
         set(entry, "restored", json!(self.is_restored.then_some(true)));
         set(entry, "boot", json!(self.is_boot.then_some(true)));
         set(entry, "made_in_boot", json!(self.made_in_boot));
         set(entry, "also", json!(Some(&self.also).filter(|also| !also.is_empty())));
+    }
+
+    pub fn failed_activation(&self) -> bool {
+        self.has_failed || self.reactivation == Some(Reactivation::Failed)
     }
 
     pub fn failed_validation(&self) -> bool {
@@ -190,6 +208,17 @@ impl Note {
         let index = note.position(link)?;
         set_validation(&mut note.deployed[index], Some(validation), soak);
         Some(note.encode())
+    }
+
+    /// The note for `link`, with that said of its target, unless worse is known.
+    pub fn with_reactivation(link: &Link, reactivation: Reactivation) -> String {
+        let mut note = Self::of(link);
+        if let Some(index) = note.position(link) {
+            let entry = &mut note.deployed[index];
+            let worst = Deployed::read(entry).reactivation.max(Some(reactivation));
+            set(entry, "reactivation", json!(worst));
+        }
+        note.encode()
     }
 
     /// The units that deploys have left unhealthy. They are in the running system's note.

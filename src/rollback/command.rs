@@ -33,6 +33,10 @@ pub fn is_bystander<'a>(own: &Prepared, mut all: impl Iterator<Item = &'a Prepar
     all.any(|other| own.plan.calls.stood_by(&other.plan.calls))
 }
 
+pub fn is_possible(Prepared { plan, .. }: &Prepared) -> bool {
+    plan.is_possible()
+}
+
 pub fn leave_alone(Prepared { plan, .. }: &mut Prepared) {
     *plan = Plan { calls: plan.calls.clone(), is_bystander: true, ..Plan::default() };
 }

@@ -24,8 +24,7 @@ use crate::ui::text::{age_of, command_line, short_path, some_units};
 use crate::ui::{Topic, print, say, say_block, suggestion};
 
 const MOST_LISTED: usize = 20;
-const BYSTANDER: &str =
-    "is left as it is: the deploy being undone did not change it. Named alone, it goes back";
+const BYSTANDER: &str = "is left as it is: the deploy being undone did not change it. To undo an earlier one, name it alone";
 const IF_IT_CAN: &str = "if its data can stand that";
 const IF_IT_MAY_GO: &str = "if that change may go";
 

@@ -10,8 +10,8 @@ use crate::exit::Exit;
 use crate::health::Reading;
 use crate::helper::{Op, Records};
 use crate::journal::{
-    Activation, Deployed, DeployedProfile, Event, Finish, Note, Restored, Snapshot, Start, Undone,
-    deploy_of,
+    Activation, Deployed, DeployedProfile, Event, Finish, Note, Reactivation, Restored, Snapshot,
+    Start, Undone, deploy_of,
 };
 use crate::lease::{Also, Host, Pass, RunEnd, heartbeat};
 use crate::model::{Facts, HostResult, Link, Phase, RUNNING_SYSTEM, SYSTEM_PROFILE};
@@ -36,6 +36,17 @@ pub(super) enum Failure<'a> {
         path: String,
         actual: String,
     },
+}
+
+impl Failure<'_> {
+    fn concerns(&self, step: &Step) -> bool {
+        match self {
+            Self::Command { step: failed, .. } => failed.path == step.path,
+            Self::Differs { path, .. } if path == RUNNING_SYSTEM => step.path == SYSTEM_PROFILE,
+            Self::Differs { path, .. } => *path == step.path,
+            _ => true,
+        }
+    }
 }
 
 /// Journals the start along with `opening`, unless the lease turns out to be lost or gone.
@@ -76,7 +87,7 @@ pub(super) async fn perform(
         Some(Failure::Interrupted | Failure::Unreachable(_)) => HostResult::Unknown,
         Some(_) => HostResult::Failed,
     };
-    record_end(host, prepared, result, then).await;
+    record_end(host, prepared, (result, &failures), then).await;
     if failures.is_empty() {
         messages::done(host);
     } else {
@@ -137,12 +148,17 @@ async fn run_steps<'p>(
 }
 
 /// An end that nobody saw is not journalled, so that `reconcile` shows the rollback as open.
-async fn record_end(host: &mut Host, prepared: &Prepared, result: HostResult, then: RunEnd) {
+async fn record_end(
+    host: &mut Host,
+    prepared: &Prepared,
+    (result, failures): (HostResult, &[Failure<'_>]),
+    then: RunEnd,
+) {
     let facts = host.facts.clone().filter(|_| result != HostResult::Unknown);
     let has_worked = result == HostResult::RolledBack;
     let events = facts.as_ref().map(|facts| end(&prepared.plan, facts, has_worked));
     let events = events.unwrap_or_default();
-    let notes = facts.as_ref().map(|facts| notes(prepared, facts)).unwrap_or_default();
+    let notes = facts.as_ref().map(|facts| notes(prepared, facts, failures)).unwrap_or_default();
     host.pass = Pass::Nothing;
     let end = RunEnd {
         phase: if has_worked { then.phase } else { Phase::Failed },
@@ -217,20 +233,21 @@ fn notes_ahead(prepared: &Prepared, facts: &Facts) -> Vec<(String, String)> {
         let link = facts.links.get(&step.path)?;
         let deployed =
             old_deploy(prepared, step, link, step.running.as_deref().or(facts.running_system()));
+        let deployed = Deployed { reactivation: Some(Reactivation::Unseen), ..deployed };
         Some((step.path.clone(), Note::with_next(link, &step.to, &deployed)))
     });
     notes.collect()
 }
 
 /// Each profile's note, with what is known of its old deploy in front again.
-fn notes(prepared: &Prepared, facts: &Facts) -> Vec<(String, String)> {
+fn notes(prepared: &Prepared, facts: &Facts, failures: &[Failure]) -> Vec<(String, String)> {
     let notes = prepared.plan.steps.iter().filter_map(|step| {
         let link = facts.links.get(&step.path).filter(|link| step.is_reached(&link.target))?;
         let running = facts.running_system().filter(|running| *running != link.system);
-        Some((
-            step.path.clone(),
-            Note::with_entry(link, &old_deploy(prepared, step, link, running)),
-        ))
+        let reactivation =
+            failures.iter().any(|it| it.concerns(step)).then_some(Reactivation::Failed);
+        let deployed = Deployed { reactivation, ..old_deploy(prepared, step, link, running) };
+        Some((step.path.clone(), Note::with_entry(link, &deployed)))
     });
     notes.collect()
 }

@@ -53,7 +53,7 @@ fn unsettled_work(profile: &ProfileState) -> Option<String> {
         (_, true) => "uncommitted ",
         _ => "",
     };
-    let failure = match (deployed.has_failed, deployed.failed_validation()) {
+    let failure = match (deployed.failed_activation(), deployed.failed_validation()) {
         (true, _) => " that failed to activate",
         (_, true) => " that failed validation",
         _ => "",

@@ -6,7 +6,9 @@ use crate::clock::now_ms;
 use crate::deploy::progress::Progress;
 use crate::deploy::targets::Targets;
 use crate::fleet::{Node, Profile};
-use crate::journal::{Activation, Deployed, Failure, Note, OutsideChange, Provenance, Validation};
+use crate::journal::{
+    Activation, Deployed, Failure, Note, OutsideChange, Provenance, Reactivation, Validation,
+};
 use crate::lease::Host;
 use crate::model::{Facts, HostResult, Link};
 
@@ -64,7 +66,12 @@ pub(super) fn after_deploy(
             _ => {
                 let note = adopted(path, before, now, &Deployed::default());
                 let left = Link { note: note.unwrap_or(Note::settled(link)), ..link.clone() };
-                let left = with_outside_changes(&left, path, before);
+                let mut left = with_outside_changes(&left, path, before);
+                if progress.has_failed_with(&link.target) {
+                    left.note = Note::with_reactivation(&left, Reactivation::Failed);
+                } else if result != HostResult::RolledBack {
+                    left.note = Note::with_reactivation(&left, Reactivation::Unseen);
+                }
                 match profile.store_path().filter(|it| !is_new && progress.has_failed_with(it)) {
                     Some(it) => Failure::noted_in(&left, it, deploy_by(host, node, targets)).note,
                     None => left.note,

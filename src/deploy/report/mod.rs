@@ -73,9 +73,7 @@ impl Report {
     }
 
     pub(super) fn halted(hosts: Hosts, context: &Context, halt: Halt) -> Self {
-        let end = End::halted(halt);
-        let is_denied = end.denial().is_some();
-        Self::new(hosts, context, Course::NotAdmitted, end.into_ending(), is_denied)
+        Self::new(hosts, context, Course::NotAdmitted, End::halted(halt).into_ending(), true)
     }
 
     pub(super) fn ended(hosts: Hosts, context: &Context, targets: &Targets, end: End) -> Self {

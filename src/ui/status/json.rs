@@ -139,7 +139,7 @@ impl ProfileFields {
             merged: profile.trunk_status.merged,
             behind: profile.trunk_status.behind.as_ref().map(|behind| behind.commits),
             validation: deployed.validation,
-            activation_failed: deployed.has_failed,
+            activation_failed: deployed.failed_activation(),
             drift: profile.drift.as_ref().map(|_| profile.has_drifted()),
         }
     }

@@ -15,7 +15,7 @@ pub fn of_host(host: &Host, inventory: &Inventory) -> Vec<String> {
     notes.extend(host.freeze().and(host.found.as_ref()).map(|_| "frozen".to_owned()));
     let has_failed_profile = inventory.profiles.iter().any(|profile| {
         let deployed = &profile.deployed;
-        deployed.has_failed || deployed.failed_validation() || deployed.is_restored
+        deployed.failed_activation() || deployed.failed_validation() || deployed.is_restored
     });
     let eventful = host.found.as_ref().filter(|lease| match lease.phase {
         _ if lease.heartbeat_ms.is_some() => true,
@@ -66,7 +66,7 @@ fn of_deploy(profile: &ProfileState) -> Vec<String> {
         (profile.has_drifted(), "changed outside the guard"),
         (profile.trunk_status.merged == Some(false), "unmerged"),
         (deployed.revision.as_ref().is_some_and(|revision| revision.dirty), "uncommitted changes"),
-        (deployed.has_failed, "activation failed"),
+        (deployed.failed_activation(), "activation failed"),
         (deployed.failed_validation(), "validation failed"),
         (deployed.is_restored, "after a rollback"),
     ];

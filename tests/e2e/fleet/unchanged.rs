@@ -54,7 +54,8 @@ fn a_rollback_of_the_fleet_leaves_alone_the_hosts_that_the_deploy_skipped() {
         set(&workspace, [(&web, "two"), (&db, "two")]);
         workspace.guard("-s --skip-unchanged").args(flags).succeeds();
 
-        workspace.guard("rollback .").succeeds().says("'db' is left as it is");
+        let rollback = workspace.guard("rollback .").succeeds();
+        rollback.says("'db' is left as it is").says("'web' lease").never_says("'db' lease");
 
         assert_eq!([web.generation(), db.generation()], ["one", "two"]);
         workspace.guard("rollback .#db").succeeds();
@@ -120,14 +121,48 @@ fn a_lease_that_was_kept_stays_and_is_named_and_a_variable_turns_the_setting_off
 }
 
 #[test]
-fn a_host_whose_same_system_has_since_failed_to_activate_is_deployed_again() {
+fn a_host_where_an_activation_has_since_failed_is_deployed_again() {
     let (host, workspace) = (Host::start(), Workspace::new("blue"));
-    let node = host.node_with(r#"generation = "one"; activation = "[ ! -e /tmp/fail ]";"#, "");
-    workspace.set_deploy(format!("nodes.web = {node};")).guard("-s").succeeds();
-    host.sh("touch /tmp/fail");
-    workspace.guard("-s").exits(1);
+    let set = |generation: &str| {
+        let system = format!(r#"generation = "{generation}"; activation = "[ ! -e /tmp/fail ]";"#);
+        workspace.set_deploy(format!("nodes.web = {};", host.node_with(&system, "")))
+    };
+    let result = || {
+        let deploy = set("one").guard("-s --skip-unchanged --release-if true --json");
+        column(&deploy.succeeds(), "result")[0].take()
+    };
+    assert_eq!(result(), "deployed");
 
-    workspace.guard("-s --skip-unchanged").exits(1).never_says("nothing to deploy");
+    for (generation, call, exit, is_seen) in
+        [("one", "-s", 1, true), ("two", "-s", 1, false), ("three", "rollback .#web", 3, true)]
+    {
+        set(generation);
+        if call != "-s" {
+            workspace.guard("-s").succeeds();
+        }
+        host.sh("touch /tmp/fail");
+        workspace.guard(call).exits(exit);
+        host.sh("rm /tmp/fail");
+
+        let told = workspace.guard("release").succeeds().stderr;
+        let shown = workspace.guard("status").succeeds().stdout;
+        assert_eq!(told.contains("failed to activate"), is_seen, "{generation}: {told}");
+        assert_eq!(shown.contains("activation failed"), is_seen, "{generation}: {shown}");
+        assert_eq!([result(), result()], ["deployed", "unchanged"], "{generation}");
+    }
+}
+
+#[test]
+fn a_failure_that_has_left_the_host_as_it_was_keeps_nobody_waiting() {
+    let (web, db, workspace) = deployed_and_released();
+    workspace.commit("One");
+    let other = workspace.clone_as("other");
+    workspace.guard("run .#db -- false").exits(1);
+    set(&workspace, [(&web, "two"), (&db, "one")]);
+    workspace.guard("-s .#web --release-if false --rollback-on-fail").exits(3);
+    assert_eq!([holder(&web), holder(&db)], [OURS; 2]);
+
+    other.guard("-s --skip-unchanged").succeeds().says("2 hosts unchanged");
 }
 
 #[test]
@@ -170,7 +205,8 @@ fn a_typo_in_one_node_neither_leases_the_others_nor_is_blamed_on_their_holders()
     workspace.set_deploy(format!("nodes = {{ web = {broken}; db = {}; }};", db.node("one")));
     let deploy = workspace.guard("-s --skip-unchanged");
 
-    deploy.clone().exits(1).says("a typo");
+    let failed = deploy.clone().arg("--json").exits(1).says("a typo");
+    assert_eq!(column(&failed, "outcome"), ["SKIPPED"; 2]);
     assert_eq!([holder(&web), holder(&db)], ["nobody"; 2]);
 
     Person::named("ann").on([&db], "acquire").succeeds();
