@@ -60,8 +60,8 @@ fn the_activation_logs_in_during_the_question_and_again_if_that_login_is_lost() 
     let cut = r#"activation = "/bed/scripts/sshd-service drop-connections; sleep 0.2";"#;
     let mut deploy = scene.offer(cut).guard("-s --ask").in_terminal();
     deploy.wait_for("[y/N]");
-    // The guard's own shells share one login, and the wait has one too.
-    eventually(|| scene.host.sh("pgrep -fc '^sshd: root@notty'") == "3");
+    // The guard's own shell, the spare login's, the activation's and the wait's.
+    eventually(|| scene.host.sh("pgrep -fc '^bash -s'") == "4");
     scene.host.drop_connections();
     assert_eq!(scene.host.generation(), "old");
 
