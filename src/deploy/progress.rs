@@ -174,8 +174,12 @@ impl Progress {
 
     /// Whether the activation of `closure` itself has failed.
     pub fn has_failed_with(&self, closure: &str) -> bool {
+        self.has_failed_at(Step::Activation, closure)
+    }
+
+    pub fn has_failed_at(&self, step: Step, closure: &str) -> bool {
         let mut own = self.attempts.iter().filter(|it| it.closure.as_deref() == Some(closure));
-        own.any(|it| it.step == Step::Activation && it.outcome == Some(Outcome::Failed))
+        own.any(|it| it.step == step && it.outcome == Some(Outcome::Failed))
     }
 
     /// False if `host` was last seen with just what it had before this call.

@@ -81,7 +81,7 @@ pub enum Validation {
 
 /// What became of activating it again. The fault may have been elsewhere, so it still counts as
 /// something to go back to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Reactivation {
     /// Such as deploy-rs's own rollback, which reports no result.
@@ -145,6 +145,11 @@ impl Deployed {
         self.has_failed || self.reactivation == Some(Reactivation::Failed)
     }
 
+    /// Whether its activation may be only partly in effect.
+    pub fn is_in_doubt(&self) -> bool {
+        self.has_failed || self.reactivation.is_some()
+    }
+
     pub fn failed_validation(&self) -> bool {
         self.validation == Some(Validation::Failed)
     }
@@ -167,6 +172,11 @@ impl Note {
             && earlier.is_some_and(|it| Deployed::read(it).revision.is_some())
     }
 
+    /// What stays in doubt if `link`'s target is only set for the next boot, which mends nothing yet.
+    pub fn doubt_until_boot(link: &Link) -> Option<Reactivation> {
+        Self::entry_of(link).filter(Deployed::is_in_doubt).map(|_| Reactivation::Unseen)
+    }
+
     /// The note for `link`, with no deploy under way.
     pub fn settled(link: &Link) -> String {
         Self::of(link).encode()
@@ -177,7 +187,8 @@ impl Note {
         let mut note = Self::of(link);
         if target != link.target {
             let mut entry = json!({ "target": target });
-            deployed.write(&mut entry);
+            let reactivation = Some(Reactivation::Unseen);
+            Deployed { reactivation, ..deployed.clone() }.write(&mut entry);
             note.other.insert("next".to_owned(), entry);
         }
         note.encode()
@@ -206,17 +217,19 @@ impl Note {
     ) -> Option<String> {
         let mut note = Self::of(link);
         let index = note.position(link)?;
-        set_validation(&mut note.deployed[index], Some(validation), soak);
+        let entry = &mut note.deployed[index];
+        set_validation(entry, Some(validation), soak);
+        if validation == Validation::Passed {
+            set(entry, "reactivation", Value::Null);
+        }
         Some(note.encode())
     }
 
-    /// The note for `link`, with that said of its target, unless worse is known.
-    pub fn with_reactivation(link: &Link, reactivation: Reactivation) -> String {
+    /// The note for `link`, with that said of its target.
+    pub fn with_reactivation(link: &Link, reactivation: Option<Reactivation>) -> String {
         let mut note = Self::of(link);
         if let Some(index) = note.position(link) {
-            let entry = &mut note.deployed[index];
-            let worst = Deployed::read(entry).reactivation.max(Some(reactivation));
-            set(entry, "reactivation", json!(worst));
+            set(&mut note.deployed[index], "reactivation", json!(reactivation));
         }
         note.encode()
     }
@@ -378,7 +391,8 @@ mod tests {
         let before = Note::with_entry(&link("/a", ""), &deployed("old"));
         let note = Note::with_next(&link("/a", &before), "/b", &deployed("new"));
 
-        assert_eq!(Note::entry_of(&link("/b", &note)), Some(deployed("new")));
+        let unseen = Deployed { reactivation: Some(Reactivation::Unseen), ..deployed("new") };
+        assert_eq!(Note::entry_of(&link("/b", &note)), Some(unseen));
         assert_eq!(Note::settled(&link("/a", &note)), before);
     }
 

@@ -3,7 +3,8 @@
 
 use super::plan::{Obstacle, Selected, Step};
 use super::{Prepared, Targets};
-use crate::journal::Event;
+use crate::helper::Records;
+use crate::journal::{Event, Note, Reactivation};
 use crate::lease::{Host, Pass, heartbeat};
 use crate::model::SYSTEM_PROFILE;
 use crate::task::{self, LastLines};
@@ -21,7 +22,7 @@ pub async fn activate_other_profiles(host: &mut Host) -> bool {
     }
     let Prepared { plan, .. } = Prepared::in_place(host, &targets).await;
     let result = match plan.obstacles.first() {
-        None => activate_all(host, &plan.steps).await,
+        None => activate_all(host, &plan.steps, &mut targets).await,
         Some(Obstacle::Unreachable(why) | Obstacle::CannotBecome { why, .. }) => {
             Err((format!("its other profiles were not activated: {why}"), Vec::new()))
         }
@@ -30,12 +31,21 @@ pub async fn activate_other_profiles(host: &mut Host) -> bool {
     let Err((problem, output)) = result else { return true };
     Topic::of("reboot").say(format!("'{}' has booted, but {problem}", host.name()), output);
     let event = Event::Unhealthy { units: Vec::new(), problems: vec![problem] };
-    let _ = host.record(host.entries(&[event])).await;
+    let note = |path: String| {
+        let link = host.facts.as_ref()?.links.get(&path)?;
+        Some((path, Note::with_reactivation(link, Some(Reactivation::Failed))))
+    };
+    let notes = targets.into_keys().filter_map(note).collect();
+    let _ = host.record(Records { notes, ..host.entries(&[event]) }).await;
     false
 }
 
-/// Fails with the problem, and the last lines of the activation.
-async fn activate_all(host: &mut Host, steps: &[Step]) -> Result<(), (String, Vec<String>)> {
+/// Takes each that works out of `due`. Fails with the problem, and the last lines of the activation.
+async fn activate_all(
+    host: &mut Host,
+    steps: &[Step],
+    due: &mut Targets,
+) -> Result<(), (String, Vec<String>)> {
     host.pass.name(steps.iter().filter_map(Step::gated_closure));
     heartbeat::confirm_lease(host).await;
     let mut result = Ok(());
@@ -46,6 +56,7 @@ async fn activate_all(host: &mut Host, steps: &[Step]) -> Result<(), (String, Ve
         if result.is_err() {
             break;
         }
+        due.remove(&step.path);
     }
     host.pass = Pass::Nothing;
     result

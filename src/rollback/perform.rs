@@ -233,7 +233,6 @@ fn notes_ahead(prepared: &Prepared, facts: &Facts) -> Vec<(String, String)> {
         let link = facts.links.get(&step.path)?;
         let deployed =
             old_deploy(prepared, step, link, step.running.as_deref().or(facts.running_system()));
-        let deployed = Deployed { reactivation: Some(Reactivation::Unseen), ..deployed };
         Some((step.path.clone(), Note::with_next(link, &step.to, &deployed)))
     });
     notes.collect()
@@ -244,8 +243,11 @@ fn notes(prepared: &Prepared, facts: &Facts, failures: &[Failure]) -> Vec<(Strin
     let notes = prepared.plan.steps.iter().filter_map(|step| {
         let link = facts.links.get(&step.path).filter(|link| step.is_reached(&link.target))?;
         let running = facts.running_system().filter(|running| *running != link.system);
-        let reactivation =
-            failures.iter().any(|it| it.concerns(step)).then_some(Reactivation::Failed);
+        let reactivation = if failures.iter().any(|it| it.concerns(step)) {
+            Some(Reactivation::Failed)
+        } else {
+            Note::doubt_until_boot(link).filter(|_| step.is_boot && running.is_none())
+        };
         let deployed = Deployed { reactivation, ..old_deploy(prepared, step, link, running) };
         Some((step.path.clone(), Note::with_entry(link, &deployed)))
     });

@@ -4,7 +4,7 @@ use super::Topic;
 use super::leases::alike_under;
 use super::text::age_of;
 use crate::inventory::{Inventory, ProfileState};
-use crate::journal::Change;
+use crate::journal::{Change, Reactivation};
 use crate::lease::Host;
 
 pub fn drift(host: &Host, changes: &[Change]) {
@@ -19,8 +19,10 @@ pub fn was_left_on(hosts: &[&Host], inventories: &[Inventory]) {
     tell(hosts, inventories, |profile| {
         let by = profile.deployed.holder.as_ref().map(|holder| format!(" by '{holder}'"));
         let when = profile.deployed.time.map(|time| format!(" {} ago", age_of(time)));
-        let (by, when) = (by.unwrap_or_default(), when.unwrap_or_default());
-        Some(format!("was left{by}{when} on {}", unsettled_work(profile)?))
+        // Someone else may have activated it again, and later.
+        let is_theirs = profile.deployed.reactivation != Some(Reactivation::Failed);
+        let story = by.into_iter().chain(when).filter(|_| is_theirs).collect::<String>();
+        Some(format!("was left{story} on {}", unsettled_work(profile)?))
     });
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::clock::now_ms;
-use crate::deploy::progress::Progress;
+use crate::deploy::progress::{Progress, Step};
 use crate::deploy::targets::Targets;
 use crate::fleet::{Node, Profile};
 use crate::journal::{
@@ -56,6 +56,9 @@ pub(super) fn after_deploy(
                 let deployed = Deployed {
                     has_failed: result == HostResult::Failed
                         && !progress.has_activated(&link.target),
+                    reactivation: old
+                        .filter(|old| activation == Activation::Boot && old.target == link.target)
+                        .and_then(Note::doubt_until_boot),
                     is_boot: activation == Activation::Boot,
                     made_in_boot: (activation == Activation::Boot).then(|| now.boot.clone()),
                     also: alternatives(path, before, now, activation, result),
@@ -67,11 +70,8 @@ pub(super) fn after_deploy(
                 let note = adopted(path, before, now, &Deployed::default());
                 let left = Link { note: note.unwrap_or(Note::settled(link)), ..link.clone() };
                 let mut left = with_outside_changes(&left, path, before);
-                if progress.has_failed_with(&link.target) {
-                    left.note = Note::with_reactivation(&left, Reactivation::Failed);
-                } else if result != HostResult::RolledBack {
-                    left.note = Note::with_reactivation(&left, Reactivation::Unseen);
-                }
+                let reactivation = reactivation(profile, &left, activation, progress);
+                left.note = Note::with_reactivation(&left, reactivation);
                 match profile.store_path().filter(|it| !is_new && progress.has_failed_with(it)) {
                     Some(it) => Failure::noted_in(&left, it, deploy_by(host, node, targets)).note,
                     None => left.note,
@@ -83,15 +83,39 @@ pub(super) fn after_deploy(
     changed(notes)
 }
 
+/// What a deploy that has failed, or was revoked, tells of what is in the profile at its end.
+fn reactivation(
+    profile: &Profile,
+    link: &Link,
+    activation: Activation,
+    progress: &Progress,
+) -> Option<Reactivation> {
+    let known = Note::entry_of(link).and_then(|it| it.reactivation);
+    let mut activated = progress.moves.closures_in(&profile.location);
+    if progress.has_activated(&link.target) {
+        known.filter(|_| activation == Activation::Boot)
+    } else if progress.has_failed_with(&link.target)
+        || activated.any(|closure| progress.has_failed_at(Step::Revocation, closure))
+    {
+        Some(Reactivation::Failed)
+    } else {
+        known.or((progress.result() != HostResult::RolledBack).then_some(Reactivation::Unseen))
+    }
+}
+
 /// What a command under `run` has changed is no drift. Its revision is not known.
-pub(super) fn after_command(host: &Host, before: Option<&Facts>) -> Notes {
+pub(super) fn after_command(host: &Host, before: Option<&Facts>, result: HostResult) -> Notes {
     let Some(now) = &host.facts else { return Notes::new() };
     let by = Deployed {
         holder: Some(host.holder.name.clone()),
         time: Some(now_ms()),
         ..Deployed::default()
     };
-    let note = |(path, _): (&str, _)| Some((path.to_owned(), adopted(path, before, now, &by)?));
+    let doubt = (result != HostResult::Deployed).then_some(Reactivation::Unseen);
+    let note = |(path, link): (&str, &Link)| {
+        let link = Link { note: adopted(path, before, now, &by)?, ..link.clone() };
+        Some((path.to_owned(), Note::with_reactivation(&link, doubt)))
+    };
     now.profiles().filter_map(note).collect()
 }
 

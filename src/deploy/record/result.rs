@@ -136,7 +136,7 @@ async fn record_one(
         Job::Deploy(_) => {
             notes::after_deploy(host, before.as_ref(), targets, job.activation(progress), progress)
         }
-        _ => notes::after_command(host, before.as_ref()),
+        _ => notes::after_command(host, before.as_ref(), result),
     };
     let inherited = progress.rollback.inherited.take().filter(|_| is_as_given(host, progress));
     let origins = inherited.map(Inherited::restored).unwrap_or_default();

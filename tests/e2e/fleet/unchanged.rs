@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::bed::{Host, Signal, Workspace, eventually};
+use crate::bed::{DEPLOY_RS, Host, Signal, Workspace, eventually};
 use crate::everyday::helpers::{Person, column, holder, waiting};
 
 const OURS: &str = "root@laptop:blue";
@@ -150,6 +150,42 @@ fn a_host_where_an_activation_has_since_failed_is_deployed_again() {
         assert_eq!(shown.contains("activation failed"), is_seen, "{generation}: {shown}");
         assert_eq!([result(), result()], ["deployed", "unchanged"], "{generation}");
     }
+}
+
+#[test]
+fn neither_a_failed_command_nor_a_boot_deploy_nor_a_killed_guard_makes_a_host_sound() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let set = |generation: &str| {
+        let wait =
+            "[ ! -e /tmp/hold ] || { echo holding; while [ -e /tmp/hold ]; do sleep 0.05; done; }";
+        let system =
+            format!(r#"generation = "{generation}"; activation = "{wait}; [ ! -e /tmp/fail ]";"#);
+        workspace.set_deploy(format!("nodes.web = {};", host.node_with(&system, "")))
+    };
+    let is_deployed_once = || {
+        let deploy = workspace.guard("-s --skip-unchanged --json");
+        let result = || column(&deploy.clone().succeeds(), "result")[0].take();
+        assert_eq!([result(), result()], ["deployed", "unchanged"]);
+    };
+    set("one").guard("-s").succeeds();
+
+    set("two").guard("run .#web -- sh -c").arg(format!("{DEPLOY_RS} -s .#web; false")).exits(1);
+    is_deployed_once();
+
+    host.sh("touch /tmp/fail");
+    workspace.guard("-s").exits(1);
+    host.sh("rm /tmp/fail");
+    workspace.guard("-s --boot").succeeds();
+    is_deployed_once();
+
+    host.sh("touch /tmp/hold");
+    let mut killed = set("three").guard("-s --magic-rollback false").spawn();
+    killed.wait_for("holding\n").signal_group(Signal::SIGKILL).finish();
+    host.sh("rm /tmp/hold");
+    eventually(|| host.sh("pgrep -fc '[a]ctivate-rs|bin/[a]ctivate' || true") == "0");
+    assert_eq!(host.generation(), "three");
+    workspace.guard("release").succeeds();
+    is_deployed_once();
 }
 
 #[test]

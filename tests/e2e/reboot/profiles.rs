@@ -36,6 +36,27 @@ fn a_home_is_activated_after_each_boot_and_before_the_validation() {
 }
 
 #[test]
+fn a_home_that_fails_after_the_boot_of_a_rollback_is_remembered() {
+    let ((host, _), workspace) = (running_old(), Workspace::new("home"));
+    let set = |generation| {
+        let system =
+            format!(r#"profiles.system.path = system {{ generation = "{generation}"; }};"#);
+        let home = home("one", &format!("[ ! -e {FAIL} ]"));
+        let node = host.node_with("", &format!("{system} profiles.home = {home};"));
+        workspace.set_deploy(format!("nodes.web = {node};"))
+    };
+    const FAIL: &str = "/nix/var/fail";
+    set("one").guard("-s --release-if true").succeeds();
+    set("two").guard("-s").succeeds();
+    host.write(FAIL, "");
+
+    workspace.guard("rollback .#web --reboot").exits(3).says("profile 'home' FAILED");
+
+    workspace.guard("release").succeeds().says("failed to activate");
+    set("one").guard("-s --skip-unchanged").exits(1);
+}
+
+#[test]
 fn a_deploy_that_leaves_the_system_profile_alone_is_refused_first() {
     let ((host, _), workspace) = (running_old(), Workspace::new("none"));
     let system = r#"path = system { generation = "new"; };"#;
