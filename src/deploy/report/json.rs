@@ -35,7 +35,7 @@ struct Fields {
 }
 
 pub fn print(report: &Report, context: &Context, job: &Job) {
-    let is_dry_run = matches!(report.course, Course::Predicted(..) | Course::Planned);
+    let is_dry_run = context.settings.dry_run;
     if let Job::Reserve = job {
         let skipped = report.skipped.iter().map(|host| (host, host.outcome()));
         let hosts = report.hosts.iter().map(|it| (&it.host, it.outcome)).chain(skipped);

@@ -181,8 +181,9 @@ fn a_long_list_is_cut_only_on_a_terminal() {
 #[test]
 fn a_failed_build_is_no_plan_and_a_failed_dry_activation_is_told() {
     let scene = Scene::running("");
-    let unbuilt = scene.offer(r#"kernelSize = "many";"#).guard("plan -s").exits(1);
-    assert_eq!(unbuilt.stdout, "");
+    let unbuilt = scene.offer(r#"kernelSize = "many";"#).guard("plan -s");
+    assert_eq!(unbuilt.clone().exits(1).stdout, "");
+    assert_eq!(unbuilt.arg("--json").exits(1).json()["dry_run"], true);
 
     let refusing = scene.offer(r#"preSwitchCheck = "echo not today; false";"#);
     let plan = refusing.guard("plan -s --json").succeeds().says("dry activation failed: not today");
