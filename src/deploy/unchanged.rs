@@ -66,9 +66,12 @@ pub fn is_one(skipped: &Host) -> bool {
 /// Whether activating the same profiles again would do nothing that is still to be done.
 fn is_at_rest(host: &Host) -> bool {
     let Some(facts) = &host.facts else { return false };
+    // That holder's deploy may yet be building. Any other that has not ended was killed.
+    let is_held = host.lease.as_ref().is_some_and(|it| !it.is_mine() && it.is_in_force());
     let is_done = |(node, profile): (&Node, &Profile)| {
         let Some(path) = facts.paths.get(&profile.location) else { return false };
         runs_and_will_boot(path, facts)
+            && (is_held || !facts.links.get(path).is_some_and(Note::is_unsettled))
             && !(node.policy.requires_validation() && lacks_validation(path, facts))
     };
     !host.is_activating()

@@ -177,6 +177,11 @@ impl Note {
         Self::entry_of(link).filter(Deployed::is_in_doubt).map(|_| Reactivation::Unseen)
     }
 
+    /// Whether a deploy has started there, and its end is not recorded.
+    pub fn is_unsettled(link: &Link) -> bool {
+        serde_json::from_str(&link.note).is_ok_and(|note: Self| note.next.is_some())
+    }
+
     /// The note for `link`, with no deploy under way.
     pub fn settled(link: &Link) -> String {
         Self::of(link).encode()
@@ -184,13 +189,14 @@ impl Note {
 
     /// The note for `link`, with `deployed` about to put `target` there.
     pub fn with_next(link: &Link, target: &str, deployed: &Deployed) -> String {
-        let mut note = Self::of(link);
+        let (mut note, mut entry) = (Self::of(link), json!({}));
+        // An entry for what is there already would replace its own, even if the build then failed.
         if target != link.target {
-            let mut entry = json!({ "target": target });
+            set(&mut entry, "target", json!(target));
             let reactivation = Some(Reactivation::Unseen);
             Deployed { reactivation, ..deployed.clone() }.write(&mut entry);
-            note.other.insert("next".to_owned(), entry);
         }
+        note.other.insert("next".to_owned(), entry);
         note.encode()
     }
 

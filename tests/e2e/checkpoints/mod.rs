@@ -34,3 +34,9 @@ fn theft_of(host: &Host) -> String {
         "env -u DEPLOY_GUARD_RUNS {GUARD} acquire --force-lock --lock-holder thief --host {address} &>/dev/null"
     )
 }
+
+/// Holds the deploy in its copy, until `~/go` exists.
+pub fn paused_in_copy(call: Call, workspace: &Workspace) -> Call {
+    let hold = "echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done";
+    before(call, workspace, "nix", "copy*", hold)
+}

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::before;
+use super::paused_in_copy;
 use crate::bed::{Call, DEPLOY_RS, GUARD, Host, Workspace, eventually};
 use crate::everyday::helpers::{Person, column, holder, lease, waiting, workspace_with};
 
@@ -19,12 +19,6 @@ fn running_newer() -> Host {
     let host = Host::start();
     host.rebuild("switch", &format!(r#"generation = "old"; label = "{NEWER}";"#));
     host
-}
-
-/// Holds the deploy in its copy, until `~/go` exists.
-fn paused_in_copy(call: Call, workspace: &Workspace) -> Call {
-    let hold = "echo paused >&2; until [[ -e ~/go ]]; do sleep 0.05; done";
-    before(call, workspace, "nix", "copy*", hold)
 }
 
 /// deploy-rs's own binary, but for `flag`, which it spells in capitals and `program` still understands.

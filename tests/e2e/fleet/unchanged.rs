@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::bed::{DEPLOY_RS, Host, Signal, Workspace, eventually};
+use crate::checkpoints::paused_in_copy;
 use crate::everyday::helpers::{Person, column, holder, waiting};
 
 const OURS: &str = "root@laptop:blue";
@@ -178,14 +179,32 @@ fn neither_a_failed_command_nor_a_boot_deploy_nor_a_killed_guard_makes_a_host_so
     workspace.guard("-s --boot").succeeds();
     is_deployed_once();
 
-    host.sh("touch /tmp/hold");
-    let mut killed = set("three").guard("-s --magic-rollback false").spawn();
-    killed.wait_for("holding\n").signal_group(Signal::SIGKILL).finish();
-    host.sh("rm /tmp/hold");
-    eventually(|| host.sh("pgrep -fc '[a]ctivate-rs|bin/[a]ctivate' || true") == "0");
-    assert_eq!(host.generation(), "three");
-    workspace.guard("release").succeeds();
-    is_deployed_once();
+    // The last two fail, as does the way back.
+    for (generation, first) in [("three", "true"), ("three", "touch"), ("four", "touch")] {
+        host.sh(format!("{first} /tmp/fail; touch /tmp/hold"));
+        let mut killed = set(generation).guard("-s --magic-rollback false").spawn();
+        killed.wait_for("holding\n").signal_group(Signal::SIGKILL).finish();
+        host.sh("rm /tmp/hold");
+        eventually(|| host.sh("pgrep -fc '[a]ctivate-rs|bin/[a]ctivate' || true") == "0");
+        host.sh("rm -f /tmp/fail");
+        assert_eq!(host.generation(), "three");
+        set("three").guard("release").succeeds();
+        is_deployed_once();
+    }
+}
+
+#[test]
+fn a_host_is_not_waited_for_while_another_holder_copies_to_it() {
+    let (_web, _db, workspace) = deployed_and_released();
+    workspace.commit("One");
+    let other = workspace.clone_as("other");
+    let mut deploy = paused_in_copy(workspace.guard("-s .#web"), &workspace).spawn();
+    deploy.wait_for("paused");
+
+    other.guard("-s --skip-unchanged").succeeds().says("2 hosts unchanged");
+
+    workspace.shell("sh", "touch ~/go").succeeds();
+    deploy.finish().exits(0);
 }
 
 #[test]
