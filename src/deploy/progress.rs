@@ -172,6 +172,12 @@ impl Progress {
         last.is_some_and(|it| it.step == Step::Activation && it.outcome == Some(Outcome::Succeeded))
     }
 
+    /// Whether the turn of `closure` has come, or that cannot be told.
+    pub fn may_have_tried(&self, closure: Option<&str>) -> bool {
+        let mut tried = self.attempts.iter().map(|it| it.closure.as_deref());
+        tried.any(|tried| tried.zip(closure).is_none_or(|(tried, own)| tried == own))
+    }
+
     /// Whether the activation of `closure` itself has failed.
     pub fn has_failed_with(&self, closure: &str) -> bool {
         self.has_failed_at(Step::Activation, closure)

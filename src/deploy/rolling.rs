@@ -124,7 +124,12 @@ fn is_as_it_passed(host: &Host, before: &Facts, needs_boot: bool) -> bool {
             || (before.running_system() == Some(&old.system) && (deployed.is_boot || !needs_boot));
         let has_passed =
             deployed.validation == Some(Validation::Passed) && deployed.soak >= Some(soak_of(host));
-        Some(has_passed && !deployed.is_in_doubt() && was_running && old.target == new.target)
+        Some(
+            has_passed
+                && !deployed.is_in_doubt(&before.boot)
+                && was_running
+                && old.target == new.target,
+        )
     };
     let mut profiles = host.nodes().flat_map(Node::with_profiles).peekable();
     profiles.peek().is_some() && profiles.all(|(_, it)| has_passed(&it.location) == Some(true))

@@ -91,7 +91,8 @@ fn runs_and_will_boot(path: &str, facts: &Facts) -> bool {
     let Some(deployed) = Note::entry_of(link) else { return false };
     let has_drifted = Provenance::of(path, facts).drift.is_none_or(|drift| !drift.is_empty());
     let was_only_tested = !deployed.also.is_empty() && !deployed.is_boot;
-    if has_drifted || was_only_tested || deployed.is_in_doubt() || deployed.failed_validation() {
+    let is_in_doubt = deployed.is_in_doubt(&facts.boot);
+    if has_drifted || was_only_tested || is_in_doubt || deployed.failed_validation() {
         return false;
     }
     if path != SYSTEM_PROFILE {

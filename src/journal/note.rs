@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::failure::UNDONE;
-use crate::model::Link;
+use crate::model::{Facts, Link};
 use crate::source::{Revision, TrunkCommit};
 use crate::state::FORMAT_VERSION;
 
@@ -82,11 +82,13 @@ pub enum Validation {
 /// What became of activating it again. The fault may have been elsewhere, so it still counts as
 /// something to go back to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Reactivation {
     /// Such as deploy-rs's own rollback, which reports no result.
     Unseen,
     Failed,
+    /// One of those, and then it was set for the next boot, which activates it whole.
+    AtBoot,
 }
 
 impl Deployed {
@@ -145,9 +147,11 @@ impl Deployed {
         self.has_failed || self.reactivation == Some(Reactivation::Failed)
     }
 
-    /// Whether its activation may be only partly in effect.
-    pub fn is_in_doubt(&self) -> bool {
-        self.has_failed || self.reactivation.is_some()
+    /// Whether its activation may be only partly in effect, in the boot with that id.
+    pub fn is_in_doubt(&self, boot: &str) -> bool {
+        let has_booted = self.made_in_boot.as_ref().is_some_and(|it| it != boot);
+        self.has_failed
+            || self.reactivation.is_some_and(|it| it != Reactivation::AtBoot || !has_booted)
     }
 
     pub fn failed_validation(&self) -> bool {
@@ -172,9 +176,10 @@ impl Note {
             && earlier.is_some_and(|it| Deployed::read(it).revision.is_some())
     }
 
-    /// What stays in doubt if `link`'s target is only set for the next boot, which mends nothing yet.
-    pub fn doubt_until_boot(link: &Link) -> Option<Reactivation> {
-        Self::entry_of(link).filter(Deployed::is_in_doubt).map(|_| Reactivation::Unseen)
+    /// What stays in doubt if `target` is only set for the next boot, in the profile at `path`.
+    pub fn doubt_until_boot(before: &Facts, path: &str, target: &str) -> Option<Reactivation> {
+        let deployed = Self::of(before.links.get(path)?).deploy_of(target)?;
+        deployed.is_in_doubt(&before.boot).then_some(Reactivation::AtBoot)
     }
 
     /// Whether a deploy has started there, and its end is not recorded.
@@ -236,6 +241,17 @@ impl Note {
         let mut note = Self::of(link);
         if let Some(index) = note.position(link) {
             set(&mut note.deployed[index], "reactivation", json!(reactivation));
+        }
+        note.encode()
+    }
+
+    /// The note for `link`, whose target has been activated after the boot that it was set for.
+    pub fn with_activation(link: &Link) -> String {
+        let mut note = Self::of(link);
+        if let Some(index) = note.position(link) {
+            for key in ["reactivation", "failed", "boot", "made_in_boot"] {
+                set(&mut note.deployed[index], key, Value::Null);
+            }
         }
         note.encode()
     }

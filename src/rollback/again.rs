@@ -1,6 +1,8 @@
 //! Activating the profiles beside the system, as they are. `--boot` moves them and runs nothing, and
 //! a boot starts only the system.
 
+use std::collections::HashMap;
+
 use super::plan::{Obstacle, Selected, Step};
 use super::{Prepared, Targets};
 use crate::helper::Records;
@@ -21,30 +23,38 @@ pub async fn activate_other_profiles(host: &mut Host) -> bool {
         return true;
     }
     let Prepared { plan, .. } = Prepared::in_place(host, &targets).await;
+    let mut outcomes = HashMap::new();
     let result = match plan.obstacles.first() {
-        None => activate_all(host, &plan.steps, &mut targets).await,
+        None => activate_all(host, &plan.steps, &mut outcomes).await,
         Some(Obstacle::Unreachable(why) | Obstacle::CannotBecome { why, .. }) => {
             Err((format!("its other profiles were not activated: {why}"), Vec::new()))
         }
         Some(_) => Err(("its other profiles are not in its store".to_owned(), Vec::new())),
     };
-    let Err((problem, output)) = result else { return true };
-    Topic::of("reboot").say(format!("'{}' has booted, but {problem}", host.name()), output);
-    let event = Event::Unhealthy { units: Vec::new(), problems: vec![problem] };
     let note = |path: String| {
         let link = host.facts.as_ref()?.links.get(&path)?;
-        Some((path, Note::with_reactivation(link, Some(Reactivation::Failed))))
+        let note = match outcomes.get(&path) {
+            Some(true) => Note::with_activation(link),
+            Some(false) => Note::with_reactivation(link, Some(Reactivation::Failed)),
+            None => Note::with_reactivation(link, Some(Reactivation::Unseen)),
+        };
+        Some((path, note))
     };
     let notes = targets.into_keys().filter_map(note).collect();
-    let _ = host.record(Records { notes, ..host.entries(&[event]) }).await;
-    false
+    let events = Vec::from_iter(result.err().map(|(problem, output)| {
+        Topic::of("reboot").say(format!("'{}' has booted, but {problem}", host.name()), output);
+        Event::Unhealthy { units: Vec::new(), problems: vec![problem] }
+    }));
+    let _ = host.record(Records { notes, ..host.entries(&events) }).await;
+    events.is_empty()
 }
 
-/// Takes each that works out of `due`. Fails with the problem, and the last lines of the activation.
+/// Notes by path whether each that it tries has worked. Fails with the problem, and the last lines
+/// of the activation.
 async fn activate_all(
     host: &mut Host,
     steps: &[Step],
-    due: &mut Targets,
+    outcomes: &mut HashMap<String, bool>,
 ) -> Result<(), (String, Vec<String>)> {
     host.pass.name(steps.iter().filter_map(Step::gated_closure));
     heartbeat::confirm_lease(host).await;
@@ -53,10 +63,10 @@ async fn activate_all(
         say(format!("'{}' activating profile '{}'", host.name(), step.name));
         let problem = format!("the activation of profile '{}' FAILED", step.name);
         result = activate(host, step).await.map_err(|output| (problem, output));
+        outcomes.insert(step.path.clone(), result.is_ok());
         if result.is_err() {
             break;
         }
-        due.remove(&step.path);
     }
     host.pass = Pass::Nothing;
     result

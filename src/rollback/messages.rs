@@ -336,7 +336,7 @@ fn what_went_wrong(failure: &Failure) -> Vec<String> {
                 .chain(result.output.iter().map(|line| format!("  {line}")))
                 .collect();
         }
-        Failure::Task(why) => why.to_string(),
+        Failure::Task { why, .. } => why.to_string(),
         Failure::Unreachable(why) => {
             format!("the host no longer answers, so what it runs is not known: {why}")
         }

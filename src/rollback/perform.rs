@@ -23,7 +23,10 @@ const TIME_TO_COME_BACK: Duration = Duration::from_secs(20);
 const UNITS_FAILED: i32 = 4;
 
 pub(super) enum Failure<'a> {
-    Task(Unfinished),
+    Task {
+        steps: &'a [Step],
+        why: Unfinished,
+    },
     Command {
         step: &'a Step,
         result: CommandResult,
@@ -41,6 +44,7 @@ pub(super) enum Failure<'a> {
 impl Failure<'_> {
     fn concerns(&self, step: &Step) -> bool {
         match self {
+            Self::Task { steps, .. } => steps.iter().any(|it| it.path == step.path),
             Self::Command { step: failed, .. } => failed.path == step.path,
             Self::Differs { path, .. } if path == RUNNING_SYSTEM => step.path == SYSTEM_PROFILE,
             Self::Differs { path, .. } => *path == step.path,
@@ -78,7 +82,7 @@ pub(super) async fn perform(
     then: RunEnd,
     with_units: bool,
 ) -> (HostResult, Option<Reading>) {
-    let plan = &prepared.plan;
+    let (plan, before) = (&prepared.plan, host.facts.clone());
     messages::starting(host, plan);
     let checked = context.unless_stopped(run_and_check(host, plan, with_units)).await;
     let (failures, reading) = checked.unwrap_or_else(|_| (vec![Failure::Interrupted], None));
@@ -87,7 +91,7 @@ pub(super) async fn perform(
         Some(Failure::Interrupted | Failure::Unreachable(_)) => HostResult::Unknown,
         Some(_) => HostResult::Failed,
     };
-    record_end(host, prepared, (result, &failures), then).await;
+    record_end(host, prepared, before.as_ref(), (result, &failures), then).await;
     if failures.is_empty() {
         messages::done(host);
     } else {
@@ -130,7 +134,7 @@ async fn run_steps<'p>(
     let ended = task::run(host, login, &task, |index, _, text| last_lines.add(index, text)).await;
     let ended = ended.map_err(|why| match why {
         Unfinished::Unreachable(why) => Failure::Unreachable(why.to_string()),
-        why => Failure::Task(why),
+        why => Failure::Task { steps, why },
     })?;
     let mut failures = Vec::new();
     for (index, (step, result)) in steps.iter().zip(last_lines.with(&ended.statuses)).enumerate() {
@@ -151,6 +155,7 @@ async fn run_steps<'p>(
 async fn record_end(
     host: &mut Host,
     prepared: &Prepared,
+    before: Option<&Facts>,
     (result, failures): (HostResult, &[Failure<'_>]),
     then: RunEnd,
 ) {
@@ -158,7 +163,8 @@ async fn record_end(
     let has_worked = result == HostResult::RolledBack;
     let events = facts.as_ref().map(|facts| end(&prepared.plan, facts, has_worked));
     let events = events.unwrap_or_default();
-    let notes = facts.as_ref().map(|facts| notes(prepared, facts, failures)).unwrap_or_default();
+    let notes = facts.as_ref().map(|facts| notes(prepared, before, facts, failures));
+    let notes = notes.unwrap_or_default();
     host.pass = Pass::Nothing;
     let end = RunEnd {
         phase: if has_worked { then.phase } else { Phase::Failed },
@@ -239,16 +245,24 @@ fn notes_ahead(prepared: &Prepared, facts: &Facts) -> Vec<(String, String)> {
 }
 
 /// Each profile's note, with what is known of its old deploy in front again.
-fn notes(prepared: &Prepared, facts: &Facts, failures: &[Failure]) -> Vec<(String, String)> {
+fn notes(
+    prepared: &Prepared,
+    before: Option<&Facts>,
+    facts: &Facts,
+    failures: &[Failure],
+) -> Vec<(String, String)> {
     let notes = prepared.plan.steps.iter().filter_map(|step| {
         let link = facts.links.get(&step.path).filter(|link| step.is_reached(&link.target))?;
         let running = facts.running_system().filter(|running| *running != link.system);
         let reactivation = if failures.iter().any(|it| it.concerns(step)) {
             Some(Reactivation::Failed)
         } else {
-            Note::doubt_until_boot(link).filter(|_| step.is_boot && running.is_none())
+            let before = before.filter(|_| step.is_boot);
+            before.and_then(|before| Note::doubt_until_boot(before, &step.path, &link.target))
         };
-        let deployed = Deployed { reactivation, ..old_deploy(prepared, step, link, running) };
+        let made_in_boot = step.is_boot.then(|| facts.boot.clone());
+        let deployed =
+            Deployed { reactivation, made_in_boot, ..old_deploy(prepared, step, link, running) };
         Some((step.path.clone(), Note::with_entry(link, &deployed)))
     });
     notes.collect()

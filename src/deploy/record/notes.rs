@@ -56,9 +56,9 @@ pub(super) fn after_deploy(
                 let deployed = Deployed {
                     has_failed: result == HostResult::Failed
                         && !progress.has_activated(&link.target),
-                    reactivation: old
-                        .filter(|old| activation == Activation::Boot && old.target == link.target)
-                        .and_then(Note::doubt_until_boot),
+                    reactivation: before
+                        .filter(|_| activation == Activation::Boot)
+                        .and_then(|before| Note::doubt_until_boot(before, path, &link.target)),
                     is_boot: activation == Activation::Boot,
                     made_in_boot: (activation == Activation::Boot).then(|| now.boot.clone()),
                     also: alternatives(path, before, now, activation, result),
@@ -98,8 +98,12 @@ fn reactivation(
         || activated.any(|closure| progress.has_failed_at(Step::Revocation, closure))
     {
         Some(Reactivation::Failed)
+    } else if progress.result() != HostResult::RolledBack
+        && progress.may_have_tried(profile.store_path())
+    {
+        known.filter(|it| *it == Reactivation::Failed).or(Some(Reactivation::Unseen))
     } else {
-        known.or((progress.result() != HostResult::RolledBack).then_some(Reactivation::Unseen))
+        known
     }
 }
 

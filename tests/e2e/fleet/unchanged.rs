@@ -194,6 +194,57 @@ fn neither_a_failed_command_nor_a_boot_deploy_nor_a_killed_guard_makes_a_host_so
 }
 
 #[test]
+fn a_boot_ends_the_doubt_of_a_system_and_an_undone_boot_deploy_raises_none() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let set = |generation: &str, activation: &str| {
+        let system = format!(r#"generation = "{generation}"; activation = "{activation}";"#);
+        workspace.set_deploy(format!("nodes.web = {};", host.node_with(&system, "")))
+    };
+    let result = || {
+        let deploy = set("one", "true").guard("-s --skip-unchanged --boot --json");
+        column(&deploy.succeeds(), "result")[0].take()
+    };
+    let undo_boot_deploy = || {
+        workspace.guard("release").succeeds();
+        set("two", "true").guard("-s --boot").succeeds();
+        workspace.guard("rollback .#web").succeeds();
+    };
+    set("one", "true").guard("-s").succeeds();
+
+    undo_boot_deploy();
+    assert_eq!(result(), "unchanged");
+
+    set("bad", "false").guard("-s").exits(1);
+    undo_boot_deploy();
+    assert_eq!([result(), result()], ["deployed"; 2]);
+    host.reboot();
+    assert_eq!(result(), "unchanged");
+
+    set("bad", "false").guard("-s").exits(1);
+    assert_eq!(result(), "deployed");
+}
+
+#[test]
+fn a_profile_whose_turn_never_came_is_not_in_doubt() {
+    let (host, workspace) = (Host::start(), Workspace::new("blue"));
+    let set = |generation: &str, activation: &str| {
+        let app = format!(r#"app {{ generation = "app"; activation = "{activation}"; }}"#);
+        let system = format!(r#"system {{ generation = "{generation}"; }}"#);
+        let profiles = format!("profiles = {{ app.path = {app}; system.path = {system}; }};");
+        let node = host.node_with("", &format!(r#"profilesOrder = [ "app" ]; {profiles}"#));
+        workspace.set_deploy(format!("nodes.web = {node};"))
+    };
+    set("one", "true").guard("-s").succeeds();
+    set("two", "false").guard("-s").exits(1);
+
+    let result = |target| {
+        let deploy = set("one", "true").guard("-s --skip-unchanged --json").arg(target);
+        column(&deploy.succeeds(), "result")[0].take()
+    };
+    assert_eq!([".#web.system", ".#web.app"].map(result), ["unchanged", "deployed"]);
+}
+
+#[test]
 fn a_host_is_not_waited_for_while_another_holder_copies_to_it() {
     let (_web, _db, workspace) = deployed_and_released();
     workspace.commit("One");

@@ -27,6 +27,7 @@ fn a_home_is_activated_after_each_boot_and_before_the_validation() {
     let check = format!("ssh {} cat /tmp/home >seen", host.login("root"));
     workspace.guard("-s --reboot --soak 0 --release-if").arg(check).succeeds();
     assert_eq!(workspace.read("seen"), "one alice one\n");
+    workspace.guard("-s --reboot --skip-unchanged").succeeds().says("unchanged");
 
     with_home(&workspace, &host, "two", "echo in the way; false");
     let deploy = workspace.guard("-s --reboot --rollback-on-fail --soak 0 --release-if true");
@@ -42,9 +43,12 @@ fn a_home_that_fails_after_the_boot_of_a_rollback_is_remembered() {
         let system =
             format!(r#"profiles.system.path = system {{ generation = "{generation}"; }};"#);
         let home = home("one", &format!("[ ! -e {FAIL} ]"));
-        let node = host.node_with("", &format!("{system} profiles.home = {home};"));
-        workspace.set_deploy(format!("nodes.web = {node};"))
+        let later = self::home("later", "");
+        let homes = format!("profiles.home = {home}; profiles.later = {later};");
+        workspace.set_deploy(format!("nodes.web = {};", host.node_with("", &(system + &homes))))
     };
+    let failed =
+        || workspace.guard("status").succeeds().stdout.matches("activation failed").count();
     const FAIL: &str = "/nix/var/fail";
     set("one").guard("-s --release-if true").succeeds();
     set("two").guard("-s").succeeds();
@@ -52,8 +56,16 @@ fn a_home_that_fails_after_the_boot_of_a_rollback_is_remembered() {
 
     workspace.guard("rollback .#web --reboot").exits(3).says("profile 'home' FAILED");
 
+    assert_eq!(failed(), 1);
     workspace.guard("release").succeeds().says("failed to activate");
-    set("one").guard("-s --skip-unchanged").exits(1);
+    set("one").guard("-s --skip-unchanged .#web.later").succeeds().says("Deployment confirmed");
+    workspace.guard("-s --skip-unchanged .#web.home").exits(1);
+
+    host.sh(format!("rm {FAIL}"));
+    workspace.guard("release").succeeds();
+    set("three").guard("-s .#web.system").succeeds();
+    workspace.guard("rollback .#web --reboot").succeeds();
+    assert_eq!(failed(), 0);
 }
 
 #[test]
