@@ -1,6 +1,7 @@
 //! Comparing a profile with its note: whose work is there, and whether the guard put it there.
 
-use super::note::{Deployed, Note};
+use super::deployed::Deployed;
+use super::note::Note;
 use super::outside::OutsideChange;
 use super::snapshot::Change;
 use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::note::{Deployed, Note};
+use super::deployed::Deployed;
+use super::note::Note;
 use crate::model::Link;
 
 /// The last activation that deploy-rs took back. It was never left there, so it is no deploy.

@@ -1,6 +1,7 @@
 //! What is recorded, on hosts and on this machine, and what can be concluded from it.
 
 mod changes;
+mod deployed;
 mod drift;
 mod event;
 mod failure;
@@ -21,13 +22,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use changes::bounded;
+pub use deployed::{Deployed, Reactivation, Validation};
 pub use drift::Provenance;
 pub use event::{Activation, DeployedProfile, Event, Finish, Start, Undone};
 pub use failure::Failure;
 pub use grouping::{EntryGroup, Grouper};
 pub use local::{append_locally, read_local, read_local_of};
 pub use merge::Merger;
-pub use note::{Deployed, Note, Reactivation, Validation};
+pub use note::Note;
 pub use outside::OutsideChange;
 pub use reconcile::{Expectation, Mismatch};
 pub use restored::Restored;

@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::note::{Deployed, LAST_TIME, Note};
+use super::deployed::{Deployed, LAST_TIME};
+use super::note::Note;
 use super::{Entry, Event, Provenance, utc};
 use crate::model::{Facts, Link, RUNNING_SYSTEM, SYSTEM_PROFILE};
 use crate::source::Revision;

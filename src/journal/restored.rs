@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::note::{Deployed, LAST_TIME};
+use super::deployed::{Deployed, LAST_TIME};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

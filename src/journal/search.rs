@@ -1,6 +1,6 @@
 //! Questions that a rollback asks of a host's journal.
 
-use super::note::Deployed;
+use super::deployed::Deployed;
 use super::{Entry, Event};
 
 /// The last deploy of `target` to the profile at `path`. A note keeps only the last few.

@@ -41,10 +41,11 @@ pub async fn activate_other_profiles(host: &mut Host) -> bool {
         Some((path, note))
     };
     let notes = targets.into_keys().filter_map(note).collect();
-    let events = Vec::from_iter(result.err().map(|(problem, output)| {
+    let mut events = Vec::new();
+    if let Err((problem, output)) = result {
         Topic::of("reboot").say(format!("'{}' has booted, but {problem}", host.name()), output);
-        Event::Unhealthy { units: Vec::new(), problems: vec![problem] }
-    }));
+        events.push(Event::Unhealthy { units: Vec::new(), problems: vec![problem] });
+    }
     let _ = host.record(Records { notes, ..host.entries(&events) }).await;
     events.is_empty()
 }
