@@ -133,3 +133,23 @@ fn a_unit_that_fails_on_the_old_system_fails_the_rollback_unless_it_did_before_t
         assert_eq!(generations(&host), ["old"; 3]);
     }
 }
+
+#[test]
+fn a_task_that_dies_is_blamed_only_on_the_profiles_of_its_login() {
+    let (host, mine) = (Host::start(), Workspace::new("mine"));
+    let profiles = r#"system.path = system { inherit generation; };
+        app.sshUser = "root";
+        app.path = app { inherit generation; activation = "[ ! -e /tmp/die ] || pkill -KILL -s 0"; };"#;
+    for (generation, flags) in [("old", "--release-if true"), ("new", "")] {
+        deploy(&mine, &host, generation, profiles);
+        mine.guard(format!("-s {flags}")).succeeds();
+    }
+    host.write("/tmp/die", "");
+
+    mine.guard("rollback .").exits(3).says("did not run to its end");
+
+    assert_eq!(generations(&host), ["old"; 3]);
+    let shown = mine.guard("status").succeeds().stdout;
+    let failed = Vec::from_iter(shown.lines().filter(|row| row.contains("activation failed")));
+    assert!(matches!(failed[..], [row] if row.starts_with("web.app")), "{shown}");
+}
